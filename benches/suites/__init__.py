@@ -1,0 +1,1 @@
+"""One module a benchmark. Each has `run(bench)`, which yields tables."""

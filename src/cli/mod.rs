@@ -1,0 +1,77 @@
+//! The command line: one file a subcommand. Only this module prints.
+
+mod console;
+
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use console::Console;
+
+/// Separate a multichannel recording into its independent sources.
+#[derive(Parser)]
+#[command(name = "ica", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Print only warnings and errors
+    #[arg(short, long, global = true, help_heading = "General")]
+    quiet: bool,
+
+    /// Threads to use [default: all cores]
+    #[arg(long, global = true, value_name = "N", help_heading = "General")]
+    threads: Option<NonZeroUsize>,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+/// How a command ended, other than with an error. Later ones outrank earlier ones in a batch.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Done,
+    /// `--strict` was given, and there were warnings.
+    Doubtful,
+    /// Some input of a batch failed, and that has been reported.
+    Failed,
+}
+
+/// Arguments that clap accepts, but that make no sense together.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct UsageError(String);
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let console = Console::new(cli.quiet);
+    ExitCode::from(match run(cli, &console) {
+        Ok(Status::Done) => 0,
+        Ok(Status::Failed) => 1,
+        Ok(Status::Doubtful) => 3,
+        Err(error) if reader_left(&error) => 0,
+        Err(error) => {
+            console.error(&error);
+            if error.is::<UsageError>() { 2 } else { 1 }
+        }
+    })
+}
+
+fn run(cli: Cli, console: &Console) -> anyhow::Result<Status> {
+    if let Some(threads) = cli.threads {
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads.get())
+            .build_global()?;
+    }
+    match cli.command {}
+}
+
+/// Whether the other end of our output pipe has closed, as `head` does.
+fn reader_left(error: &anyhow::Error) -> bool {
+    let mut causes = error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+    causes.any(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe)
+}

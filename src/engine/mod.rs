@@ -1,0 +1,1 @@
+//! FastICA for microcontrollers and desktops alike.

@@ -1,0 +1,1 @@
+//! Differential entropy: of stated densities, of samples, and along a rotation.

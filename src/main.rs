@@ -1,0 +1,5 @@
+//! The `ica` binary.
+
+fn main() -> std::process::ExitCode {
+    ica::cli::main()
+}

@@ -1,0 +1,83 @@
+//! What a fit yields: the separation itself, what is known of each source, and its file.
+
+mod linear;
+mod matrix;
+
+use serde::{Deserialize, Serialize};
+
+pub use linear::Linear;
+pub use matrix::Matrix;
+
+use crate::recording::{Finding, Operator};
+
+/// The version of the model file that this build writes.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// A fitted model, exactly as its file holds it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Model {
+    pub format_version: u32,
+    /// The names of the channels that the model reads, in order.
+    pub channels: Vec<String>,
+    /// Whether those names came from the recording, and are not just positions.
+    pub named_channels: bool,
+    pub sample_rate: Option<f64>,
+    pub method: String,
+    pub converged: bool,
+    pub iterations: usize,
+    pub sources: Vec<Source>,
+    pub warnings: Vec<Finding>,
+    pub notes: Vec<Finding>,
+    /// The names of the files written beside this model by the run that made it.
+    pub outputs: Vec<String>,
+    #[serde(flatten)]
+    pub kind: Kind,
+}
+
+/// What the fit learned about one source.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    /// Its share of the variance of the standardised channels.
+    pub variance_share: f64,
+    /// Excess kurtosis: 0 for a Gaussian.
+    pub kurtosis: f64,
+    /// The channels where it is strongest, best first.
+    pub strongest_channels: Vec<String>,
+}
+
+/// The mixing model and its parameters.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Kind {
+    Linear(Linear),
+}
+
+/// What every kind of model can do.
+pub trait Separation {
+    /// What to take off each channel before its samples reach [`Self::operator`].
+    fn origin(&self) -> &[f64];
+
+    /// The work that turns channels into sources.
+    fn operator(&self) -> Operator;
+
+    /// Multiplies each source by its gain.
+    fn amplify(&mut self, gains: &[f64]);
+
+    /// Checks parameters read from a file, so that applying them cannot panic.
+    /// The error says which field is wrong and how.
+    fn check(&self, channels: usize, sources: usize) -> Result<(), String>;
+}
+
+impl Kind {
+    pub fn separation(&self) -> &dyn Separation {
+        match self {
+            Self::Linear(model) => model,
+        }
+    }
+
+    pub fn separation_mut(&mut self) -> &mut dyn Separation {
+        match self {
+            Self::Linear(model) => model,
+        }
+    }
+}

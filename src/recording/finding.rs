@@ -1,0 +1,51 @@
+//! Things that a user should be told, as data: only `cli` prints.
+
+use serde::{Deserialize, Serialize};
+
+/// How much a finding matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// A decision taken for the user, such as a channel left out.
+    Note,
+    /// A reason to doubt the result. `--strict` exits with status 3 on any.
+    Warning,
+}
+
+/// A note or a warning about a recording or a fit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub severity: Severity,
+    /// A stable name in snake case, for scripts.
+    pub code: String,
+    pub message: String,
+    /// The sources concerned, counted from 1.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<usize>,
+}
+
+impl Finding {
+    pub fn note(code: &str, message: impl Into<String>) -> Self {
+        Self {
+            severity: Severity::Note,
+            code: code.to_owned(),
+            message: message.into(),
+            sources: Vec::new(),
+        }
+    }
+
+    pub fn warning(code: &str, message: impl Into<String>) -> Self {
+        Self {
+            severity: Severity::Warning,
+            ..Self::note(code, message)
+        }
+    }
+
+    /// The same finding, about the sources at these indices (from 0).
+    pub fn about(self, indices: &[usize]) -> Self {
+        Self {
+            sources: indices.iter().map(|index| index + 1).collect(),
+            ..self
+        }
+    }
+}

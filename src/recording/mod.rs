@@ -1,0 +1,18 @@
+//! A recording apart from its file: channels, blocks of samples, and passes over them.
+
+mod block;
+mod channel;
+pub mod cpu;
+mod finding;
+mod operator;
+mod progress;
+mod projection;
+mod signals;
+
+pub use block::Block;
+pub use channel::{Channel, Description, Role};
+pub use finding::{Finding, Severity};
+pub use operator::{Instant, Operator, Stream};
+pub use progress::{Progress, Silent};
+pub use projection::Projection;
+pub use signals::{ReadError, Scratch, Signals, Stored};

@@ -1,0 +1,3 @@
+//! Results as people read them: terminal tables, plots and the HTML page.
+
+pub mod text;
