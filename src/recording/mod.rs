@@ -8,6 +8,7 @@ mod operator;
 mod progress;
 mod projection;
 mod signals;
+pub mod stft;
 
 pub use block::Block;
 pub use channel::{Channel, Description, Role};
