@@ -1,1 +1,53 @@
 //! Reading and writing recordings, one module a format.
+//!
+//! A format cuts its input into [`Chunk`]s, which is cheap. The costly halves, a [`Decoder`]
+//! and an [`Encoder`], work on one chunk at a time and so run on all cores.
+
+mod decode;
+mod encode;
+mod input;
+mod pcm;
+mod records;
+
+use std::io;
+
+pub use decode::{Body, Cells, Chunk, Decoder, Indexed, Opened, ReadOptions, Reader, Values};
+pub use encode::{Encoder, Layout, Regroup};
+pub use input::Input;
+
+/// The most channels that a recording may have. Dense EEG and electrode arrays have 256 to 384.
+pub const MAX_CHANNELS: usize = 4096;
+
+/// A kind of file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Wav,
+    Raw,
+    Csv,
+    Tsv,
+    Npy,
+    Edf,
+    Bdf,
+}
+
+/// An error for content that cannot be read or written. `message` gives the place and the
+/// remedy; the caller adds the file's name.
+fn invalid(message: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, message.into())
+}
+
+/// The name of the channel at `index` (from 0) in a file that names none.
+fn positional_name(index: usize) -> String {
+    format!("channel_{}", index + 1)
+}
+
+/// Reads the header of a recording, telling its format from the first bytes.
+pub fn open(mut input: Input, _options: &ReadOptions) -> io::Result<Opened> {
+    input.peek(8)?;
+    Err(invalid("the format is not known"))
+}
+
+/// The encoder of `layout.format`.
+pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
+    Err(invalid(format!("{:?} cannot be written", layout.format)))
+}

@@ -1,0 +1,183 @@
+//! What a format provides in order to be read.
+
+use std::any::Any;
+use std::io;
+
+use super::Format;
+use super::pcm::Sample;
+use crate::recording::{Block, Description, Finding};
+
+/// What the user can say about an input that its bytes do not.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ReadOptions {
+    /// The sample rate, for a recording that states none.
+    pub rate: Option<f64>,
+    /// Whether each row is a channel.
+    pub transpose: bool,
+    /// The sample type and channel count of audio without a header.
+    pub raw: Option<(Sample, usize)>,
+}
+
+/// A recording whose header has been read.
+pub struct Opened {
+    /// The format that it is written back in, unless another is asked for.
+    pub format: Format,
+    pub description: Description,
+    /// What the header gave reason to say.
+    pub findings: Vec<Finding>,
+    pub decoder: Box<dyn Decoder>,
+    pub body: Body,
+}
+
+/// The bytes of some whole frames, rows or records.
+#[derive(Clone, Debug, Default)]
+pub struct Chunk {
+    pub bytes: Vec<u8>,
+    /// Where it starts: a frame counted from 0, or in a table a line counted from 1.
+    pub position: u64,
+}
+
+/// Where the chunks come from.
+pub enum Body {
+    Sequential(Box<dyn Reader>),
+    Indexed(Box<dyn Indexed>),
+}
+
+/// Chunks in order. From a stored input, the cuts must be the same on every reading.
+pub trait Reader: Send {
+    /// Replaces `chunk` with the next one, or returns false at the end. On a pipe it hands on
+    /// the whole frames that have arrived, and waits only if there are none.
+    fn next(&mut self, chunk: &mut Chunk) -> io::Result<bool>;
+
+    /// What reading to the end gave reason to say.
+    fn findings(&self) -> Vec<Finding> {
+        Vec::new()
+    }
+}
+
+/// Chunks in any order, from any thread. All but the last are equally long.
+pub trait Indexed: Send + Sync {
+    fn frames(&self) -> u64;
+
+    /// The frames in each chunk but the last.
+    fn chunk_frames(&self) -> usize;
+
+    /// Replaces `chunk` with the one at `index`.
+    fn read(&self, index: usize, chunk: &mut Chunk) -> io::Result<()>;
+
+    fn chunks(&self) -> usize {
+        self.frames().div_ceil(self.chunk_frames() as u64) as usize
+    }
+}
+
+/// Turns chunks into numbers. `channels` are indices into [`Description::channels`].
+///
+/// An encoder of the same format can downcast it, to carry over what only that format holds.
+pub trait Decoder: Any + Send + Sync {
+    /// Reshapes `values` and fills it with numeric `channels`, exactly. NaN marks a missing value.
+    fn values(&self, chunk: &Chunk, channels: &[usize], values: &mut Values) -> io::Result<()>;
+
+    /// Reshapes `block` and fills it with `channels`, each less its `origin`. `work` is the
+    /// calling thread's to reuse.
+    fn block(
+        &self,
+        chunk: &Chunk,
+        channels: &[usize],
+        origin: &[f64],
+        block: &mut Block,
+        work: &mut Values,
+    ) -> io::Result<()> {
+        self.values(chunk, channels, work)?;
+        work.narrow(origin, block);
+        Ok(())
+    }
+
+    /// Replaces `cells` with `channels` as text, frame by frame, for a table to pass through.
+    fn cells(&self, chunk: &Chunk, channels: &[usize], cells: &mut Cells) -> io::Result<()> {
+        let mut values = Values::default();
+        self.values(chunk, channels, &mut values)?;
+        cells.clear();
+        for frame in 0..values.frames() {
+            for row in values.rows() {
+                match row[frame] {
+                    value if value.is_nan() => cells.push(b""),
+                    value => cells.push(value.to_string().as_bytes()),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Anything that decoding so far gave reason to say.
+    fn findings(&self) -> Vec<Finding> {
+        Vec::new()
+    }
+}
+
+/// Exact samples, a row a channel.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Values {
+    channels: usize,
+    frames: usize,
+    samples: Vec<f64>,
+}
+
+impl Values {
+    /// Changes the shape, keeping the allocation. The samples are then unspecified.
+    pub fn reshape(&mut self, channels: usize, frames: usize) {
+        (self.channels, self.frames) = (channels, frames);
+        self.samples.resize(channels * frames, 0.0);
+    }
+
+    pub fn frames(&self) -> usize {
+        self.frames
+    }
+
+    pub fn row(&self, channel: usize) -> &[f64] {
+        &self.samples[channel * self.frames..][..self.frames]
+    }
+
+    pub fn row_mut(&mut self, channel: usize) -> &mut [f64] {
+        &mut self.samples[channel * self.frames..][..self.frames]
+    }
+
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = &[f64]> {
+        (0..self.channels).map(|channel| self.row(channel))
+    }
+
+    /// Reshapes `block` and fills it with these values, each row less its `origin`.
+    pub fn narrow(&self, origin: &[f64], block: &mut Block) {
+        block.reshape(self.channels, self.frames);
+        for ((to, from), origin) in block.rows_mut().zip(self.rows()).zip(origin) {
+            for (to, from) in to.iter_mut().zip(from) {
+                *to = (from - origin) as f32;
+            }
+        }
+    }
+}
+
+/// A list of cells of text, without their quotes.
+#[derive(Clone, Debug, Default)]
+pub struct Cells {
+    text: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl Cells {
+    pub fn clear(&mut self) {
+        self.text.clear();
+        self.ends.clear();
+    }
+
+    pub fn push(&mut self, cell: &[u8]) {
+        self.text.extend_from_slice(cell);
+        self.ends.push(self.text.len());
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        let starts = [&0].into_iter().chain(&self.ends);
+        starts
+            .zip(&self.ends)
+            .map(|(&start, &end)| &self.text[start..end])
+    }
+}

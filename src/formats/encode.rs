@@ -1,0 +1,72 @@
+//! What a format provides in order to be written.
+
+use std::io;
+
+use super::pcm::Sample;
+use super::{Chunk, Decoder, Format};
+use crate::recording::{Block, Description, Finding};
+
+/// What an output will hold: all that an encoder is made from.
+#[derive(Clone, Copy)]
+pub struct Layout<'a> {
+    pub format: Format,
+    /// The recording that the sources come from. Its channels that are not signals pass through.
+    pub input: &'a Description,
+    /// The decoder of the chunks that [`Encoder::encode`] will get.
+    pub decoder: &'a dyn Decoder,
+    /// The name of each source.
+    pub names: &'a [String],
+    /// The unit of each source, where it has one.
+    pub units: &'a [Option<String>],
+    /// The largest magnitude that each source had when it was fitted.
+    pub peaks: &'a [f64],
+    /// The input's rate, or else the model's.
+    pub sample_rate: Option<f64>,
+    /// How audio samples are stored.
+    pub sample: Sample,
+}
+
+/// Turns sources into the bytes of a file.
+pub trait Encoder: Send + Sync {
+    /// What comes before the first frame. Where `frames` is unknown or turns out otherwise, a
+    /// file gets its header again at the end, so the length must not depend on it.
+    fn header(&self, frames: Option<u64>) -> io::Result<Vec<u8>>;
+
+    /// Replaces `bytes` with the frames of `sources`, and with what passes through from
+    /// `chunk`, which holds the same frames. NaN marks a missing value.
+    fn encode(&self, chunk: &Chunk, sources: &Block, bytes: &mut Vec<u8>) -> io::Result<()>;
+
+    /// What comes after the last frame.
+    fn trailer(&self, _frames: u64) -> Vec<u8> {
+        Vec::new()
+    }
+
+    /// The size of a frame, where that is fixed, so that disk space can be reserved.
+    fn frame_bytes(&self) -> Option<usize> {
+        None
+    }
+
+    /// Whether a header without the length is useless. A pipe then gets the file at the end.
+    fn needs_length(&self) -> bool {
+        false
+    }
+
+    /// A last step in order, for a file whose records need not end where the chunks do.
+    fn regroup(&self) -> Option<Box<dyn Regroup + '_>> {
+        None
+    }
+
+    /// Anything that encoding gave reason to say, such as clipped values.
+    fn findings(&self) -> Vec<Finding> {
+        Vec::new()
+    }
+}
+
+/// Gathers encoded chunks into records.
+pub trait Regroup: Send {
+    /// Takes what [`Encoder::encode`] made of the next chunk, and writes the whole records.
+    fn push(&mut self, bytes: &[u8], file: &mut dyn io::Write) -> io::Result<()>;
+
+    /// Writes what is left.
+    fn finish(&mut self, file: &mut dyn io::Write) -> io::Result<()>;
+}

@@ -1,0 +1,61 @@
+//! The types that a binary sample can have.
+
+/// The type of a sample. Integers carry their size in bytes, from 1 to 8.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sample {
+    Signed(usize),
+    Unsigned(usize),
+    F32,
+    F64,
+    ALaw,
+    MuLaw,
+}
+
+impl Sample {
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Signed(bytes) | Self::Unsigned(bytes) => bytes,
+            Self::F32 => 4,
+            Self::F64 => 8,
+            Self::ALaw | Self::MuLaw => 1,
+        }
+    }
+
+    /// The number that `bytes` hold. G.711 codes expand to 16-bit integers.
+    #[inline(always)]
+    pub fn read(self, bytes: &[u8], big_endian: bool) -> f64 {
+        let append = |word: u64, &byte: &u8| word << 8 | u64::from(byte);
+        let word = if big_endian {
+            bytes.iter().fold(0, append)
+        } else {
+            bytes.iter().rfold(0, append)
+        };
+        let spare = 64 - 8 * bytes.len();
+        match self {
+            Self::Signed(_) => ((word << spare) as i64 >> spare) as f64,
+            Self::Unsigned(_) => word as f64,
+            Self::F32 => f32::from_bits(word as u32).into(),
+            Self::F64 => f64::from_bits(word),
+            Self::ALaw => expand_a_law(word as u8).into(),
+            Self::MuLaw => expand_mu_law(word as u8).into(),
+        }
+    }
+}
+
+/// G.711: a sign, three bits of exponent and four of mantissa, with every other bit inverted.
+fn expand_a_law(code: u8) -> i32 {
+    let code = i32::from(code ^ 0x55);
+    let step = (code & 15) * 16 + 8;
+    let magnitude = match code >> 4 & 7 {
+        0 => step,
+        exponent => (step + 256) << (exponent - 1),
+    };
+    if code < 128 { -magnitude } else { magnitude }
+}
+
+/// G.711: the same fields with all bits inverted, and a bias of 132.
+fn expand_mu_law(code: u8) -> i32 {
+    let code = i32::from(!code);
+    let magnitude = (((code & 15) * 8 + 132) << (code >> 4 & 7)) - 132;
+    if code < 128 { magnitude } else { -magnitude }
+}

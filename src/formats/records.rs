@@ -1,0 +1,186 @@
+//! The body of a file whose frames have a fixed size.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use super::input::Store;
+use super::{Body, Chunk, Indexed, Input, Reader, invalid};
+use crate::recording::{Block, Finding};
+
+/// A pipe's channel-by-channel array is kept in memory up to this size, and then on disk.
+const PLANES_IN_MEMORY: u64 = 16 << 20;
+
+/// Records of one size, one after another. In WAV a record is a frame.
+#[derive(Clone, Copy, Debug)]
+pub struct Records {
+    /// The size of a record: not zero, and checked against a limit.
+    pub bytes: usize,
+    /// The frames in a record: not zero.
+    pub frames: usize,
+    pub channels: usize,
+    /// The number of records that the header states. `None` is "to the end".
+    pub count: Option<u64>,
+}
+
+/// A body, with what became known in finding it.
+pub struct Located {
+    pub body: Body,
+    /// The frames that are there, or that a pipe's header promises.
+    pub frames: Option<u64>,
+    pub findings: Vec<Finding>,
+}
+
+impl Records {
+    /// The body that starts where `input` stands. A file that is cut short is read as far as it
+    /// goes, with a warning.
+    pub fn locate(self, input: Input) -> Located {
+        let Some(store) = input.store().cloned() else {
+            return Located {
+                frames: self
+                    .count
+                    .map(|count| count.saturating_mul(self.frames as u64)),
+                findings: Vec::new(),
+                body: Body::Sequential(Box::new(Piped {
+                    input,
+                    records: self,
+                    done: 0,
+                    partial: Vec::new(),
+                })),
+            };
+        };
+        let bytes = store.length().saturating_sub(input.position());
+        let present = bytes / self.bytes as u64;
+        let count = self.count.map_or(present, |stated| stated.min(present));
+        let strips = Strips {
+            starts: vec![(store, input.position())],
+            records: self,
+            count,
+        };
+        Located {
+            frames: Some(strips.frames()),
+            findings: self.shortfall(count, bytes % self.bytes as u64),
+            body: Body::Indexed(Box::new(strips)),
+        }
+    }
+
+    fn per_chunk(&self) -> usize {
+        (Block::usual_frames(self.channels) / self.frames).max(1)
+    }
+
+    /// A warning if the data ended early, after `count` records and `spare` bytes.
+    fn shortfall(&self, count: u64, spare: u64) -> Vec<Finding> {
+        let frames = |records: u64| records.saturating_mul(self.frames as u64);
+        let read = frames(count);
+        let message = match self.count {
+            Some(stated) if stated > count => format!(
+                "the data is cut short: {read} of the {} samples that the header states were read",
+                frames(stated)
+            ),
+            None if spare > 0 => format!(
+                "the data is cut short: {spare} bytes after the first {read} samples were left out"
+            ),
+            _ => return Vec::new(),
+        };
+        vec![Finding::warning("truncated_input", message)]
+    }
+}
+
+/// The body of an array that holds all `frames` of one channel, then of the next, from where
+/// `input` stands. Each chunk is laid out in the same way.
+pub fn planes(input: Input, channels: usize, frames: u64, sample_bytes: usize) -> io::Result<Body> {
+    let input = input.stored(PLANES_IN_MEMORY)?;
+    let store = input.store().expect("the input has just been stored");
+    let plane = frames.saturating_mul(sample_bytes as u64);
+    let (needed, present) = (
+        plane.saturating_mul(channels as u64),
+        store.length() - input.position(),
+    );
+    if needed > present {
+        return Err(invalid(format!(
+            "the data is cut short: the header states {needed} bytes, and {present} follow it. \
+             Copy or export the file again"
+        )));
+    }
+    let start = |channel| (store.clone(), input.position() + channel * plane);
+    Ok(Body::Indexed(Box::new(Strips {
+        starts: (0..channels as u64).map(start).collect(),
+        records: Records {
+            bytes: sample_bytes,
+            frames: 1,
+            channels,
+            count: None,
+        },
+        count: frames,
+    })))
+}
+
+/// Stored runs of `count` records each. A chunk is the same stretch of every run.
+struct Strips {
+    starts: Vec<(Arc<Store>, u64)>,
+    records: Records,
+    count: u64,
+}
+
+impl Indexed for Strips {
+    fn frames(&self) -> u64 {
+        self.count * self.records.frames as u64
+    }
+
+    fn chunk_frames(&self) -> usize {
+        self.records.per_chunk() * self.records.frames
+    }
+
+    fn read(&self, index: usize, chunk: &mut Chunk) -> io::Result<()> {
+        let per_chunk = self.records.per_chunk() as u64;
+        let first = index as u64 * per_chunk;
+        let length = per_chunk.min(self.count - first) as usize * self.records.bytes;
+        chunk.position = first * self.records.frames as u64;
+        chunk.bytes.resize(length * self.starts.len(), 0);
+        for (strip, (store, start)) in chunk.bytes.chunks_exact_mut(length).zip(&self.starts) {
+            store.read_at(start + first * self.records.bytes as u64, strip)?;
+        }
+        Ok(())
+    }
+}
+
+/// Records as they arrive.
+struct Piped {
+    input: Input,
+    records: Records,
+    done: u64,
+    /// The start of a record whose end has yet to come.
+    partial: Vec<u8>,
+}
+
+impl Reader for Piped {
+    fn next(&mut self, chunk: &mut Chunk) -> io::Result<bool> {
+        let size = self.records.bytes;
+        let left = self.records.count.map_or(u64::MAX, |all| all - self.done);
+        if left == 0 {
+            // Whatever follows is read, so that the writer does not meet a closed pipe.
+            io::copy(&mut self.input, &mut io::sink())?;
+            return Ok(false);
+        }
+        let wanted = left.min(self.records.per_chunk() as u64) as usize;
+        chunk.bytes.resize(wanted * size, 0);
+        let mut filled = self.partial.len();
+        chunk.bytes[..filled].copy_from_slice(&self.partial);
+        while filled < size {
+            match self.input.read(&mut chunk.bytes[filled..])? {
+                0 => break,
+                count => filled += count,
+            }
+        }
+        let whole = filled / size;
+        self.partial.clear();
+        self.partial.extend(&chunk.bytes[whole * size..filled]);
+        chunk.bytes.truncate(whole * size);
+        chunk.position = self.done * self.records.frames as u64;
+        self.done += whole as u64;
+        Ok(whole > 0)
+    }
+
+    fn findings(&self) -> Vec<Finding> {
+        self.records.shortfall(self.done, self.partial.len() as u64)
+    }
+}
