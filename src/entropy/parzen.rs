@@ -1,0 +1,210 @@
+//! A Gaussian kernel density on a grid, its entropy, and that entropy's gradient.
+//!
+//! The score is the derivative of the *estimate* with respect to each sample (Pham, 2004), not an
+//! estimate of −p′/p. So with the grid and bandwidth held fixed, moving y by εx changes the
+//! entropy by ε E[ψ(y) x], and a line search agrees with its gradient.
+
+use fearless_simd::{dispatch, prelude::*};
+
+use super::grid::{CELL, Grid, Place, Shares};
+use crate::recording::cpu;
+
+/// The kernel is cut off at this many bandwidths, where it has fallen to 3e-4.
+const KERNEL_REACH: f64 = 4.0;
+/// A narrower kernel, in cells, would show the grid: entropy would dip when a peak met a node.
+const LEAST_BANDWIDTH: f64 = 1.0;
+
+/// A smoothed histogram.
+pub struct Density<'a> {
+    grid: &'a Grid,
+    shares: &'a Shares,
+    kernel: Vec<f64>,
+    /// The mass at each node, and at half a kernel of nodes beyond each end.
+    masses: Vec<f64>,
+    log_masses: Vec<f64>,
+}
+
+impl<'a> Density<'a> {
+    /// `bandwidth` is the kernel's standard deviation in cells: see [`Shares::bandwidth`].
+    pub fn new(grid: &'a Grid, shares: &'a Shares, bandwidth: f64) -> Self {
+        let kernel = gaussian(bandwidth.max(LEAST_BANDWIDTH));
+        let padding = vec![0.0; kernel.len() - 1];
+        let masses = smooth(&[&padding[..], &shares.nodes, &padding].concat(), &kernel);
+        let log = |&mass: &f64| if mass > 0.0 { mass.ln() } else { 0.0 };
+        Self {
+            grid,
+            shares,
+            kernel,
+            log_masses: masses.iter().map(log).collect(),
+            masses,
+        }
+    }
+
+    /// The entropy of y in nats: that of the smoothed masses, plus the mean log width of a cell.
+    pub fn entropy(&self) -> f64 {
+        dot(&self.shares.nodes, self.grid.log_widths()) - dot(&self.masses, &self.log_masses)
+    }
+
+    pub fn score(&self) -> Score {
+        // What a sample at each node adds to the entropy, but for a constant.
+        let smoothed = smooth(&self.log_masses, &self.kernel);
+        let (widths, log_widths) = (self.grid.widths(), self.grid.log_widths());
+        let cost = |node: usize| log_widths[node] - smoothed[node];
+
+        let mut fisher = 0.0;
+        let mut lines = vec![[0.0; 2]; self.grid.cells()];
+        // The end cells hold whatever is beyond the grid, where moving changes nothing.
+        for cell in 1..lines.len() - 1 {
+            let rise = cost(cell + 1) - cost(cell);
+            let (left, right) = (rise / widths[cell], rise / widths[cell + 1]);
+            lines[cell] = [left as f32, ((right - left) / f64::from(CELL)) as f32];
+            let nodes = &self.shares.nodes[cell..];
+            // Next to an empty node the cell is empty too.
+            if nodes[0] > 0.0 && nodes[1] > 0.0 {
+                fisher += 0.5 * (nodes[0] * left * left + nodes[1] * right * right);
+            }
+        }
+        Score { lines, fisher }
+    }
+}
+
+/// ψ(y), as a line over each cell.
+#[derive(Clone, Debug)]
+pub struct Score {
+    lines: Vec<[f32; 2]>,
+    /// The Fisher information for location, E[ψ²].
+    pub fisher: f64,
+}
+
+impl Score {
+    /// Fills `scores` with ψ at each of `places`.
+    #[inline(always)]
+    pub fn look_up(&self, places: &[Place], scores: &mut [f32]) {
+        let lines = self.lines.as_slice();
+        // The mask changes no index, but spares a bounds check.
+        let mask = lines.len().checked_sub(1).expect("a grid has cells");
+        for (score, &place) in scores.iter_mut().zip(places) {
+            let [left, slope] = lines[(place / CELL) as usize & mask];
+            *score = left + slope * (place % CELL) as f32;
+        }
+    }
+}
+
+fn gaussian(bandwidth: f64) -> Vec<f64> {
+    let reach = (KERNEL_REACH * bandwidth).ceil() as i32;
+    let height = |node: i32| (-0.5 * (f64::from(node) / bandwidth).powi(2)).exp();
+    let mut kernel: Vec<f64> = (-reach..=reach).map(height).collect();
+    let total: f64 = kernel.iter().sum();
+    kernel.iter_mut().for_each(|weight| *weight /= total);
+    kernel
+}
+
+/// The weighted sum of each full window of `values`.
+fn smooth(values: &[f64], kernel: &[f64]) -> Vec<f64> {
+    dispatch!(cpu::level(), simd => slide(simd, values, kernel))
+}
+
+#[inline(always)]
+fn slide<S: Simd>(simd: S, values: &[f64], kernel: &[f64]) -> Vec<f64> {
+    /// Vectors of sums that stay in registers while the kernel slides past.
+    const VECTORS: usize = 8;
+    let lanes = S::f64s::LEN;
+    let (run, length) = (VECTORS * lanes, values.len() + 1 - kernel.len());
+    let values = [values, &vec![0.0; run]].concat();
+    let mut sums = vec![0.0; length.next_multiple_of(run)];
+    for (index, sums) in sums.chunks_exact_mut(run).enumerate() {
+        let mut totals = [S::f64s::splat(simd, 0.0); VECTORS];
+        for (&weight, window) in kernel.iter().zip(values[index * run..].windows(run)) {
+            for (total, part) in totals.iter_mut().zip(window.chunks_exact(lanes)) {
+                *total += S::f64s::from_slice(simd, part) * weight;
+            }
+        }
+        for (total, part) in totals.iter().zip(sums.chunks_exact_mut(lanes)) {
+            total.store_slice(part);
+        }
+    }
+    sums.truncate(length);
+    sums
+}
+
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{Rng, SeedableRng, rngs::SmallRng};
+    use rand_distr::StandardNormal;
+
+    use super::*;
+    use crate::entropy::grid::Histogram;
+
+    fn gaussians(seed: u64, count: usize) -> Vec<f32> {
+        let rng = SmallRng::seed_from_u64(seed);
+        rng.sample_iter(StandardNormal).take(count).collect()
+    }
+
+    fn bin(grid: &Grid, values: &[f32]) -> (Vec<Place>, Shares) {
+        let mut places = vec![0; values.len()];
+        dispatch!(cpu::level(), simd => grid.locate(simd, values, &mut places));
+        let mut histogram = Histogram::new(grid);
+        histogram.add(&places);
+        (places, histogram.shares())
+    }
+
+    #[test]
+    fn a_gaussian_has_its_entropy_and_information_on_either_axis() {
+        let y: Vec<f32> = gaussians(1, 100_000)
+            .iter()
+            .map(|x| 2.0 * x + 7.0)
+            .collect();
+        for grid in [
+            Grid::warped(&mut y.clone(), 0.0),
+            Grid::even(-5.0, 19.0, 1024),
+        ] {
+            let (_, shares) = bin(&grid, &y);
+            let density = Density::new(&grid, &shares, shares.bandwidth(0.7));
+            assert!((density.entropy() - 1.4189 - 2f64.ln()).abs() < 0.01);
+            assert!((density.score().fisher - 0.25).abs() < 0.01);
+        }
+    }
+
+    #[test]
+    fn the_score_is_the_derivative_of_the_entropy() {
+        let other = gaussians(2, 5000);
+        let cubed: Vec<f32> = gaussians(3, 5000).iter().map(|x| x.powi(3)).collect();
+        let moved = |by: f32| -> Vec<f32> {
+            let pairs = cubed.iter().zip(&other);
+            pairs.map(|(y, x)| y + (0.1 + by) * x).collect()
+        };
+        let grid = Grid::warped(&mut moved(0.0), 0.0);
+        let (places, shares) = bin(&grid, &moved(0.0));
+        let bandwidth = shares.bandwidth(0.7);
+        let mut scores = vec![0.0; places.len()];
+        let score = Density::new(&grid, &shares, bandwidth).score();
+        score.look_up(&places, &mut scores);
+        let gradient = scores.iter().zip(&other).map(|(a, b)| a * b).sum::<f32>() / 5000.0;
+
+        let entropy = |by| Density::new(&grid, &bin(&grid, &moved(by)).1, bandwidth).entropy();
+        let slope = (entropy(2e-4) - entropy(-2e-4)) / 4e-4;
+        assert!(
+            (slope / f64::from(gradient) - 1.0).abs() < 5e-4,
+            "{slope} {gradient}"
+        );
+    }
+
+    #[test]
+    fn a_mostly_silent_or_constant_signal_has_a_finite_entropy() {
+        let mut rng = SmallRng::seed_from_u64(4);
+        let mut sparse = gaussians(5, 2000);
+        sparse
+            .iter_mut()
+            .for_each(|y| *y *= f32::from(rng.random_bool(0.1)));
+        for y in [sparse, vec![1.0; 100]] {
+            let grid = Grid::warped(&mut y.clone(), 0.0);
+            let (_, shares) = bin(&grid, &y);
+            let density = Density::new(&grid, &shares, shares.bandwidth(0.7));
+            assert!(density.entropy().is_finite() && density.score().fisher.is_finite());
+        }
+    }
+}
