@@ -114,9 +114,10 @@ fn slide<S: Simd>(simd: S, values: &[f64], kernel: &[f64]) -> Vec<f64> {
     let mut sums = vec![0.0; length.next_multiple_of(run)];
     for (index, sums) in sums.chunks_exact_mut(run).enumerate() {
         let mut totals = [S::f64s::splat(simd, 0.0); VECTORS];
-        for (&weight, window) in kernel.iter().zip(values[index * run..].windows(run)) {
-            for (total, part) in totals.iter_mut().zip(window.chunks_exact(lanes)) {
-                *total += S::f64s::from_slice(simd, part) * weight;
+        for (tap, &weight) in kernel.iter().enumerate() {
+            let window = &values[index * run + tap..][..run];
+            for (vector, total) in totals.iter_mut().enumerate() {
+                *total += S::f64s::from_slice(simd, &window[vector * lanes..][..lanes]) * weight;
             }
         }
         for (total, part) in totals.iter().zip(sums.chunks_exact_mut(lanes)) {
