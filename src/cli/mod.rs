@@ -1,6 +1,8 @@
 //! The command line: one file a subcommand. Only this module prints.
 
 mod console;
+mod fitting;
+mod summary;
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;

@@ -1,6 +1,10 @@
 //! The ways to fit a model, one module a method.
 
+mod arrangement;
+pub mod finish;
 mod lbfgs;
+pub mod linear;
+mod statistics;
 
 use nalgebra::DMatrix;
 
@@ -34,6 +38,8 @@ pub struct Outcome {
     /// The signed standard deviation of each source (a column) in each standardised channel
     /// (a row).
     pub loadings: DMatrix<f64>,
+    /// Each source's kurtosis, where the fit saw it more clearly than the recording shows it.
+    pub kurtosis: Option<Vec<f64>>,
     pub findings: Vec<Finding>,
 }
 
@@ -45,4 +51,18 @@ pub enum FitError {
     /// The data cannot be separated as asked. The message says why, and what to do.
     #[error("{0}")]
     Unsuitable(String),
+}
+
+/// Items for a message, as "a, b and c". A long list is cut short.
+fn list(items: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    const MOST: usize = 12;
+    let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.len() > MOST + 1 {
+        let more = items.split_off(MOST).len();
+        items.push(format!("{more} more"));
+    }
+    match items.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
 }

@@ -41,6 +41,8 @@ pub struct Source {
     pub variance_share: f64,
     /// Excess kurtosis: 0 for a Gaussian.
     pub kurtosis: f64,
+    /// Its largest absolute value in the frames that were fitted.
+    pub peak: f64,
     /// The channels where it is strongest, best first.
     pub strongest_channels: Vec<String>,
 }

@@ -88,6 +88,11 @@ impl Block {
         rows.map(move |row| &mut row[..frames])
     }
 
+    /// Keeps only the first `frames`.
+    pub fn truncate(&mut self, frames: usize) {
+        self.frames = self.frames.min(frames);
+    }
+
     /// Drops the frames whose entry in `keep` is false.
     pub fn retain(&mut self, keep: &[bool]) {
         for row in self.rows_mut() {

@@ -3,12 +3,14 @@
 mod block;
 mod channel;
 pub mod cpu;
+pub mod filter;
 mod finding;
 mod operator;
 mod progress;
 mod projection;
 mod signals;
 pub mod stft;
+pub mod tiles;
 
 pub use block::Block;
 pub use channel::{Channel, Description, Role};

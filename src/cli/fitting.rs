@@ -1,0 +1,167 @@
+//! The options that `separate`, `fit` and `clean` share, and the fit that they ask for.
+
+use clap::{Args, ValueEnum};
+
+use crate::engine;
+use crate::methods::finish::{self, finish};
+use crate::methods::linear::{self, Algorithm, Highpass};
+use crate::methods::{Count, Problem};
+use crate::model::Model;
+use crate::recording::Finding;
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Fitting")]
+pub struct FitArgs {
+    /// How to separate
+    #[arg(long, value_enum, default_value_t = Method::Auto)]
+    method: Method,
+
+    /// Sources to find: a count, or `auto` to estimate it [default: the rank of the data]
+    #[arg(short = 'n', long, value_name = "N", value_parser = count)]
+    sources: Option<Count>,
+
+    /// Find all sources together, or each among what the earlier ones leave
+    #[arg(long, value_enum, default_value_t = Approach::Symmetric, hide_short_help = true)]
+    approach: Approach,
+
+    /// FastICA's contrast
+    #[arg(long, value_enum, default_value_t = Nonlinearity::Tanh, hide_short_help = true)]
+    nonlinearity: Nonlinearity,
+
+    /// Fit on a high-passed copy; 0 for never [default: 1 if the channels drift]
+    #[arg(long, value_name = "HZ", value_parser = not_negative, hide_short_help = true)]
+    highpass: Option<f64>,
+
+    /// The level of the sources
+    #[arg(long, value_enum, default_value_t = Scale::Natural, hide_short_help = true)]
+    scale: Scale,
+
+    /// Give up after this many iterations [default: by method]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), hide_short_help = true)]
+    max_iter: Option<u32>,
+
+    /// Stop once the steps are smaller than this [default: by method]
+    #[arg(long, value_name = "T", value_parser = positive, hide_short_help = true)]
+    tolerance: Option<f64>,
+
+    /// Picks the random starting point
+    #[arg(long, value_name = "N", default_value_t = 0, hide_short_help = true)]
+    seed: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Method {
+    /// Choose from the recording
+    Auto,
+    /// A fixed contrast, and the fastest
+    Fastica,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Approach {
+    Symmetric,
+    Deflation,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Nonlinearity {
+    /// Good for most sources
+    Tanh,
+    /// Best for heavy tails
+    Exp,
+    /// Best for light tails
+    Cube,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Scale {
+    /// As in the channel where each is strongest
+    Natural,
+    /// Unit variance
+    Unit,
+}
+
+impl FitArgs {
+    /// Fits a model. `named_channels` says whether the problem's names come from the file.
+    pub fn fit(&self, problem: Problem, named_channels: bool) -> anyhow::Result<Model> {
+        let (method, choice) = match self.method {
+            Method::Auto => self.choose(&problem)?,
+            stated => (stated, None),
+        };
+        let linear = |algorithm| linear::fit(&problem, &self.linear(algorithm));
+        let mut outcome = match method {
+            Method::Auto => unreachable!("a method has been chosen"),
+            Method::Fastica => linear(Algorithm::FastIca)?,
+        };
+        outcome.findings.splice(0..0, choice);
+
+        let name = method.to_possible_value().expect("no method is hidden");
+        let scale = match self.scale {
+            Scale::Natural => finish::Scale::Natural,
+            Scale::Unit => finish::Scale::UnitVariance,
+        };
+        Ok(finish(
+            &problem,
+            name.get_name(),
+            outcome,
+            scale,
+            named_channels,
+        )?)
+    }
+
+    /// The method that `auto` stands for, and a note saying why.
+    fn choose(&self, _problem: &Problem) -> anyhow::Result<(Method, Option<Finding>)> {
+        Ok((Method::Fastica, None))
+    }
+
+    fn linear(&self, algorithm: Algorithm) -> linear::Options {
+        linear::Options {
+            algorithm,
+            sources: self.sources,
+            highpass: match self.highpass {
+                None => Highpass::Auto,
+                Some(0.0) => Highpass::Off,
+                Some(hertz) => Highpass::Hertz(hertz),
+            },
+            approach: match self.approach {
+                Approach::Symmetric => engine::Approach::Symmetric,
+                Approach::Deflation => engine::Approach::Deflation,
+            },
+            nonlinearity: self.nonlinearity.into(),
+            max_iterations: self.max_iter.map(|count| count as usize),
+            tolerance: self.tolerance,
+            seed: self.seed,
+        }
+    }
+}
+
+impl From<Nonlinearity> for engine::Nonlinearity {
+    fn from(nonlinearity: Nonlinearity) -> Self {
+        match nonlinearity {
+            Nonlinearity::Tanh => Self::Tanh,
+            Nonlinearity::Exp => Self::Exp,
+            Nonlinearity::Cube => Self::Cube,
+        }
+    }
+}
+
+fn count(text: &str) -> Result<Count, &'static str> {
+    match text.parse() {
+        Ok(count @ 1..) => Ok(Count::Exactly(count)),
+        _ if text == "auto" => Ok(Count::Auto),
+        _ => Err("expected a count from 1 up, or `auto`"),
+    }
+}
+
+fn not_negative(text: &str) -> Result<f64, &'static str> {
+    let number = text
+        .parse()
+        .ok()
+        .filter(|number| (0.0..f64::INFINITY).contains(number));
+    number.ok_or("expected a number from 0 up")
+}
+
+fn positive(text: &str) -> Result<f64, &'static str> {
+    let number = not_negative(text).ok().filter(|&number| number > 0.0);
+    number.ok_or("expected a number above 0")
+}

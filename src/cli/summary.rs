@@ -1,0 +1,56 @@
+//! What `separate`, `fit` and `clean` say when a recording is done.
+
+use std::io::Write;
+
+use serde_json::json;
+
+use super::console::Console;
+use crate::model::Model;
+use crate::report::summary::summary;
+use crate::report::text::printable;
+
+/// Prints the summary for people, or as one line of JSON. Warnings always reach standard error.
+pub fn summarise(
+    console: &Console,
+    inputs: &[String],
+    model: &Model,
+    outputs: &[String],
+    json: bool,
+) -> anyhow::Result<()> {
+    if json {
+        let line = json!({
+            "inputs": inputs,
+            "method": model.method,
+            "converged": model.converged,
+            "iterations": model.iterations,
+            "channels": model.channels,
+            "sample_rate": model.sample_rate,
+            "sources": model.sources,
+            "outputs": outputs,
+            "warnings": model.warnings,
+            "notes": model.notes,
+        });
+        console.clear();
+        writeln!(std::io::stdout().lock(), "{line}")?;
+    } else {
+        console.say(&format!(
+            "{}: {}",
+            printable(&inputs.join(", "), false),
+            summary(model)
+        ));
+    }
+    model
+        .notes
+        .iter()
+        .chain(&model.warnings)
+        .for_each(|finding| console.tell(finding));
+    match outputs {
+        _ if json => {}
+        [] => {}
+        [first, _, _, .., last_source, last] => {
+            console.say(&format!("wrote {first} ... {last_source}, {last}"))
+        }
+        _ => console.say(&format!("wrote {}", outputs.join(", "))),
+    }
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! From any method's outcome to a model: levels, headroom, and a description of each source.
+
+use super::statistics::measure;
+use super::{FitError, Outcome, Problem};
+use crate::entropy::range;
+use crate::model::{FORMAT_VERSION, Model, Source};
+use crate::recording::{Finding, ReadError, Severity, Signals};
+
+/// The peak that audio is turned down to: just under what 16 bits can hold.
+const CEILING: f64 = 0.999;
+/// Channels listed as a source's strongest.
+const STRONGEST: usize = 3;
+
+/// The level of the sources.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scale {
+    /// As in the channel where each is strongest.
+    Natural,
+    UnitVariance,
+}
+
+/// Completes the model that `method` found.
+pub fn finish(
+    problem: &Problem,
+    method: &str,
+    mut outcome: Outcome,
+    scale: Scale,
+    named_channels: bool,
+) -> Result<Model, FitError> {
+    let count = outcome.loadings.ncols();
+    let statistics = measure(problem.signals, outcome.kind.separation(), count)?;
+    if statistics
+        .iter()
+        .any(|source| !source.deviation().is_finite() || !source.peak.is_finite())
+    {
+        return Err(FitError::Unsuitable(format!(
+            "the {method} fit broke down on this recording; try another --method or fewer --sources"
+        )));
+    }
+
+    let peak = statistics
+        .iter()
+        .map(|source| source.peak)
+        .fold(0.0, f64::max);
+    let gains = if scale == Scale::UnitVariance {
+        let deviations = statistics.iter().map(|source| source.deviation());
+        deviations
+            .map(|deviation| {
+                if deviation > 0.0 {
+                    deviation.recip()
+                } else {
+                    1.0
+                }
+            })
+            .collect()
+    } else if problem.audio && peak > CEILING && within_full_scale(problem.signals)? {
+        let decibels = 20.0 * (peak / CEILING).log10();
+        let message = format!("all sources are turned down by {decibels:.1} dB so that none clips");
+        outcome.findings.push(Finding::note("headroom", message));
+        vec![CEILING / peak; count]
+    } else {
+        vec![1.0; count]
+    };
+    outcome.kind.separation_mut().amplify(&gains);
+
+    let live = outcome
+        .loadings
+        .row_iter()
+        .filter(|channel| channel.amax() > 0.0)
+        .count();
+    let describe = |index: usize| {
+        let loadings = outcome.loadings.column(index);
+        let mut channels: Vec<usize> = (0..loadings.len())
+            .filter(|&c| loadings[c] != 0.0)
+            .collect();
+        channels.sort_by(|&a, &b| loadings[b].abs().total_cmp(&loadings[a].abs()));
+        let names = channels
+            .iter()
+            .take(STRONGEST)
+            .map(|&c| problem.names[c].clone());
+        Source {
+            variance_share: loadings.norm_squared() / live.max(1) as f64,
+            kurtosis: outcome
+                .kurtosis
+                .as_ref()
+                .map_or(statistics[index].kurtosis(), |all| all[index]),
+            peak: statistics[index].peak * gains[index],
+            strongest_channels: names.collect(),
+        }
+    };
+    let sources = (0..count).map(describe).collect();
+    let (warnings, notes) = outcome
+        .findings
+        .into_iter()
+        .partition(|finding| finding.severity == Severity::Warning);
+    Ok(Model {
+        format_version: FORMAT_VERSION,
+        channels: problem.names.to_vec(),
+        named_channels,
+        sample_rate: problem.sample_rate,
+        method: method.to_owned(),
+        converged: outcome.converged,
+        iterations: outcome.iterations,
+        sources,
+        warnings,
+        notes,
+        outputs: Vec::new(),
+        kind: outcome.kind,
+    })
+}
+
+/// Whether the recording stays within ±1. Float files that do not are left at their own level.
+fn within_full_scale(signals: &dyn Signals) -> Result<bool, ReadError> {
+    let within = signals.map(|block| {
+        block.rows().zip(signals.origin()).all(|(row, origin)| {
+            let (low, high) = range(row);
+            (f64::from(high) + origin).max(-(f64::from(low) + origin)) <= 1.0 + 1e-6
+        })
+    })?;
+    Ok(within.into_iter().all(|within| within))
+}

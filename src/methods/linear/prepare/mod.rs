@@ -1,0 +1,284 @@
+//! Everything that comes before a linear fit: glitches, drift, flat and dependent channels,
+//! and whitening. Each of these silently ruins a fit that ignores it.
+
+mod drift;
+mod glitches;
+mod moments;
+mod rank;
+mod survey;
+
+use nalgebra::{DMatrix, DVector};
+
+use self::moments::{Moments, Pilot};
+use self::rank::Axes;
+use self::survey::Survey;
+use super::white::White;
+use crate::methods::{FitError, Problem, list};
+use crate::recording::filter::HighPass;
+use crate::recording::{Finding, ReadError, Signals, Stored};
+
+/// Rounds of glitch removal: each can uncover smaller ones.
+const GLITCH_ROUNDS: usize = 3;
+/// With fewer frames than this for each channel, not even the covariance can be estimated.
+const FEWEST_FRAMES_A_CHANNEL: usize = 5;
+
+/// When to fit on a high-passed copy.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Highpass {
+    /// Where the recording drifts.
+    #[default]
+    Auto,
+    Off,
+    Hertz(f64),
+}
+
+/// A recording that is ready to fit.
+pub struct Prepared<'a> {
+    fitted: Screened<'a>,
+    axes: Axes,
+    /// The mean of the recording itself, without its glitches, in the file's units.
+    pub mean: Vec<f64>,
+    pub findings: Vec<Finding>,
+}
+
+/// Signals without their glitches, and what is known of them.
+struct Screened<'a> {
+    original: &'a dyn Signals,
+    /// What stands in for the original, if anything was changed.
+    copy: Option<Stored>,
+    survey: Survey,
+    moments: Moments,
+    /// The positions of the frames left out.
+    glitches: Vec<u64>,
+}
+
+impl<'a> Screened<'a> {
+    fn new(
+        original: &'a dyn Signals,
+        mut copy: Option<Stored>,
+        window: usize,
+    ) -> Result<Self, ReadError> {
+        let mut glitches = Vec::new();
+        for round in 0.. {
+            let signals = copy.as_ref().map_or(original, |copy| copy);
+            let survey = Survey::new(signals, window)?;
+            let pilot = Pilot::new(&survey)?;
+            let (mut moments, far) = pilot.measure(signals)?;
+            let any_far = !far.is_empty();
+            let found = glitches::among(far, &pilot);
+            if found.is_empty() || round == GLITCH_ROUNDS {
+                if any_far {
+                    moments = moments.refined(signals)?;
+                }
+                return Ok(Self {
+                    original,
+                    copy,
+                    survey,
+                    moments,
+                    glitches,
+                });
+            }
+            glitches.extend(found.iter().map(|frame| frame.position));
+            let mut stored = copy.map_or_else(|| store(original), Ok)?;
+            glitches::remove(&mut stored, &found);
+            copy = Some(stored);
+        }
+        unreachable!("the last round returns")
+    }
+
+    fn signals(&self) -> &dyn Signals {
+        self.copy.as_ref().map_or(self.original, |copy| copy)
+    }
+
+    /// A high-passed copy, made from this one's own if there is one.
+    fn filtered(&mut self, cutoff: f64, window: usize) -> Result<Self, ReadError> {
+        let mut copy = self.copy.take().map_or_else(|| store(self.original), Ok)?;
+        let mut filter = HighPass::new(cutoff);
+        copy.blocks.iter_mut().for_each(|block| filter.apply(block));
+        let mut filtered = Self::new(self.original, Some(copy), window)?;
+        filtered.glitches.extend(&self.glitches);
+        Ok(filtered)
+    }
+}
+
+fn store(signals: &dyn Signals) -> Result<Stored, ReadError> {
+    Ok(Stored {
+        origin: signals.origin().to_vec(),
+        blocks: signals.map(Clone::clone)?,
+    })
+}
+
+impl<'a> Prepared<'a> {
+    pub fn new(problem: &Problem<'a>, highpass: Highpass) -> Result<Self, FitError> {
+        check_size(problem)?;
+        let (signals, rate) = (problem.signals, problem.sample_rate);
+        let window = drift::window(rate);
+        problem.progress.report("surveying", 0, None);
+        let mut fitted = Screened::new(signals, None, window)?;
+        let flat: Vec<bool> = (0..signals.channels())
+            .map(|c| fitted.survey.is_flat(c))
+            .collect();
+        let mut axes = Axes::new(&fitted.moments, &flat, &fitted.survey);
+        let mean = signals
+            .origin()
+            .iter()
+            .zip(&fitted.moments.mean)
+            .map(|(a, b)| a + b)
+            .collect();
+        let mut findings = Vec::new();
+
+        let cutoff = match highpass {
+            Highpass::Auto => {
+                drift::is_present(&fitted.survey, &axes.whitening).then(|| drift::cutoff(rate))
+            }
+            Highpass::Off => None,
+            Highpass::Hertz(hertz) => Some(stated_cutoff(hertz, rate)?),
+        };
+        if let Some(cutoff) = cutoff {
+            let filtered = fitted.filtered(cutoff, window)?;
+            let filtered_axes = Axes::new(&filtered.moments, &flat, &fitted.survey);
+            if highpass == Highpass::Auto && filtered_axes.rank() < axes.rank() {
+                // Something is left of every channel that merely drifts, so what the filter took
+                // out whole was a slow source.
+                fitted = Screened::new(signals, None, window)?;
+            } else {
+                (fitted, axes) = (filtered, filtered_axes);
+                findings.push(highpass_note(cutoff, rate, highpass));
+            }
+        }
+
+        findings.extend(glitch_note(&mut fitted.glitches));
+        findings.extend(rank_notes(problem.names, &flat, axes.rank())?);
+        Ok(Self {
+            fitted,
+            axes,
+            mean,
+            findings,
+        })
+    }
+
+    pub fn rank(&self) -> usize {
+        self.axes.rank()
+    }
+
+    /// The frames that are fitted, if they differ from the recording's.
+    pub fn copy(&self) -> Option<&Stored> {
+        self.fitted.copy.as_ref()
+    }
+
+    pub fn covariance(&self) -> &DMatrix<f64> {
+        &self.fitted.moments.covariance
+    }
+
+    /// Each channel's standard deviation: zero if it is flat.
+    pub fn deviations(&self) -> &DVector<f64> {
+        &self.axes.deviations
+    }
+
+    /// The strongest `count` principal components, whitened. This uses up the subset.
+    pub fn whiten(&mut self, count: usize) -> Result<White<'_>, ReadError> {
+        let subset = std::mem::take(&mut self.fitted.survey.subset);
+        let whitening = self.axes.whitening.rows(0, count).into_owned();
+        White::new(
+            self.fitted.signals(),
+            whitening,
+            self.fitted.moments.mean.clone(),
+            subset,
+        )
+    }
+}
+
+fn check_size(problem: &Problem) -> Result<(), FitError> {
+    let (channels, frames) = (problem.signals.channels(), problem.signals.frames());
+    let needed = FEWEST_FRAMES_A_CHANNEL * channels;
+    if channels < 2 {
+        Err(FitError::Unsuitable(
+            "it has one channel, and separating needs at least two; give a multichannel recording, or several mono files"
+                .to_owned(),
+        ))
+    } else if frames < needed {
+        Err(FitError::Unsuitable(format!(
+            "too few samples: it has {frames}, and {channels} channels need at least {needed}; record for longer, or pick fewer --channels"
+        )))
+    } else {
+        Ok(())
+    }
+}
+
+fn stated_cutoff(hertz: f64, sample_rate: Option<f64>) -> Result<f64, FitError> {
+    match sample_rate {
+        Some(rate) if hertz < rate / 2.0 => Ok(hertz / rate),
+        Some(rate) => Err(FitError::Unsuitable(format!(
+            "--highpass must be under half the sample rate, {} Hz",
+            rate / 2.0
+        ))),
+        None => Err(FitError::Unsuitable(
+            "--highpass needs the sample rate, which the file does not give; add --rate HZ"
+                .to_owned(),
+        )),
+    }
+}
+
+fn highpass_note(cutoff: f64, sample_rate: Option<f64>, highpass: Highpass) -> Finding {
+    let at = match sample_rate {
+        Some(rate) => format!("{} Hz", (cutoff * rate * 1e4).round() / 1e4),
+        None => format!("1/{:.0} of the sample rate", cutoff.recip()),
+    };
+    let why = if highpass == Highpass::Auto {
+        "the channels drift, so "
+    } else {
+        ""
+    };
+    Finding::note(
+        "highpass",
+        format!("{why}the fit used a copy high-passed at {at}; the outputs are not filtered"),
+    )
+}
+
+fn glitch_note(positions: &mut [u64]) -> Option<Finding> {
+    positions.sort_unstable();
+    let message = match positions {
+        [] => return None,
+        [position] => format!("1 glitch was left out of the fit, at sample {position}"),
+        _ => format!(
+            "{} glitches were left out of the fit, at samples {}",
+            positions.len(),
+            list(&*positions)
+        ),
+    };
+    Some(Finding::note("glitches", message + " (counting from 0)"))
+}
+
+fn rank_notes(names: &[String], flat: &[bool], rank: usize) -> Result<Vec<Finding>, FitError> {
+    let flat: Vec<&String> = names
+        .iter()
+        .zip(flat)
+        .filter(|(_, flat)| **flat)
+        .map(|(name, _)| name)
+        .collect();
+    let live = names.len() - flat.len();
+    if rank < 2 {
+        let why = match live {
+            0 => "every channel is flat".to_owned(),
+            1 => format!("only one channel varies (flat: {})", list(&flat)),
+            _ => "the channels are all copies of one signal".to_owned(),
+        };
+        return Err(FitError::Unsuitable(format!(
+            "{why}, so there is nothing to separate; it takes two channels that differ"
+        )));
+    }
+    let mut notes = Vec::new();
+    if !flat.is_empty() {
+        notes.push(Finding::note(
+            "flat_channels",
+            format!("flat, and left out of the fit: {}", list(&flat)),
+        ));
+    }
+    if rank < live {
+        notes.push(Finding::note(
+            "dependent_channels",
+            format!("the {live} channels have rank {rank}: some are copies or combinations of others, so they hold at most {rank} sources"),
+        ));
+    }
+    Ok(notes)
+}

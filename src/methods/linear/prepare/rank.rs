@@ -1,0 +1,107 @@
+//! Which directions hold signal, and which only the rounding of the file's numbers.
+//!
+//! An average reference or a derived lead leaves a direction of no variance, but rounding lifts
+//! it far above machine epsilon. So each direction is compared with the channels' own steps.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::moments::Moments;
+use super::survey::Survey;
+use crate::engine::whitening::principal_axes;
+
+/// The variance, in standardised channels, that `f32` samples and sums can resolve.
+const RESOLUTION: f64 = 1e-12;
+/// Room for dither and for a second rounding.
+const MARGIN: f64 = 4.0;
+/// A direction with this much variance is signal, however coarse the steps.
+const SURELY_SIGNAL: f64 = 0.01;
+/// With fewer distinct values a channel is a mixture of switched signals, and not rounded.
+const FEWEST_LEVELS: usize = 12;
+
+/// The principal axes of the standardised channels that hold signal, strongest first.
+pub struct Axes {
+    /// A row an axis, giving unit variance.
+    pub whitening: DMatrix<f64>,
+    /// Each channel's standard deviation: zero if it is flat.
+    pub deviations: DVector<f64>,
+}
+
+impl Axes {
+    /// `raw` surveys the samples as the file held them, before any filtering hid their steps.
+    pub fn new(moments: &Moments, flat: &[bool], raw: &Survey) -> Self {
+        let size = flat.len();
+        let deviations = moments
+            .deviations()
+            .map_with_location(|c, _, deviation| if flat[c] { 0.0 } else { deviation });
+        let scales = deviations.map(|deviation| {
+            if deviation > 0.0 {
+                deviation.recip()
+            } else {
+                0.0
+            }
+        });
+        let mut correlation = moments
+            .covariance
+            .map_with_location(|i, j, value| value * scales[i] * scales[j]);
+        let (mut variances, mut axes) = (vec![0.0; size], vec![0.0; size * size]);
+        principal_axes(
+            correlation.as_mut_slice(),
+            RESOLUTION,
+            &mut variances,
+            &mut axes,
+            &mut vec![0.0; size],
+        );
+        let whitening = DMatrix::from_row_slice(size, size, &axes)
+            .map_with_location(|_, c, weight| weight * scales[c]);
+
+        let rounding = std::cell::LazyCell::new(|| {
+            let step = |channel: usize| step(raw.values(channel, 2048), raw.subset.origin[channel]);
+            DVector::from_fn(size, |channel, _| step(channel).powi(2) / 12.0)
+        });
+        let holds_signal = |&axis: &usize| {
+            let share_of_rounding = || {
+                whitening
+                    .row(axis)
+                    .map(|weight| weight * weight)
+                    .tr_dot(&*rounding)
+            };
+            variances[axis] > SURELY_SIGNAL
+                || variances[axis] > RESOLUTION && MARGIN * share_of_rounding() < 1.0
+        };
+        let kept: Vec<usize> = (0..size).filter(holds_signal).collect();
+        Self {
+            whitening: whitening.select_rows(&kept),
+            deviations,
+        }
+    }
+
+    pub fn rank(&self) -> usize {
+        self.whitening.nrows()
+    }
+}
+
+/// The step to which `values` were rounded, or near enough zero.
+///
+/// Floats and significant digits are coarser for larger numbers, so the values that are far
+/// from the file's zero get a look of their own.
+fn step(mut values: Vec<f32>, origin: f64) -> f64 {
+    values.sort_unstable_by(f32::total_cmp);
+    let least_gap = |values: &[f32], fewest: usize| {
+        let gaps = values
+            .windows(2)
+            .map(|pair| f64::from(pair[1] - pair[0]))
+            .filter(|&gap| gap > 0.0);
+        let (count, least) = gaps.fold((1, f64::INFINITY), |(count, least), gap| {
+            (count + 1, gap.min(least))
+        });
+        if count >= fewest { least } else { 0.0 }
+    };
+    let third = values.len() / 3;
+    let mostly_positive = f64::from(values[values.len() / 2]) + origin > 0.0;
+    let large = if mostly_positive {
+        &values[values.len() - third..]
+    } else {
+        &values[..third]
+    };
+    least_gap(&values, FEWEST_LEVELS).max(least_gap(large, 100))
+}
