@@ -14,8 +14,18 @@ pub struct ReadOptions {
     pub rate: Option<f64>,
     /// Whether each row is a channel.
     pub transpose: bool,
+    /// The decimal mark of a table, where its numbers leave a doubt.
+    pub decimal: Option<Decimal>,
     /// The sample type and channel count of audio without a header.
     pub raw: Option<(Sample, usize)>,
+}
+
+/// What sets off the decimals of a number in a table.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Decimal {
+    #[default]
+    Point,
+    Comma,
 }
 
 /// A recording whose header has been read.
@@ -106,6 +116,16 @@ pub trait Decoder: Any + Send + Sync {
             }
         }
         Ok(())
+    }
+
+    /// Whether `channel` holds numbers, and not words or dates.
+    fn is_numeric(&self, _channel: usize) -> bool {
+        true
+    }
+
+    /// How the file is laid out, in a few words, if there is more to say than its format.
+    fn arrangement(&self) -> Option<String> {
+        None
     }
 
     /// Anything that decoding so far gave reason to say.

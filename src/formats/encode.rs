@@ -10,6 +10,9 @@ use crate::recording::{Block, Description, Finding};
 #[derive(Clone, Copy)]
 pub struct Layout<'a> {
     pub format: Format,
+    /// Whether no format was asked for, by option or by file name. A table then keeps the
+    /// separator, decimal mark and line ends of its input.
+    pub own_dialect: bool,
     /// The recording that the sources come from. Its channels that are not signals pass through.
     pub input: &'a Description,
     /// The decoder of the chunks that [`Encoder::encode`] will get.

@@ -6,12 +6,16 @@
 mod decode;
 mod encode;
 mod input;
+mod npy;
 mod pcm;
 mod records;
+mod table;
 
 use std::io;
 
-pub use decode::{Body, Cells, Chunk, Decoder, Indexed, Opened, ReadOptions, Reader, Values};
+pub use decode::{
+    Body, Cells, Chunk, Decimal, Decoder, Indexed, Opened, ReadOptions, Reader, Values,
+};
 pub use encode::{Encoder, Layout, Regroup};
 pub use input::Input;
 
@@ -42,12 +46,18 @@ fn positional_name(index: usize) -> String {
 }
 
 /// Reads the header of a recording, telling its format from the first bytes.
-pub fn open(mut input: Input, _options: &ReadOptions) -> io::Result<Opened> {
-    input.peek(8)?;
-    Err(invalid("the format is not known"))
+pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
+    match input.peek(8)? {
+        magic if magic.starts_with(npy::MAGIC) => npy::open(input, options),
+        _ => table::open(input, options),
+    }
 }
 
 /// The encoder of `layout.format`.
 pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
-    Err(invalid(format!("{:?} cannot be written", layout.format)))
+    match layout.format {
+        Format::Csv | Format::Tsv => Ok(table::encoder(layout)),
+        Format::Npy => Ok(npy::encoder(layout)),
+        other => Err(invalid(format!("{other:?} cannot be written"))),
+    }
 }

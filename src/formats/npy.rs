@@ -1,0 +1,176 @@
+//! NumPy's array files: a row a sample, in either memory order.
+
+use std::io;
+
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
+
+use super::pcm::{self, Pcm, Sample};
+use super::records::{self, Records};
+use super::{
+    Chunk, Encoder, Format, Input, Layout, MAX_CHANNELS, Opened, ReadOptions, invalid,
+    positional_name,
+};
+use crate::recording::{Block, Channel, Description, Role};
+
+pub const MAGIC: &[u8] = b"\x93NUMPY";
+
+/// The longest header that is read: numpy's own limit.
+const MAX_HEADER_BYTES: usize = 10_000;
+
+/// The length of the header that is written, which has room for any shape.
+const HEADER_BYTES: usize = 128;
+
+/// Reads the header of an array.
+pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
+    let header = read_header(&mut input)?;
+    let (sample, big_endian) = sample_type(&header.dtype())?;
+    let (frames, channels, planar) = match (header.shape(), options.transpose) {
+        (&[frames], _) => (frames, 1, false),
+        (&[frames, channels], false) => (frames, channels, header.order() == Order::Fortran),
+        (&[channels, frames], true) => (frames, channels, header.order() == Order::C),
+        (shape, _) => {
+            return Err(invalid(format!(
+                "the array has {} dimensions, and a recording has two. Reshape it to samples by \
+                 channels",
+                shape.len()
+            )));
+        }
+    };
+    if channels == 0 {
+        return Err(invalid("the array is empty"));
+    }
+    if channels > MAX_CHANNELS as u64 {
+        let remedy = match options.transpose {
+            false => "If each row is a channel, use --transpose",
+            true => "If each column is a channel, leave out --transpose",
+        };
+        return Err(invalid(format!(
+            "the array reads as {frames} samples of {channels} channels, past the limit of \
+             {MAX_CHANNELS} channels. {remedy}"
+        )));
+    }
+    let channels = channels as usize;
+    let (body, frames, findings) = if planar {
+        let body = records::planes(input, channels, frames, sample.bytes())?;
+        (body, Some(frames), Vec::new())
+    } else {
+        let records = Records {
+            bytes: channels * sample.bytes(),
+            frames: 1,
+            channels,
+            count: Some(frames),
+        };
+        let located = records.locate(input);
+        (located.body, located.frames, located.findings)
+    };
+    let channel = |index| Channel {
+        name: positional_name(index),
+        role: Role::Signal,
+        unit: None,
+        sample_rate: None,
+    };
+    Ok(Opened {
+        format: Format::Npy,
+        description: Description {
+            channels: (0..channels).map(channel).collect(),
+            named: false,
+            audio: false,
+            sample_rate: None,
+            frames,
+        },
+        findings,
+        decoder: Box::new(Pcm {
+            sample,
+            big_endian,
+            channels,
+            planar,
+            audio: false,
+        }),
+        body,
+    })
+}
+
+/// Parses the header, once it is known to be too small and too flat to cost npyz anything.
+fn read_header(input: &mut Input) -> io::Result<NpyHeader> {
+    let damaged = || invalid("the NPY header is damaged. Save the array again with numpy.save");
+    let (start, length) = match *input.peek(12)? {
+        [.., 1, _, low, high, _, _] => (10, u16::from_le_bytes([low, high]).into()),
+        [.., a, b, c, d] => (12, u32::from_le_bytes([a, b, c, d]) as usize),
+        _ => return Err(damaged()),
+    };
+    if length > MAX_HEADER_BYTES {
+        return Err(damaged());
+    }
+    let text = input
+        .peek(start + length)?
+        .get(start..)
+        .ok_or_else(damaged)?;
+    if text.contains(&b'[') {
+        return Err(invalid(
+            "the array has named fields. Save a plain one, as made by \
+             numpy.lib.recfunctions.structured_to_unstructured",
+        ));
+    }
+    let numbers = text.split(|byte| !byte.is_ascii_digit());
+    let digits: usize = numbers.map(<[u8]>::len).sum();
+    // One dictionary and one tuple, whose product fits 64 bits.
+    if text.iter().filter(|byte| b"({".contains(byte)).count() > 2 || digits > 19 {
+        return Err(damaged());
+    }
+    NpyHeader::from_reader(input).map_err(|_| damaged())
+}
+
+/// The type of a sample, and whether it is big-endian.
+fn sample_type(dtype: &DType) -> io::Result<(Sample, bool)> {
+    if let DType::Plain(plain) = dtype {
+        let sample = match (plain.type_char(), plain.size_field() as usize) {
+            (TypeChar::Int, bytes) => Some(Sample::Signed(bytes)),
+            (TypeChar::Uint | TypeChar::Bool, bytes) => Some(Sample::Unsigned(bytes)),
+            (TypeChar::Float, 4) => Some(Sample::F32),
+            (TypeChar::Float, 8) => Some(Sample::F64),
+            _ => None,
+        };
+        if let Some(sample) = sample {
+            return Ok((sample, plain.endianness() == Endianness::Big));
+        }
+    }
+    Err(invalid(format!(
+        "the array's type is {}, which is not read. Convert it with array.astype(float)",
+        dtype.descr()
+    )))
+}
+
+/// The encoder of a `float32` array of samples by sources.
+pub fn encoder(layout: Layout) -> Box<dyn Encoder> {
+    Box::new(Writer {
+        sources: layout.names.len(),
+    })
+}
+
+struct Writer {
+    sources: usize,
+}
+
+impl Encoder for Writer {
+    fn header(&self, frames: Option<u64>) -> io::Result<Vec<u8>> {
+        // npyz would pad to a length that depends on the shape.
+        let shape = (frames.unwrap_or(0), self.sources);
+        let fields = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': {shape:?}, }}");
+        let length = HEADER_BYTES - MAGIC.len() - 4;
+        let text = format!("{fields:<0$}\n", length - 1);
+        Ok([MAGIC, &[1, 0, length as u8, 0], text.as_bytes()].concat())
+    }
+
+    fn encode(&self, _: &Chunk, sources: &Block, bytes: &mut Vec<u8>) -> io::Result<()> {
+        pcm::interleave(sources, Sample::F32, bytes);
+        Ok(())
+    }
+
+    fn frame_bytes(&self) -> Option<usize> {
+        Some(self.sources * Sample::F32.bytes())
+    }
+
+    fn needs_length(&self) -> bool {
+        true
+    }
+}

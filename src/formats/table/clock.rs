@@ -1,0 +1,252 @@
+//! Columns that count time: telling them from signals, and the sample rate that they imply.
+
+/// A step this many times the usual one is a pause or a restart, and not jitter.
+const GAP: f64 = 20.0;
+
+/// The most by which a measured rate is moved to reach a round one.
+const MAX_ROUNDING: f64 = 0.01;
+
+/// The values of a column at some of its rows, in order.
+pub struct Series(pub Vec<(u64, f64)>);
+
+impl Series {
+    /// The rows and the change between one value and the next.
+    fn intervals(&self) -> impl Iterator<Item = (f64, f64)> {
+        let interval =
+            |pair: &[(u64, f64)]| ((pair[1].0 - pair[0].0) as f64, pair[1].1 - pair[0].1);
+        self.0
+            .windows(2)
+            .map(interval)
+            .filter(|(_, change)| change.is_finite())
+    }
+
+    /// The changes from one row to the very next.
+    fn steps(&self) -> impl Iterator<Item = f64> {
+        self.intervals()
+            .filter_map(|(rows, change)| (rows == 1.0).then_some(change))
+    }
+
+    /// The share of the steps that pass `test`.
+    pub fn share(&self, test: impl Fn(f64) -> bool) -> f64 {
+        self.steps().filter(|&step| test(step)).count() as f64 / self.steps().count().max(1) as f64
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = f64> {
+        self.0.iter().map(|&(_, value)| value)
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.values().all(|value| value.fract() == 0.0)
+    }
+
+    /// Whether nine in ten of its changes go the same way.
+    pub fn runs_one_way(&self) -> bool {
+        let count = |sign: f64| self.intervals().filter(|step| step.1 * sign > 0.0).count();
+        let (up, down) = (count(1.0), count(-1.0));
+        up.min(down) * 9 <= up.max(down)
+    }
+
+    /// Whether it rises at one pace in most parts of the recording, which a drift does not.
+    pub fn keeps_pace(&self) -> bool {
+        const PARTS: usize = 8;
+        let intervals: Vec<(f64, f64)> = self.intervals().collect();
+        let pace = |part: &[(f64, f64)]| {
+            let sum = |of: fn(&(f64, f64)) -> f64| part.iter().map(of).sum::<f64>();
+            sum(|interval| interval.1) / sum(|interval| interval.0)
+        };
+        let parts = intervals.chunks(intervals.len().div_ceil(PARTS).max(1));
+        let paces: Vec<f64> = parts.map(pace).collect();
+        let usual = median(paces.clone()).unwrap_or(0.0);
+        let near = |pace: &&f64| (**pace - usual).abs() < 0.1 * usual;
+        paces.len() >= 2 && paces.iter().filter(near).count() * 4 >= paces.len() * 3
+    }
+
+    /// The median of the steps up.
+    pub fn usual_step(&self) -> Option<f64> {
+        median(self.steps().filter(|&step| step > 0.0).collect())
+    }
+
+    /// Whether nearly every step is within `tolerance` of the usual one, as a share of it.
+    pub fn is_even(&self, tolerance: f64) -> bool {
+        let even = |usual: f64| self.share(|step| (step - usual).abs() <= tolerance * usual) > 0.9;
+        self.usual_step().is_some_and(even)
+    }
+
+    /// The unit in seconds, if these are Unix times between 2001 and 2065.
+    pub fn epoch_unit(&self) -> Option<f64> {
+        let in_range = |unit: &f64| {
+            self.values()
+                .all(|value| (1e9..3e9).contains(&(value * unit)))
+        };
+        [1.0, 1e-3, 1e-6, 1e-9].into_iter().find(in_range)
+    }
+
+    /// The sample rate, if the values are times in units of `seconds`.
+    ///
+    /// It comes from the mean step, since the median of rounded or bunched times is biased.
+    pub fn rate(&self, seconds: f64) -> Option<f64> {
+        let slack = GAP * self.usual_step()?;
+        let steps: Vec<f64> = self.steps().filter(|step| step.abs() <= slack).collect();
+        let rough = steps.iter().sum::<f64>() / steps.len() as f64;
+        let unbroken = |&(rows, change): &(f64, f64)| {
+            (change - rough * rows).abs() <= slack + 0.1 * rough * (rows - 1.0)
+        };
+        let add = |sum: (f64, f64), (rows, change)| (sum.0 + rows, sum.1 + change);
+        let (rows, span) = self.intervals().filter(unbroken).fold((0.0, 0.0), add);
+        let jitter = steps
+            .iter()
+            .map(|step| (step - span / rows).abs())
+            .fold(0.0, f64::max);
+        let rate = rows / (span * seconds);
+        let doubt = (jitter / span).clamp(1e-9, MAX_ROUNDING);
+        (rate.is_normal() && rate > 0.0).then(|| roundest(rate, doubt))
+    }
+}
+
+fn median(mut values: Vec<f64>) -> Option<f64> {
+    let middle = values.len().checked_sub(1)? / 2;
+    Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
+}
+
+/// The roundest number within a share `doubt` of `rate`.
+fn roundest(rate: f64, doubt: f64) -> f64 {
+    // Two digits are not tried, or 512 would become 510.
+    let spellings = (0..12).map(|decimals| format!("{rate:.decimals$}"));
+    let mut candidates = [format!("{rate:.0e}")]
+        .into_iter()
+        .chain(spellings)
+        .flat_map(|text| text.parse());
+    let near = |round: &f64| (round - rate).abs() <= doubt * rate;
+    candidates.find(near).unwrap_or(rate)
+}
+
+/// Whether `cell` is a date, a time of day or both.
+pub fn is_date_time(cell: &[u8]) -> bool {
+    let Ok(text) = str::from_utf8(cell) else {
+        return false;
+    };
+    is_date(text) || time_of_day(text).is_some()
+}
+
+/// Whether `text` is like `2024-01-31`, `1/31/24`, `31.01.2024` or `31 Jan 2024`.
+fn is_date(text: &str) -> bool {
+    let months = "jan feb mar apr may jun jul aug sep oct nov dec";
+    let is_number = |part: &&str| part.len() <= 4 && part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_month = |part: &&str| {
+        months
+            .split(' ')
+            .any(|month| part.to_lowercase().starts_with(month))
+    };
+    let parts = text.split(['-', '/', '.', ',', ' ']);
+    let parts: Vec<&str> = parts.filter(|part| !part.is_empty()).collect();
+    let numbers = parts.iter().copied().filter(is_number).count();
+    let thrice = |mark| {
+        text.split(mark)
+            .filter(|part| (1..=4).contains(&part.len()))
+            .count()
+            == 3
+    };
+    match (numbers, parts.len()) {
+        (3, 3) => ['-', '/', '.'].into_iter().any(thrice) && parts[1].len() <= 2,
+        (2, 3 | 4) => parts.iter().any(is_month),
+        _ => false,
+    }
+}
+
+/// The date as it is written, and the seconds since its midnight in UTC.
+///
+/// The date is never interpreted, so it does not matter whether its day or its month is first.
+fn time_of_day(text: &str) -> Option<(&str, f64)> {
+    let is_digit = |character: char| character.is_ascii_digit();
+    let date = text[..text.find(':')?].trim_end_matches(is_digit);
+    let zone = text[date.len()..].trim_start_matches(|c| is_digit(c) || ":.,".contains(c));
+    let time = text[date.len()..text.len() - zone.len()].replace(',', ".");
+    let fields: Vec<f64> = time
+        .split(':')
+        .map(str::parse)
+        .collect::<Result<_, _>>()
+        .ok()?;
+    let (mut hours, seconds) = match fields[..] {
+        [minutes, seconds] if time.contains('.') => (0.0, minutes * 60.0 + seconds),
+        [hours, minutes] => (hours, minutes * 60.0),
+        [hours, minutes, seconds] => (hours, minutes * 60.0 + seconds),
+        [hours, minutes, seconds, milli] => (hours, minutes * 60.0 + seconds + milli * 1e-3),
+        _ => return None,
+    };
+    let zone = zone.trim().to_lowercase().replace(':', "");
+    match zone.as_str() {
+        "am" => hours %= 12.0,
+        "pm" => hours = hours % 12.0 + 12.0,
+        offset if offset.starts_with(['+', '-']) => {
+            let offset: f64 = format!("{offset:0<5}").get(..5)?.parse().ok()?;
+            hours -= (offset / 100.0).trunc() + offset % 100.0 / 60.0;
+        }
+        name if name.len() > 4 => return None,
+        _ => {}
+    }
+    let day = date.trim_end_matches([' ', 'T', '_', ',', '-']);
+    let known = day.is_empty()
+        || is_date(day)
+        || day.ends_with("days")
+        || day.bytes().all(|b| b.is_ascii_digit());
+    known.then_some((day, hours * 3600.0 + seconds))
+}
+
+/// The seconds that date-time cells show, with a NaN wherever the date changes.
+pub fn seconds_of<'a>(cells: impl Iterator<Item = (u64, &'a [u8])>) -> Series {
+    let (mut series, mut today) = (Vec::new(), "");
+    for (row, cell) in cells {
+        if let Some((day, seconds)) = str::from_utf8(cell.trim_ascii()).ok().and_then(time_of_day) {
+            if std::mem::replace(&mut today, day) != day {
+                series.push((row, f64::NAN));
+            }
+            series.push((row, seconds));
+        }
+    }
+    Series(series)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rate(time: impl Fn(f64) -> f64) -> Option<f64> {
+        Series((0..2000).map(|row| (row, time(row as f64))).collect()).rate(1.0)
+    }
+
+    #[test]
+    fn the_rate_survives_rounding_bunching_pauses_and_restarts() {
+        assert_eq!(rate(|row| (row / 0.256).round() / 1e3), Some(256.0));
+        assert_eq!(rate(|row| (row / 12.0).floor() * 12.0 / 250.0), Some(250.0));
+        assert_eq!(
+            rate(|row| row / 512.0 + 60.0 * (row / 700.0).floor()),
+            Some(512.0)
+        );
+        assert_eq!(rate(|row| row % 300.0 / 102.4), Some(102.4));
+        assert_eq!(rate(|_| 5.0), None);
+    }
+
+    #[test]
+    fn ordinary_spellings_of_a_time_agree() {
+        for text in [
+            "13:00:01.5",
+            "13:00:01:500",
+            "2024-01-31T13:00:01.500Z",
+            "2024-01-31 18:30:01.5+05:30",
+            "2024/01/31 08:00:01.5 -0500",
+            "31.01.2024 13:00:01,5",
+            "1/31/2024 1:00:01.5 PM",
+            "31 Jan 2024 13:00:01.5",
+            "0 days 13:00:01.500000",
+        ] {
+            assert_eq!(
+                time_of_day(text).map(|time| time.1),
+                Some(46_801.5),
+                "{text}"
+            );
+        }
+        for text in ["1.234.567", "-1.5", "ratio 1:2", "a:b"] {
+            assert!(!is_date_time(text.as_bytes()), "{text}");
+        }
+    }
+}

@@ -1,0 +1,343 @@
+//! Tables of text: a row a sample, a column a channel.
+//!
+//! Opening one finds its separator and header in the first rows, then surveys rows from all over
+//! it to learn how numbers are written and what each column is for. Nothing is guessed after
+//! that: a cell that does not fit is an error.
+
+mod clock;
+mod columns;
+mod header;
+mod names;
+mod number;
+mod rows;
+mod text;
+mod transpose;
+mod write;
+
+use std::io;
+use std::time::{Duration, Instant};
+
+pub use names::may_be_marker;
+pub use write::encoder;
+
+use super::{
+    Body, Cells, Chunk, Decoder, Format, Input, MAX_CHANNELS, Opened, ReadOptions, Values, invalid,
+};
+use crate::recording::{Block, Description, Role};
+use columns::{Column, Survey};
+use header::Header;
+use number::Notation;
+use rows::{Row, SPACES};
+use text::{MAX_ROW_BYTES, Text};
+
+/// How much text is searched for the header at first, and at most.
+const HEAD_BYTES: usize = 1 << 16;
+const MAX_HEAD_BYTES: usize = 4 * MAX_ROW_BYTES;
+
+/// How much of a pipe is surveyed, and how long that is waited for once rows have come.
+const PIPE_SURVEY_BYTES: usize = 1 << 20;
+const PIPE_PATIENCE: Duration = Duration::from_millis(200);
+
+/// The fewest rows of data that tell a header from data, and a clock from a signal.
+const ENOUGH_ROWS: usize = 4;
+
+/// How a table is written.
+#[derive(Clone, Copy, Debug)]
+struct Dialect {
+    separator: u8,
+    notation: Notation,
+    line_end: &'static [u8],
+}
+
+/// A table whose layout is known.
+struct Table {
+    dialect: Dialect,
+    columns: Vec<Column>,
+    /// The text above the first row of data.
+    head: Vec<u8>,
+    header_rows: usize,
+    /// The fewest cells that a row may have: only notes and markers can be left off its end.
+    min_cells: usize,
+    /// Whether every column is a signal, so that a row of bare separators is a missing sample.
+    only_signals: bool,
+    /// Under `--transpose`, the line of the file that each column came from.
+    source_lines: Option<Vec<u64>>,
+}
+
+/// Reads the top of a table, and surveys the rest if it is stored.
+pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
+    let (mut preamble, mut source_lines) = (Vec::new(), None);
+    if options.transpose {
+        let transposed = transpose::transpose(input)?;
+        (preamble, source_lines) = (transposed.preamble, Some(transposed.lines));
+        input = transposed.text.into();
+    }
+    let store = input.store().cloned();
+    let mut text = Text::new(input);
+    let (separator, header) = read_header(&mut text, store.is_none())?;
+    let body = |text: Text, rows| text.body(header.offset, header.line, separator, rows);
+    let surveyed = store.map_or_else(
+        || whole_lines(&text, usize::MAX).to_vec().into(),
+        Input::from,
+    );
+    let length = surveyed.store().map_or(0, |store| store.length());
+    let survey = Survey::of(
+        body(Text::new(surveyed), 0)?,
+        length,
+        separator,
+        header.names.len(),
+    )?;
+    let notation = match options.decimal {
+        Some(decimal) => Notation {
+            decimal,
+            stated: true,
+        },
+        None => survey.notation(separator)?,
+    };
+
+    let named_columns = header.names.iter().zip(&header.units).enumerate();
+    let mut columns: Vec<Column> = named_columns
+        .map(|(index, (name, unit))| survey.judge(index, name, unit.clone(), notation))
+        .collect();
+    // A separator at the end of each row makes no column.
+    while columns.len() > 1
+        && header.names[columns.len() - 1].is_empty()
+        && survey.is_empty(columns.len() - 1)
+    {
+        columns.pop();
+    }
+    let head = text.ahead()[..header.offset].to_vec();
+    let above = String::from_utf8_lossy(&[preamble, head.clone()].concat()).into_owned();
+    let stated_rate = above.split(['\n', '\r']).find_map(names::stated_rate);
+    let sample_rate = stated_rate.or(columns.iter().find_map(|column| column.implied_rate));
+    for Column { channel, .. } in &mut columns {
+        channel.sample_rate = sample_rate.filter(|_| channel.role != Role::OtherRate);
+    }
+    let is_crlf = memchr::memmem::find(&text.ahead()[header.offset..], b"\r\n").is_some();
+    let is_signal = |column: &Column| column.channel.role == Role::Signal;
+    Ok(Opened {
+        format: if separator == b'\t' {
+            Format::Tsv
+        } else {
+            Format::Csv
+        },
+        description: Description {
+            channels: columns
+                .iter()
+                .map(|column| column.channel.clone())
+                .collect(),
+            named: header.rows > 0,
+            audio: false,
+            sample_rate,
+            frames: None,
+        },
+        findings: Vec::new(),
+        body: Body::Sequential(Box::new(body(text, Block::usual_frames(columns.len()))?)),
+        decoder: Box::new(Table {
+            dialect: Dialect {
+                separator,
+                notation,
+                line_end: if is_crlf { b"\r\n" } else { b"\n" },
+            },
+            head,
+            header_rows: header.rows,
+            min_cells: columns
+                .iter()
+                .rposition(Column::is_measured)
+                .map_or(0, |last| last + 1),
+            only_signals: columns.iter().all(is_signal),
+            columns,
+            source_lines,
+        }),
+    })
+}
+
+/// The whole lines within the first `limit` bytes that have been read.
+fn whole_lines(text: &Text, limit: usize) -> &[u8] {
+    match text.ahead() {
+        all if text.ended() && all.len() <= limit => all,
+        all => {
+            let last = memchr::memrchr2(b'\n', b'\r', &all[..limit.min(all.len())]);
+            &all[..last.map_or(0, |last| last + 1)]
+        }
+    }
+}
+
+/// Reads until the separator and the header are clear.
+fn read_header(text: &mut Text, is_pipe: bool) -> io::Result<(u8, Header)> {
+    let mut limit = HEAD_BYTES;
+    loop {
+        text.read_more(None)?;
+        let deadline = Some(Instant::now() + PIPE_PATIENCE);
+        let wanted = if is_pipe {
+            limit.max(PIPE_SURVEY_BYTES)
+        } else {
+            limit
+        };
+        while text.ahead().len() <= wanted && text.read_more(deadline)? {}
+        let head = whole_lines(text, limit);
+        let separator = header::separator(head);
+        let is_all = (text.ended() && text.ahead().len() <= limit) || limit >= MAX_HEAD_BYTES;
+        match Header::find(head, separator)? {
+            Some(header) if header.names.len() > MAX_CHANNELS => {
+                return Err(invalid(format!(
+                    "there are {} columns, past the limit of {MAX_CHANNELS} channels. If each \
+                     row is a channel, use --transpose",
+                    header.names.len()
+                )));
+            }
+            Some(header) if is_all || header.data_rows >= ENOUGH_ROWS => {
+                return Ok((separator, header));
+            }
+            None if is_all => return Err(no_data(text.ahead())),
+            _ if text.ahead().len() > limit => limit *= 4,
+            _ => {}
+        }
+    }
+}
+
+fn no_data(text: &[u8]) -> io::Error {
+    let mut lines = text.split(|byte| b"\r\n".contains(byte));
+    if text.contains(&0) {
+        invalid("this is not WAV, EDF, BDF, NPY or a table of text. Export it as one of those")
+    } else if let Some(line) = lines.position(|line| line.len() > MAX_ROW_BYTES) {
+        text::too_long(line as u64 + 1)
+    } else {
+        invalid(
+            "there are no rows of numbers. A table needs a row for each sample and a column for each channel",
+        )
+    }
+}
+
+impl Table {
+    /// Visits the rows of `chunk` that are samples.
+    fn each_sample(
+        &self,
+        chunk: &Chunk,
+        mut visit: impl FnMut(Row) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let (separator, width) = (self.dialect.separator, self.columns.len());
+        rows::each(&chunk.bytes, chunk.position, separator, |row| {
+            let cells = row.cells.len();
+            let is_sample = if rows::is_blank(row.text, separator) {
+                self.only_signals && cells >= width.max(2)
+            } else {
+                // A label such as `#3` can start a row.
+                rows::comment(row.text).is_none()
+                    || (self.columns[0].channel.role == Role::Text && cells == width)
+            };
+            if !is_sample {
+                return Ok(());
+            }
+            let is_filled = |cell: &&[u8]| !cell.trim_ascii().is_empty();
+            if cells < self.min_cells || row.cells.iter().skip(width).any(is_filled) {
+                return Err(invalid(format!(
+                    "line {} has {cells} {}, where the table has {width} columns. Correct the \
+                     row, or start it with # to skip it",
+                    row.line,
+                    if cells == 1 { "cell" } else { "cells" }
+                )));
+            }
+            visit(row)
+        })
+    }
+
+    #[inline]
+    fn number(&self, row: &Row, column: usize) -> io::Result<f64> {
+        let cell = row.cells.get(column).copied().unwrap_or_default();
+        match self.dialect.notation.read(cell) {
+            Some(value) => Ok(value),
+            None => self.not_a_number(row.line, column, cell),
+        }
+    }
+
+    #[cold]
+    fn not_a_number(&self, line: u64, column: usize, cell: &[u8]) -> io::Result<f64> {
+        let channel = &self.columns[column].channel;
+        if !self.columns[column].is_measured() {
+            return Ok(f64::NAN);
+        }
+        let (line, column) = match &self.source_lines {
+            Some(lines) => (lines[column], line),
+            None => (line, column as u64 + 1),
+        };
+        let complaint = self.dialect.notation.complaint(cell);
+        Err(invalid(format!(
+            "line {line}, column {column} ({}): {complaint}",
+            channel.name
+        )))
+    }
+}
+
+impl Decoder for Table {
+    fn values(&self, chunk: &Chunk, channels: &[usize], values: &mut Values) -> io::Result<()> {
+        // A word in the time column is as much a sign of damage as one among the samples.
+        let is_clock = |&column: &usize| {
+            self.columns[column].is_measured() && self.columns[column].channel.role != Role::Signal
+        };
+        let clocks: Vec<usize> = (0..self.columns.len()).filter(is_clock).collect();
+        let mut numbers =
+            Vec::with_capacity(Block::usual_frames(self.columns.len()) * channels.len());
+        let mut frames = 0;
+        self.each_sample(chunk, |row| {
+            for &column in &clocks {
+                self.number(&row, column)?;
+            }
+            for &column in channels {
+                numbers.push(self.number(&row, column)?);
+            }
+            frames += 1;
+            Ok(())
+        })?;
+        values.reshape(channels.len(), frames);
+        for channel in 0..channels.len() {
+            let column = numbers.iter().skip(channel).step_by(channels.len());
+            values
+                .row_mut(channel)
+                .iter_mut()
+                .zip(column)
+                .for_each(|(to, from)| *to = *from);
+        }
+        Ok(())
+    }
+
+    fn cells(&self, chunk: &Chunk, channels: &[usize], cells: &mut Cells) -> io::Result<()> {
+        cells.clear();
+        self.each_sample(chunk, |row| {
+            for &column in channels {
+                cells.push(row.cells.get(column).copied().unwrap_or_default());
+            }
+            Ok(())
+        })
+    }
+
+    fn is_numeric(&self, channel: usize) -> bool {
+        self.columns[channel].numeric
+    }
+
+    fn arrangement(&self) -> Option<String> {
+        let mut parts = vec![
+            match self.dialect.separator {
+                b'\t' => "tabs",
+                b';' => "semicolons",
+                b'|' => "bars",
+                SPACES => "spaces",
+                _ => "commas",
+            }
+            .to_owned(),
+        ];
+        if self.dialect.notation.decimal == super::Decimal::Comma {
+            parts.push("decimal commas".to_owned());
+        }
+        parts.push(match self.header_rows {
+            0 => "no header".to_owned(),
+            1 => "a header row".to_owned(),
+            rows => format!("{rows} header rows"),
+        });
+        parts.push(match self.source_lines {
+            Some(_) => "a row a channel".to_owned(),
+            None => format!("data from line {}", rows::count_lines(&self.head) + 1),
+        });
+        Some(parts.join(", "))
+    }
+}

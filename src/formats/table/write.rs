@@ -1,0 +1,145 @@
+//! Writing sources as a table, beside the columns that pass through.
+
+use std::any::Any;
+use std::borrow::Cow;
+use std::io;
+
+use super::number::Notation;
+use super::{Dialect, Table};
+use crate::formats::{Cells, Chunk, Decimal, Encoder, Format, Layout};
+use crate::recording::{Block, Role};
+
+/// The encoder of a table.
+pub fn encoder<'a>(layout: Layout<'a>) -> Box<dyn Encoder + 'a> {
+    let table = (layout.decoder as &dyn Any).downcast_ref::<Table>();
+    let plain = Dialect {
+        separator: if layout.format == Format::Tsv {
+            b'\t'
+        } else {
+            b','
+        },
+        notation: Notation::default(),
+        line_end: b"\n",
+    };
+    let dialect = table
+        .filter(|_| layout.own_dialect)
+        .map_or(plain, |table| table.dialect);
+    let channels = &layout.input.channels;
+    let is_signal = |channel: &usize| channels[*channel].role == Role::Signal;
+    let passed: Vec<usize> = (0..channels.len())
+        .filter(|channel| !is_signal(channel))
+        .collect();
+    let first_signal = (0..channels.len()).find(is_signal).unwrap_or(0);
+    let source = table.map(|table| table.dialect.notation);
+    Box::new(Writer {
+        leading: passed.partition_point(|&channel| channel < first_signal),
+        respelled: source.filter(|source| source.decimal == Decimal::Comma && !layout.own_dialect),
+        passed,
+        dialect,
+        layout,
+    })
+}
+
+struct Writer<'a> {
+    layout: Layout<'a>,
+    dialect: Dialect,
+    /// The input's channels that are not signals.
+    passed: Vec<usize>,
+    /// How many of those come before the sources, as they came before the signals.
+    leading: usize,
+    /// The input's notation, if its numbers have to change their decimal mark.
+    respelled: Option<Notation>,
+}
+
+impl Writer<'_> {
+    /// Appends `cell`, in quotes if it needs them, and a separator.
+    fn put(&self, cell: &[u8], text: &mut Vec<u8>) {
+        let separator = self.dialect.separator;
+        if cell
+            .iter()
+            .any(|&byte| byte == separator || b"\"\r\n".contains(&byte))
+        {
+            text.push(b'"');
+            for piece in cell.split_inclusive(|&byte| byte == b'"') {
+                text.extend_from_slice(piece);
+                text.extend(piece.last().filter(|&&byte| byte == b'"'));
+            }
+            text.push(b'"');
+        } else {
+            text.extend_from_slice(cell);
+        }
+        text.push(separator);
+    }
+
+    /// `cell` of the input's `channel`, with a decimal point if the output needs one.
+    fn passed_cell<'c>(&self, channel: usize, cell: &'c [u8]) -> Cow<'c, [u8]> {
+        let notation = self
+            .respelled
+            .filter(|_| self.layout.decoder.is_numeric(channel));
+        if notation.is_some_and(|notation| notation.read(cell).is_some()) {
+            let digits = cell.iter().filter(|&&byte| byte != b'.');
+            return digits
+                .map(|&byte| if byte == b',' { b'.' } else { byte })
+                .collect();
+        }
+        cell.into()
+    }
+
+    /// Replaces the separator after the last cell with a line end.
+    fn end_row(&self, text: &mut Vec<u8>) {
+        text.pop();
+        text.extend_from_slice(self.dialect.line_end);
+    }
+}
+
+/// `text` with an apostrophe in front if a spreadsheet would take it for a formula.
+pub fn defused(text: &str) -> Cow<'_, str> {
+    match text.trim_start().starts_with(['=', '+', '-', '@']) {
+        true => format!("'{text}").into(),
+        false => text.into(),
+    }
+}
+
+impl Encoder for Writer<'_> {
+    fn header(&self, _: Option<u64>) -> io::Result<Vec<u8>> {
+        let name = |&channel: &usize| &self.layout.input.channels[channel].name;
+        let (before, after) = self.passed.split_at(self.leading);
+        let names = before
+            .iter()
+            .map(name)
+            .chain(self.layout.names)
+            .chain(after.iter().map(name));
+        let mut writer = csv::WriterBuilder::new()
+            .delimiter(self.dialect.separator)
+            .from_writer(Vec::new());
+        writer.write_record(names.map(|name| defused(name).into_owned()))?;
+        let mut text = writer.into_inner().map_err(|error| error.into_error())?;
+        self.end_row(&mut text);
+        Ok(text)
+    }
+
+    fn encode(&self, chunk: &Chunk, sources: &Block, text: &mut Vec<u8>) -> io::Result<()> {
+        let mut cells = Cells::default();
+        if !self.passed.is_empty() {
+            self.layout.decoder.cells(chunk, &self.passed, &mut cells)?;
+        }
+        let (mut cells, rows) = (cells.iter(), sources.rows().collect::<Vec<_>>());
+        let (before, after) = self.passed.split_at(self.leading);
+        let mut pass = |channels: &[usize], text: &mut Vec<u8>| {
+            for (&channel, cell) in channels.iter().zip(&mut cells) {
+                self.put(&self.passed_cell(channel, cell), text);
+            }
+        };
+        text.clear();
+        for frame in 0..sources.frames() {
+            pass(before, text);
+            for row in &rows {
+                self.dialect.notation.write(row[frame], text);
+                text.push(self.dialect.separator);
+            }
+            pass(after, text);
+            self.end_row(text);
+        }
+        Ok(())
+    }
+}
