@@ -15,6 +15,8 @@ pub const CELL: u32 = 1 << FRACTION_BITS;
 
 /// Enough for a warped axis, and few enough that many histograms share the first-level cache.
 const WARPED_CELLS: usize = 512;
+/// Places are computed in f32, which then still resolves a thousandth of a cell.
+const MOST_CELLS: usize = 1 << 14;
 /// A warped grid reaches this many times as far as the sample that it was chosen from.
 const MARGIN: f32 = 3.0;
 /// The least scale of a warp, as a share of the mean deviation. Mostly silent signals have no MAD.
@@ -52,13 +54,28 @@ impl Grid {
         Self::new(true, centre, scale, [-below, above], WARPED_CELLS)
     }
 
+    /// An even grid that resolves the kernel of [`Shares::bandwidth`], for `samples` values of
+    /// unit variance between `low` and `high`.
+    pub fn for_kernel(low: f64, high: f64, factor: f64, samples: usize) -> Self {
+        /// Binning then widens the kernel by a fifth of a per cent.
+        const CELLS_A_BANDWIDTH: f64 = 6.0;
+        let bandwidth = factor * (samples as f64).powf(-0.2);
+        let (low, high) = (low - 4.0 * bandwidth, high + 4.0 * bandwidth);
+        let cells = (CELLS_A_BANDWIDTH * (high - low) / bandwidth) as usize;
+        Self::even(
+            low as f32,
+            high as f32,
+            cells.min(MOST_CELLS).next_power_of_two(),
+        )
+    }
+
     /// `cells` equal cells from `low` up to `high`. `cells` is a power of two, at most 2¹⁴.
     pub fn even(low: f32, high: f32, cells: usize) -> Self {
         Self::new(false, low, high - low, [0.0, 1.0], cells)
     }
 
     fn new(warped: bool, centre: f32, scale: f32, [start, end]: [f32; 2], cells: usize) -> Self {
-        assert!(cells.is_power_of_two() && cells <= 1 << 14);
+        assert!(cells.is_power_of_two() && cells <= MOST_CELLS);
         let cells_per_unit = cells as f32 / (end - start);
         let step = f64::from(cells_per_unit).recip();
         let growth = step.exp();
@@ -98,6 +115,29 @@ impl Grid {
         let u = f64::from(self.start) + position / f64::from(self.cells_per_unit);
         let z = if self.warped { u.sinh() } else { u };
         f64::from(self.centre) + z / f64::from(self.inverse_scale)
+    }
+
+    /// Locates and counts `values` in one go.
+    pub fn bin(&self, values: &[f32]) -> Shares {
+        let (mut histogram, mut places) = (Histogram::new(self), [0; 1024]);
+        fearless_simd::dispatch!(crate::recording::cpu::level(), simd => {
+            for tile in values.chunks(places.len()) {
+                self.locate(simd, tile, &mut places[..tile.len()]);
+                histogram.add(&places[..tile.len()]);
+            }
+        });
+        histogram.shares()
+    }
+
+    /// The mean of `f` over binned samples.
+    pub fn expect(&self, shares: &Shares, f: impl Fn(f64) -> f64) -> f64 {
+        let held = shares
+            .nodes
+            .iter()
+            .enumerate()
+            .filter(|(_, share)| **share > 0.0);
+        held.map(|(node, share)| share * f(self.value(node as f64)))
+            .sum()
     }
 
     /// Fills `places`, which is as long as `values`. Values beyond the grid go to its ends.

@@ -1,8 +1,30 @@
 //! Differential entropy: of stated densities, of samples, and along a rotation.
 
 pub mod grid;
+pub mod landscape;
+mod modes;
+mod partition;
 pub mod parzen;
+mod quadrature;
+pub mod sample;
 pub mod spacing;
+pub mod stated;
+pub mod ties;
+
+use std::f64::consts::{E, TAU};
+
+/// The entropy of a Gaussian, which is the greatest for its standard deviation.
+pub fn gaussian_entropy(sigma: f64) -> f64 {
+    0.5 * (TAU * E).ln() + sigma.ln()
+}
+
+/// The mean and the population standard deviation of some values.
+pub fn mean_and_sigma<T: Copy + Into<f64>>(values: &[T]) -> (f64, f64) {
+    let count = values.len() as f64;
+    let mean = values.iter().map(|&x| x.into()).sum::<f64>() / count;
+    let squares = values.iter().map(|&x| (x.into() - mean).powi(2));
+    (mean, (squares.sum::<f64>() / count).sqrt())
+}
 
 /// The least and the greatest of some finite values.
 pub fn range(values: &[f32]) -> (f32, f32) {

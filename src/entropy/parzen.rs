@@ -45,6 +45,21 @@ impl<'a> Density<'a> {
         dot(&self.shares.nodes, self.grid.log_widths()) - dot(&self.masses, &self.log_masses)
     }
 
+    /// Points (y, p(y)) at the nodes, leaving out the empty ends.
+    pub fn curve(&self) -> Vec<(f64, f64)> {
+        let masses = &self.masses[self.kernel.len() / 2..][..=self.grid.cells()];
+        let held = |mass: &f64| *mass > 0.0;
+        let first = masses.iter().position(held).unwrap_or(0);
+        let last = masses.iter().rposition(held).unwrap_or(0);
+        let point = |node| {
+            (
+                self.grid.value(node as f64),
+                masses[node] / self.grid.widths()[node],
+            )
+        };
+        (first..=last).map(point).collect()
+    }
+
     pub fn score(&self) -> Score {
         // What a sample at each node adds to the entropy, but for a constant.
         let smoothed = smooth(&self.log_masses, &self.kernel);

@@ -1,0 +1,53 @@
+//! The default entropy estimator: spacings, as wide as the density allows at each place.
+//!
+//! Wide spacings are biased where the density changes within them; narrow ones are noisy. Here the
+//! sorted sample is halved again and again. Each halving corrects the estimate by the log
+//! likelihood ratio of its two parts, which has zero mean where the density is flat, and the
+//! corrections within a part are kept only where there is evidence that it is not.
+
+use super::spacing::digamma;
+
+/// A part is opened if the χ² of its own halving is this far above the mean for a flat density.
+const UNEVEN: f64 = 1.0;
+/// An excess that chance gives once in 10⁵ halvings. It marks an edge or a gap, however deep it lies.
+const CERTAIN: f64 = 20.0;
+/// On a smooth slope each level of halving gives a quarter of the last: ¼ + ¹⁄₁₆ + … in all.
+const DEEPER_SHARE: f64 = 1.0 / 3.0;
+
+/// The entropy in nats of two or more strictly ascending values.
+pub fn entropy(sorted: &[f64]) -> f64 {
+    let gaps = sorted.len() - 1;
+    let whole = flat_cost(sorted);
+    (whole + corrections(sorted, whole).0) / gaps as f64 + digamma(gaps + 2)
+}
+
+/// The summed log gaps that `part` would have, on average, if the density across it were flat.
+fn flat_cost(part: &[f64]) -> f64 {
+    let gaps = part.len() - 1;
+    gaps as f64 * ((part[gaps] - part[0]).ln() - digamma(gaps))
+}
+
+/// What halving adds to the `cost` of `part`, and whether it met an edge.
+fn corrections(part: &[f64], cost: f64) -> (f64, bool) {
+    if part.len() < 3 {
+        return (0.0, false);
+    }
+    let middle = (part.len() - 1) / 2;
+    let halves = [&part[..=middle], &part[middle..]].map(|half| {
+        let cost = flat_cost(half);
+        (cost, corrections(half, cost))
+    });
+    let [
+        (left, (in_left, left_edge)),
+        (right, (in_right, right_edge)),
+    ] = halves;
+    let correction = left + right - cost;
+    // Less its mean, which the digamma terms take off.
+    let chi_square = -2.0 * correction;
+    let edge = left_edge || right_edge || chi_square > CERTAIN;
+    if edge || chi_square > UNEVEN {
+        (correction + in_left + in_right, edge)
+    } else {
+        (correction * (1.0 + DEEPER_SHARE), false)
+    }
+}

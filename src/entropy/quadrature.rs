@@ -1,0 +1,71 @@
+//! Adaptive Gauss-Legendre integration.
+
+/// The five-point rule on [−1, 1]: nodes and weights.
+const RULE: [(f64, f64); 5] = [
+    (-0.906_179_845_938_664, 0.236_926_885_056_189_1),
+    (-0.538_469_310_105_683_1, 0.478_628_670_499_366_5),
+    (0.0, 0.568_888_888_888_888_9),
+    (0.538_469_310_105_683_1, 0.478_628_670_499_366_5),
+    (0.906_179_845_938_664, 0.236_926_885_056_189_1),
+];
+
+/// An interval is halved until that changes its integrals by less than this. All integrands are
+/// densities times pure numbers, so one absolute tolerance serves every scale.
+const TOLERANCE: f64 = 1e-10;
+const MOST_HALVINGS: u32 = 30;
+
+/// The integrals of the components of `f` over the intervals between ascending `cuts`.
+///
+/// Cuts must fall on jumps, and be close enough that no peak hides between five nodes.
+pub fn integrate<const N: usize>(cuts: &[f64], f: &dyn Fn(f64) -> [f64; N]) -> [f64; N] {
+    let parts = cuts.windows(2).map(|ends| {
+        refine(
+            ends[0],
+            ends[1],
+            rule(ends[0], ends[1], f),
+            MOST_HALVINGS,
+            f,
+        )
+    });
+    parts.fold([0.0; N], add)
+}
+
+pub fn add<const N: usize>(a: [f64; N], b: [f64; N]) -> [f64; N] {
+    std::array::from_fn(|n| a[n] + b[n])
+}
+
+fn refine<const N: usize>(
+    from: f64,
+    to: f64,
+    whole: [f64; N],
+    halvings: u32,
+    f: &dyn Fn(f64) -> [f64; N],
+) -> [f64; N] {
+    let middle = 0.5 * (from + to);
+    let (left, right) = (rule(from, middle, f), rule(middle, to, f));
+    let halves = add(left, right);
+    let changed = |n: usize| (halves[n] - whole[n]).abs() > TOLERANCE * whole[n].abs().max(1.0);
+    if halvings == 0 || !(0..N).any(changed) {
+        return halves;
+    }
+    add(
+        refine(from, middle, left, halvings - 1, f),
+        refine(middle, to, right, halvings - 1, f),
+    )
+}
+
+fn rule<const N: usize>(from: f64, to: f64, f: &dyn Fn(f64) -> [f64; N]) -> [f64; N] {
+    let half = 0.5 * (to - from);
+    let term =
+        |&(node, weight): &(f64, f64)| f(from + half * (1.0 + node)).map(|y| y * weight * half);
+    RULE.iter().map(term).fold([0.0; N], add)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_kink_and_an_infinite_slope_are_resolved() {
+        let [kink, root] = super::integrate(&[0.0, 1.0], &|x| [(x - 0.3).abs(), x.sqrt()]);
+        assert!((kink - 0.29).abs() < 1e-8 && (root - 2.0 / 3.0).abs() < 1e-8);
+    }
+}

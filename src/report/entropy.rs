@@ -1,0 +1,96 @@
+//! Figures of entropies and densities.
+
+use std::f64::consts::PI;
+
+use super::plot::{Axis, Colour, Figure, Point, Scale, Style};
+use crate::entropy::landscape::{Kind, Landscape};
+use crate::entropy::stated::Bounds;
+
+fn entropy_axis(unit: &str) -> Axis {
+    Axis::new(format!("entropy ({unit})"))
+}
+
+/// Entropy against θ, with whatever else the scan holds, and its minima marked.
+pub fn landscape(scan: &Landscape, title: &str, unit: &str) -> Figure {
+    let x = Axis::new("θ (radians)").scaled(Scale::HalfTurn);
+    let mut figure = Figure::new(title, x, entropy_axis(unit));
+    let curves = [
+        (
+            "upper bound",
+            Style::Thin,
+            Colour::Orange,
+            scan.upper.as_ref(),
+        ),
+        (
+            "lower bound",
+            Style::Thin,
+            Colour::Grey,
+            scan.lower.as_ref(),
+        ),
+        (
+            "FastICA's contrast",
+            Style::Line,
+            Colour::Purple,
+            scan.contrast.as_ref(),
+        ),
+        ("entropy", Style::Line, Colour::Blue, Some(&scan.entropy)),
+    ];
+    for (name, style, colour, values) in curves {
+        if let Some(values) = values {
+            let points = scan.theta.iter().copied().zip(values.iter().copied());
+            figure.add(name, style, colour, points.chain([(PI, values[0])]));
+        }
+    }
+    for (kind, style, colour) in [
+        (Kind::NonMixing, Style::Discs, Colour::Green),
+        (Kind::Mixing, Style::Crosses, Colour::Red),
+    ] {
+        let minima = scan.minima.iter().filter(|minimum| minimum.kind == kind);
+        let points = minima.map(|minimum| (minimum.theta, minimum.entropy));
+        figure.add(format!("{} minimum", kind.name()), style, colour, points);
+    }
+    figure
+}
+
+/// An entropy and its bounds against the width of the modes.
+pub fn sweep(rows: &[(f64, Bounds)], unit: &str) -> Figure {
+    let x = Axis::new("σ, the width of each mode").scaled(Scale::Log);
+    let mut figure = Figure::new("Entropy and its bounds", x, entropy_axis(unit));
+    let mut add = |name, style, colour, value: fn(&Bounds) -> f64| {
+        let points = rows.iter().map(|(sigma, bounds)| (*sigma, value(bounds)));
+        figure.add(name, style, colour, points);
+    };
+    add("upper bound", Style::Thin, Colour::Orange, |b| b.upper);
+    add("lower bound", Style::Thin, Colour::Grey, |b| b.lower);
+    add("Bayes upper", Style::Thin, Colour::Red, |b| b.bayes_upper);
+    add("Bayes lower", Style::Thin, Colour::Green, |b| b.bayes_lower);
+    add("entropy", Style::Line, Colour::Blue, |b| b.entropy);
+    figure
+}
+
+/// Named densities over one axis.
+pub fn densities(
+    title: &str,
+    x: &str,
+    curves: impl IntoIterator<Item = (String, Vec<Point>)>,
+) -> Figure {
+    let mut figure = Figure::new(title, Axis::new(x), Axis::new("density"));
+    for (index, (name, points)) in curves.into_iter().enumerate() {
+        figure.add(
+            name,
+            Style::Line,
+            Colour::nth(index),
+            visible(&points).iter().copied(),
+        );
+    }
+    figure
+}
+
+/// A density without the tails that a plot would show as zero.
+pub fn visible(curve: &[Point]) -> &[Point] {
+    let peak = curve.iter().map(|point| point.1).fold(0.0, f64::max);
+    let shows = |point: &Point| point.1 >= 5e-4 * peak;
+    let first = curve.iter().position(shows).unwrap_or(0);
+    let last = curve.iter().rposition(shows).unwrap_or(0);
+    &curve[first.saturating_sub(1)..curve.len().min(last + 2)]
+}
