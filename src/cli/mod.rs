@@ -3,6 +3,8 @@
 mod console;
 mod fitting;
 mod summary;
+mod input;
+mod output;
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;

@@ -2,9 +2,10 @@
 
 use std::any::Any;
 use std::io;
+use std::sync::Arc;
 
-use super::Format;
 use super::pcm::Sample;
+use super::{Format, Store};
 use crate::recording::{Block, Description, Finding};
 
 /// What the user can say about an input that its bytes do not.
@@ -75,6 +76,11 @@ pub trait Indexed: Send + Sync {
     /// Replaces `chunk` with the one at `index`.
     fn read(&self, index: usize, chunk: &mut Chunk) -> io::Result<()>;
 
+    /// Where the samples start, if they lie in one piece.
+    fn start(&self) -> Option<(Arc<Store>, u64)> {
+        None
+    }
+
     fn chunks(&self) -> usize {
         self.frames().div_ceil(self.chunk_frames() as u64) as usize
     }
@@ -126,6 +132,11 @@ pub trait Decoder: Any + Send + Sync {
     /// How the file is laid out, in a few words, if there is more to say than its format.
     fn arrangement(&self) -> Option<String> {
         None
+    }
+
+    /// Whether the samples are integers, and so need no search for missing or absurd values.
+    fn always_finite(&self) -> bool {
+        false
     }
 
     /// Anything that decoding so far gave reason to say.

@@ -1,7 +1,7 @@
 //! The bytes of a file or a pipe.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::sync::Arc;
 
 /// Bytes that can be read at any offset, from any thread.
@@ -11,6 +11,12 @@ pub enum Store {
 }
 
 impl Store {
+    /// All of a regular file.
+    pub fn whole(file: File) -> io::Result<Self> {
+        let length = file.metadata()?.len();
+        Ok(Self::File { file, length })
+    }
+
     pub fn length(&self) -> u64 {
         match self {
             Self::File { length, .. } => *length,
@@ -47,11 +53,10 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn new(file: File) -> io::Result<Self> {
-        let metadata = file.metadata()?;
-        if metadata.is_file() {
-            let length = metadata.len();
-            return Ok(Store::File { file, length }.into());
+    pub fn new(mut file: File) -> io::Result<Self> {
+        // Standard input can be a file of which someone else has read a part.
+        if file.metadata()?.is_file() && file.stream_position()? == 0 {
+            return Ok(Store::whole(file)?.into());
         }
         Ok(Self::at_start(Source::Pipe(file)))
     }
@@ -101,8 +106,9 @@ impl Input {
         let mut spool = || {
             let mut file = tempfile::tempfile()?;
             file.write_all(&std::mem::take(&mut bytes))?;
-            io::copy(&mut self, &mut io::BufWriter::with_capacity(1 << 18, &file))?;
-            Self::new(file)
+            let mut writer = io::BufWriter::with_capacity(1 << 18, file);
+            io::copy(&mut self, &mut writer)?;
+            io::Result::Ok(Store::whole(writer.into_inner()?)?.into())
         };
         spool().map_err(|error| {
             let folder = std::env::temp_dir();

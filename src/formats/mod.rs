@@ -4,12 +4,16 @@
 //! and an [`Encoder`], work on one chunk at a time and so run on all cores.
 
 mod decode;
+mod detect;
 mod encode;
 mod input;
 mod npy;
+pub mod output;
 mod pcm;
+pub mod pipeline;
 mod records;
 mod table;
+mod wav;
 
 use std::io;
 
@@ -17,7 +21,8 @@ pub use decode::{
     Body, Cells, Chunk, Decimal, Decoder, Indexed, Opened, ReadOptions, Reader, Values,
 };
 pub use encode::{Encoder, Layout, Regroup};
-pub use input::Input;
+pub use input::{Input, Store};
+pub use pcm::Sample;
 
 /// The most channels that a recording may have. Dense EEG and electrode arrays have 256 to 384.
 pub const MAX_CHANNELS: usize = 4096;
@@ -34,6 +39,46 @@ pub enum Format {
     Bdf,
 }
 
+impl Format {
+    pub const ALL: [Self; 7] = [
+        Self::Wav,
+        Self::Raw,
+        Self::Csv,
+        Self::Tsv,
+        Self::Npy,
+        Self::Edf,
+        Self::Bdf,
+    ];
+
+    /// Its file name extension, which is also what users call it.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Wav => "wav",
+            Self::Raw => "raw",
+            Self::Csv => "csv",
+            Self::Tsv => "tsv",
+            Self::Npy => "npy",
+            Self::Edf => "edf",
+            Self::Bdf => "bdf",
+        }
+    }
+
+    /// The format with this extension, in small letters or capitals.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL
+            .into_iter()
+            .find(|format| name.eq_ignore_ascii_case(format.extension()))
+    }
+
+    pub fn is_table(self) -> bool {
+        matches!(self, Self::Csv | Self::Tsv)
+    }
+
+    pub fn is_audio(self) -> bool {
+        matches!(self, Self::Wav | Self::Raw)
+    }
+}
+
 /// An error for content that cannot be read or written. `message` gives the place and the
 /// remedy; the caller adds the file's name.
 fn invalid(message: impl Into<String>) -> io::Error {
@@ -47,10 +92,23 @@ fn positional_name(index: usize) -> String {
 
 /// Reads the header of a recording, telling its format from the first bytes.
 pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
-    match input.peek(8)? {
-        magic if magic.starts_with(npy::MAGIC) => npy::open(input, options),
-        _ => table::open(input, options),
+    if let Some((sample, channels)) = options.raw {
+        return wav::open_raw(input, sample, channels, options.rate);
     }
+    let head = input.peek(12)?;
+    if head.is_empty() {
+        return Err(invalid("it is empty"));
+    }
+    if let Some(error) = detect::foreign(head) {
+        return Err(error);
+    }
+    if wav::recognise(head) {
+        return wav::open(input);
+    }
+    if head.starts_with(npy::MAGIC) {
+return npy::open(input, options);
+}
+table::open(input, options)
 }
 
 /// The encoder of `layout.format`.
@@ -58,6 +116,7 @@ pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
     match layout.format {
         Format::Csv | Format::Tsv => Ok(table::encoder(layout)),
         Format::Npy => Ok(npy::encoder(layout)),
+        Format::Wav | Format::Raw => wav::encoder(layout),
         other => Err(invalid(format!("{other:?} cannot be written"))),
     }
 }

@@ -76,7 +76,8 @@ impl Records {
                 "the data is cut short: {read} of the {} samples that the header states were read",
                 frames(stated)
             ),
-            None if spare > 0 => format!(
+            // One byte is the padding of a RIFF chunk.
+            None if spare > 1 => format!(
                 "the data is cut short: {spare} bytes after the first {read} samples were left out"
             ),
             _ => return Vec::new(),
@@ -102,16 +103,23 @@ pub fn planes(input: Input, channels: usize, frames: u64, sample_bytes: usize) -
         )));
     }
     let start = |channel| (store.clone(), input.position() + channel * plane);
-    Ok(Body::Indexed(Box::new(Strips {
-        starts: (0..channels as u64).map(start).collect(),
-        records: Records {
-            bytes: sample_bytes,
-            frames: 1,
-            channels,
-            count: None,
-        },
+    let starts = (0..channels as u64).map(start).collect();
+    Ok(side_by_side(starts, frames, sample_bytes))
+}
+
+/// The body of channels that each lie in one piece, from their `starts` on.
+pub fn side_by_side(starts: Vec<(Arc<Store>, u64)>, frames: u64, sample_bytes: usize) -> Body {
+    let records = Records {
+        bytes: sample_bytes,
+        frames: 1,
+        channels: starts.len(),
+        count: None,
+    };
+    Body::Indexed(Box::new(Strips {
+        starts,
+        records,
         count: frames,
-    })))
+    }))
 }
 
 /// Stored runs of `count` records each. A chunk is the same stretch of every run.
@@ -128,6 +136,10 @@ impl Indexed for Strips {
 
     fn chunk_frames(&self) -> usize {
         self.records.per_chunk() * self.records.frames
+    }
+
+    fn start(&self) -> Option<(Arc<Store>, u64)> {
+        (self.starts.len() == 1).then(|| self.starts[0].clone())
     }
 
     fn read(&self, index: usize, chunk: &mut Chunk) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! What a fit yields: the separation itself, what is known of each source, and its file.
 
+mod file;
 mod linear;
 mod matrix;
 
@@ -64,6 +65,11 @@ pub trait Separation {
 
     /// Multiplies each source by its gain.
     fn amplify(&mut self, gains: &[f64]);
+
+    /// Whether the parameters hold only at the sample rate of the fit, as those of filters do.
+    fn depends_on_rate(&self) -> bool {
+        false
+    }
 
     /// Checks parameters read from a file, so that applying them cannot panic.
     /// The error says which field is wrong and how.

@@ -93,6 +93,27 @@ impl Block {
         self.frames = self.frames.min(frames);
     }
 
+    /// The largest magnitude, or NaN if any value is missing.
+    pub fn peak(&self) -> f32 {
+        // Without their sign, floats are ordered as their bits are, with NaN above the rest.
+        f32::from_bits(fearless_simd::dispatch!(super::cpu::level(), _ => {
+            let mut peak = 0;
+            for channel in 0..self.channels {
+                for value in self.row(channel) {
+                    peak = peak.max(value.abs().to_bits());
+                }
+            }
+            peak
+        }))
+    }
+
+    /// Puts zero in place of each missing value.
+    pub fn zero_missing(&mut self) {
+        for value in &mut self.samples {
+            *value = if value.is_nan() { 0.0 } else { *value };
+        }
+    }
+
     /// Drops the frames whose entry in `keep` is false.
     pub fn retain(&mut self, keep: &[bool]) {
         for row in self.rows_mut() {

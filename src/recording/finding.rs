@@ -41,6 +41,14 @@ impl Finding {
         }
     }
 
+    /// The same finding, with the name of the recording that it concerns.
+    pub fn of(self, name: &str) -> Self {
+        Self {
+            message: format!("{name}: {}", self.message),
+            ..self
+        }
+    }
+
     /// The same finding, about the sources at these indices (from 0).
     pub fn about(self, indices: &[usize]) -> Self {
         Self {

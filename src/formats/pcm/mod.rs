@@ -1,13 +1,19 @@
 //! Arrays of binary samples, as WAV, raw audio and NPY hold them.
 
+mod pack;
 mod sample;
+mod shuffle;
+mod unpack;
 
 use std::io;
+
+use fearless_simd::{Level, dispatch};
 
 pub use sample::Sample;
 
 use super::{Chunk, Decoder, Values};
-use crate::recording::Block;
+use crate::recording::{Block, cpu};
+use unpack::Target;
 
 /// How the samples of a chunk are stored.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,14 +23,78 @@ pub struct Pcm {
     pub channels: usize,
     /// Whether a chunk holds one channel after another, and not one frame after another.
     pub planar: bool,
-    /// Whether this is sound: integers are then scaled to ±1, and NaN is an error.
+    /// Whether this is sound, whose integers are scaled to ±1.
     pub audio: bool,
+}
+
+impl Pcm {
+    pub fn frame_bytes(self) -> usize {
+        self.channels * self.sample.bytes()
+    }
+
+    /// The value of one step of the stored number.
+    fn scale(self) -> f64 {
+        if self.audio {
+            self.sample.full_scale().recip()
+        } else {
+            1.0
+        }
+    }
+
+    /// The value of the sample in `bytes`.
+    #[inline(always)]
+    fn value(self, bytes: &[u8]) -> f64 {
+        // Unsigned audio has its silence at half the range.
+        let silence = f64::from(self.audio && matches!(self.sample, Sample::Unsigned(_)));
+        self.sample.read(bytes, self.big_endian) * self.scale() - silence
+    }
+
+    fn decode(
+        self,
+        level: Level,
+        bytes: &[u8],
+        channels: &[usize],
+        origin: &[f64],
+        block: &mut Block,
+    ) {
+        block.reshape(channels.len(), bytes.len() / self.frame_bytes());
+        let unpack = |pcm, bytes: &[u8], targets: &mut [Target]| {
+            dispatch!(level, simd => unpack::unpack(simd, pcm, bytes, targets));
+        };
+        let targets = block.rows_mut().zip(channels).zip(origin);
+        let targets = targets.map(|((row, &channel), &origin)| Target {
+            channel,
+            origin,
+            row,
+        });
+        if !self.planar {
+            return unpack(self, bytes, &mut targets.collect::<Vec<_>>());
+        }
+        let (mono, size) = (
+            Self {
+                channels: 1,
+                ..self
+            },
+            bytes.len() / self.channels,
+        );
+        for target in targets {
+            let plane = &bytes[target.channel * size..][..size];
+            unpack(
+                mono,
+                plane,
+                &mut [Target {
+                    channel: 0,
+                    ..target
+                }],
+            );
+        }
+    }
 }
 
 impl Decoder for Pcm {
     fn values(&self, chunk: &Chunk, channels: &[usize], values: &mut Values) -> io::Result<()> {
         let size = self.sample.bytes();
-        let frames = chunk.bytes.len() / (size * self.channels);
+        let frames = chunk.bytes.len() / self.frame_bytes();
         let (across, along) = if self.planar {
             (frames, 1)
         } else {
@@ -34,19 +104,110 @@ impl Decoder for Pcm {
         for (row, channel) in channels.iter().enumerate() {
             for (frame, value) in values.row_mut(row).iter_mut().enumerate() {
                 let at = (channel * across + frame * along) * size;
-                *value = self
-                    .sample
-                    .read(&chunk.bytes[at..at + size], self.big_endian);
+                *value = self.value(&chunk.bytes[at..at + size]);
             }
         }
         Ok(())
     }
+
+    fn block(
+        &self,
+        chunk: &Chunk,
+        channels: &[usize],
+        origin: &[f64],
+        block: &mut Block,
+        _: &mut Values,
+    ) -> io::Result<()> {
+        self.decode(cpu::level(), &chunk.bytes, channels, origin, block);
+        Ok(())
+    }
+
+    fn always_finite(&self) -> bool {
+        !matches!(self.sample, Sample::F32 | Sample::F64)
+    }
 }
 
-/// Replaces `bytes` with the frames of `block` as little-endian samples of type `sample`.
-pub fn interleave(block: &Block, _sample: Sample, bytes: &mut Vec<u8>) {
-    bytes.clear();
-    for frame in 0..block.frames() {
-        bytes.extend(block.rows().flat_map(|row| row[frame].to_le_bytes()));
+/// Replaces `bytes` with the frames of `block` as little-endian floats, or as 16-bit or 24-bit
+/// integers with full scale at ±1.
+pub fn interleave(block: &Block, sample: Sample, bytes: &mut Vec<u8>) {
+    encode(cpu::level(), block, sample, bytes);
+}
+
+fn encode(level: Level, block: &Block, sample: Sample, bytes: &mut Vec<u8>) {
+    bytes.resize(block.channels() * block.frames() * sample.bytes(), 0);
+    dispatch!(level, simd => pack::pack(simd, block, sample, bytes));
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use rand::rngs::SmallRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::Sample::*;
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn every_vector_level_decodes_as_plain_f64_does(
+            sample in prop::sample::select(vec![Unsigned(1), Signed(2), Signed(3), Signed(4), F32, F64, ALaw]),
+            (big_endian, planar, audio, seed) in any::<(bool, bool, bool, u64)>(),
+            channels in 1..40usize,
+            frames in 0..200usize,
+        ) {
+            let pcm = Pcm { sample, big_endian, channels, planar, audio };
+            let mut rng = SmallRng::seed_from_u64(seed);
+            let bytes = (0..frames * pcm.frame_bytes()).map(|_| rng.random()).collect();
+            let chunk = Chunk { bytes, position: 0 };
+            let chosen: Vec<usize> = (0..channels).rev().filter(|_| rng.random_bool(0.8)).collect();
+            let origin: Vec<f64> = chosen.iter().map(|_| rng.random()).collect();
+            let (mut values, mut expected, mut block) = <(Values, Block, Block)>::default();
+            pcm.values(&chunk, &chosen, &mut values).unwrap();
+            values.narrow(&origin, &mut expected);
+            for (_, level) in cpu::levels() {
+                pcm.decode(level, &chunk.bytes, &chosen, &origin, &mut block);
+                for (&x, &y) in block.rows().flatten().zip(expected.rows().flatten()) {
+                    prop_assert!(x == y || (x - y).abs() <= 3e-7 * y.abs() || x.is_nan() && y.is_nan());
+                }
+            }
+        }
+
+        #[test]
+        fn every_vector_level_encodes_the_nearest_sample(
+            sample in prop::sample::select(vec![Signed(2), Signed(3), F32, F64]),
+            seed: u64,
+            channels in 1..40usize,
+            frames in 0..200usize,
+        ) {
+            let mut rng = SmallRng::seed_from_u64(seed);
+            let mut block = Block::zeros(channels, frames);
+            block.samples_mut().fill_with(|| rng.random_range(-1.2..1.2));
+            let (mut bytes, full) = (Vec::new(), sample.full_scale());
+            for (_, level) in cpu::levels() {
+                encode(level, &block, sample, &mut bytes);
+                prop_assert_eq!(bytes.len(), channels * frames * sample.bytes());
+                for (index, bytes) in bytes.chunks(sample.bytes()).enumerate() {
+                    let value = f64::from(block.row(index % channels)[index / channels]);
+                    let expected = match sample {
+                        Signed(_) => (value * full).round_ties_even().clamp(-full, full - 1.0),
+                        _ => value,
+                    };
+                    prop_assert_eq!(sample.read(bytes, false), expected);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn g711_codes_expand_to_the_values_of_the_standard() {
+        let expand = |law: Sample, codes: [u8; 4]| codes.map(|code| law.read(&[code], false));
+        assert_eq!(
+            expand(ALaw, [0xD5, 0x55, 0xAA, 0x2A]),
+            [8.0, -8.0, 32256.0, -32256.0]
+        );
+        assert_eq!(
+            expand(MuLaw, [0xFF, 0xFE, 0x80, 0x00]),
+            [0.0, 8.0, 32124.0, -32124.0]
+        );
     }
 }

@@ -5,6 +5,8 @@
 pub enum Sample {
     Signed(usize),
     Unsigned(usize),
+    /// 24 bits in the low end of four bytes.
+    Low24,
     F32,
     F64,
     ALaw,
@@ -15,10 +17,22 @@ impl Sample {
     pub fn bytes(self) -> usize {
         match self {
             Self::Signed(bytes) | Self::Unsigned(bytes) => bytes,
-            Self::F32 => 4,
+            Self::Low24 | Self::F32 => 4,
             Self::F64 => 8,
             Self::ALaw | Self::MuLaw => 1,
         }
+    }
+
+    /// The stored number that stands for 1 in audio.
+    #[inline(always)]
+    pub fn full_scale(self) -> f64 {
+        let bytes = match self {
+            Self::F32 | Self::F64 => return 1.0,
+            Self::Signed(bytes) | Self::Unsigned(bytes) => bytes,
+            Self::Low24 => 3,
+            Self::ALaw | Self::MuLaw => 2,
+        };
+        (1u64 << (8 * bytes - 1)) as f64
     }
 
     /// The number that `bytes` hold. G.711 codes expand to 16-bit integers.
@@ -34,6 +48,7 @@ impl Sample {
         match self {
             Self::Signed(_) => ((word << spare) as i64 >> spare) as f64,
             Self::Unsigned(_) => word as f64,
+            Self::Low24 => ((word << 40) as i64 >> 40) as f64,
             Self::F32 => f32::from_bits(word as u32).into(),
             Self::F64 => f64::from_bits(word),
             Self::ALaw => expand_a_law(word as u8).into(),

@@ -1,0 +1,156 @@
+//! What `-o` names, and the rules about files that exist.
+
+use std::collections::HashSet;
+use std::fs::{self, Metadata};
+use std::io::IsTerminal;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::UsageError;
+use super::input::{handle, is_standard};
+use crate::formats::output::Sink;
+
+/// Where a command's data goes.
+#[derive(Clone, PartialEq)]
+pub enum Destination {
+    Stdout,
+    /// A device or a FIFO, which is written straight through.
+    Device(PathBuf),
+    File(PathBuf),
+    Folder(PathBuf),
+}
+
+impl Destination {
+    /// A name is a folder's if it is one, ends in `/`, or has no extension.
+    pub fn of(path: Option<&Path>) -> Self {
+        let Some(path) =
+            path.filter(|path| !is_standard(path) && *path != Path::new("/dev/stdout"))
+        else {
+            return Self::Stdout;
+        };
+        let kind = fs::metadata(path).map(|metadata| metadata.file_type());
+        let slash = path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        match kind {
+            Ok(kind) if kind.is_dir() => Self::Folder(path.into()),
+            Ok(kind) if !kind.is_file() || path.starts_with("/dev/fd") => Self::Device(path.into()),
+            _ if slash || path.extension().is_none() => Self::Folder(path.into()),
+            _ => Self::File(path.into()),
+        }
+    }
+
+    /// Refuses `--json` if the data goes to standard output too.
+    pub fn check_json(&self, json: bool) -> Result<()> {
+        if json && *self == Self::Stdout {
+            bail!(UsageError("--json prints to standard output, where the data would go too. Name an output with -o".into()));
+        }
+        Ok(())
+    }
+
+    /// Refuses to send binary data to a terminal.
+    pub fn check_binary(&self) -> Result<()> {
+        let terminal = match self {
+            Self::Stdout => std::io::stdout().is_terminal(),
+            // Opening a FIFO would wait for its reader.
+            Self::Device(path) => {
+                fs::metadata(path).is_ok_and(|metadata| metadata.file_type().is_char_device())
+                    && fs::File::options()
+                        .write(true)
+                        .open(path)
+                        .is_ok_and(|device| device.is_terminal())
+            }
+            _ => false,
+        };
+        if terminal {
+            bail!(UsageError(
+                "binary data is not written to a terminal. Add -o DIR/ or -o FILE, or pipe it on"
+                    .into()
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Keeps a run from replacing its inputs, or any file without `--force`.
+pub struct Guard {
+    force: bool,
+    /// The device and inode of each input, which no link or other spelling disguises.
+    inputs: HashSet<(u64, u64)>,
+}
+
+fn identity(metadata: &Metadata) -> (u64, u64) {
+    (metadata.dev(), metadata.ino())
+}
+
+impl Guard {
+    pub fn new<'a>(force: bool, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Self {
+        let metadata = |path: &PathBuf| match is_standard(path) {
+            true => handle(path).ok()?.metadata().ok(),
+            false => fs::metadata(path).ok(),
+        };
+        let files = inputs
+            .into_iter()
+            .filter_map(metadata)
+            .filter(Metadata::is_file);
+        Self {
+            force,
+            inputs: files.map(|metadata| identity(&metadata)).collect(),
+        }
+    }
+
+    pub fn is_input(&self, path: &Path) -> bool {
+        fs::metadata(path).is_ok_and(|metadata| self.inputs.contains(&identity(&metadata)))
+    }
+
+    /// Refuses a file that may not or cannot be written. Call it before the work, too.
+    pub fn check(&self, path: &Path) -> Result<()> {
+        let name = path.display();
+        if fs::symlink_metadata(path).is_ok() {
+            if self.is_input(path) {
+                bail!("{name} is an input, and is never replaced. Choose another name with -o");
+            }
+            if path.exists() && !path.is_file() {
+                bail!("{name} exists, and is not a file. Choose another name with -o");
+            }
+            if !self.force {
+                bail!("{name} exists. Add --force to replace it, or choose another name with -o");
+            }
+        }
+        let existing = path
+            .ancestors()
+            .skip(1)
+            .find(|folder| folder.exists())
+            .unwrap_or(Path::new("."));
+        if !existing.is_dir() {
+            bail!(
+                "cannot write {name}: {} is a file, and not a folder. Choose another name with -o",
+                existing.display()
+            );
+        }
+        let allowed = rustix::fs::access(existing, rustix::fs::Access::WRITE_OK);
+        allowed
+            .map_err(std::io::Error::from)
+            .with_context(|| format!("cannot write {name}"))
+    }
+
+    /// A new file at `path`.
+    pub fn create(&self, path: &Path) -> Result<Sink> {
+        self.check(path)?;
+        Sink::file(path, self.force)
+    }
+
+    /// Opens `destination`, or if that is a folder, the file `name` in it.
+    pub fn open(&self, destination: &Destination, name: &str) -> Result<Sink> {
+        let sink = match destination {
+            Destination::File(path) => return self.create(path),
+            Destination::Folder(folder) => return self.create(&folder.join(name)),
+            Destination::Device(path) => Sink::device(path)?,
+            Destination::Stdout => Sink::stdout()?,
+        };
+        if self.inputs.contains(&identity(&sink.handle().metadata()?)) {
+            bail!("{} leads to an input, which is never written to", sink.name);
+        }
+        Ok(sink)
+    }
+}

@@ -1,0 +1,125 @@
+//! The header, frames and trailer of one output, in order.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, Write};
+use std::os::unix::fs::FileExt;
+
+use rustix::fs::OFlags;
+
+use super::{Place, Sink};
+use crate::formats::{Encoder, Regroup};
+
+/// Writes are gathered up to this size, within a total for all of a run's files.
+const BUFFER_BYTES: usize = 64 << 10;
+const ALL_BUFFER_BYTES: usize = 8 << 20;
+/// Reserving space makes writing a third faster, but has a cost of its own.
+const WORTH_RESERVING: u64 = 256 << 10;
+
+/// Writes encoded chunks to a sink.
+pub struct Writer<'a> {
+    sink: &'a Sink,
+    encoder: &'a dyn Encoder,
+    regroup: Option<Box<dyn Regroup + 'a>>,
+    file: BufWriter<File>,
+    /// Whether `file` is a temporary one, to be copied to the sink at the end.
+    spooled: bool,
+    /// Where the header is, if it can be written again.
+    header_at: Option<u64>,
+    announced: Option<u64>,
+    frames: u64,
+}
+
+impl<'a> Writer<'a> {
+    /// Writes the header for `frames`, which are `certain` or else only promised. `sink` is one of
+    /// `sinks` that are written at once.
+    pub fn begin(
+        sink: &'a Sink,
+        encoder: &'a dyn Encoder,
+        frames: Option<u64>,
+        certain: bool,
+        sinks: usize,
+    ) -> io::Result<Self> {
+        let header = encoder.header(frames)?;
+        let mut header_at = rewritable_position(sink.handle())?;
+        let spooled =
+            header_at.is_none() && encoder.needs_length() && !(certain && frames.is_some());
+        let file = if spooled {
+            header_at = Some(0);
+            tempfile::tempfile()?
+        } else {
+            sink.handle().try_clone()?
+        };
+        if let (Place::Staged(_), true, Some(frames), Some(size)) =
+            (&sink.place, certain, frames, encoder.frame_bytes())
+        {
+            reserve(&file, header.len() as u64 + frames * size as u64)?;
+        }
+        let mut file = BufWriter::with_capacity(BUFFER_BYTES.min(ALL_BUFFER_BYTES / sinks), file);
+        file.write_all(&header)?;
+        Ok(Self {
+            sink,
+            encoder,
+            regroup: encoder.regroup(),
+            file,
+            spooled,
+            header_at,
+            announced: frames,
+            frames: 0,
+        })
+    }
+
+    /// Writes the `bytes` that the encoder made of the next `frames`.
+    pub fn push(&mut self, bytes: &[u8], frames: usize) -> io::Result<()> {
+        self.frames += frames as u64;
+        match &mut self.regroup {
+            Some(regroup) => regroup.push(bytes, &mut self.file)?,
+            None => self.file.write_all(bytes)?,
+        }
+        match self.sink.place {
+            // Someone may be listening.
+            Place::Stream(_) => self.file.flush(),
+            Place::Staged(_) => Ok(()),
+        }
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        if let Some(regroup) = &mut self.regroup {
+            regroup.finish(&mut self.file)?;
+        }
+        self.file.write_all(&self.encoder.trailer(self.frames))?;
+        let mut file = self.file.into_inner()?;
+        if let Some(position) = self
+            .header_at
+            .filter(|_| self.announced != Some(self.frames))
+        {
+            file.write_all_at(&self.encoder.header(Some(self.frames))?, position)?;
+        }
+        if self.spooled {
+            file.rewind()?;
+            io::copy(&mut file, &mut self.sink.handle())?;
+        }
+        Ok(())
+    }
+}
+
+/// Where `file` stands, unless it is a pipe, a device, or open for appending.
+fn rewritable_position(mut file: &File) -> io::Result<Option<u64>> {
+    let rewritable =
+        file.metadata()?.is_file() && !rustix::fs::fcntl_getfl(file)?.contains(OFlags::APPEND);
+    rewritable.then(|| file.stream_position()).transpose()
+}
+
+/// Claims the disk space for a file of `bytes`, so that a full disk shows at once.
+fn reserve(file: &File, bytes: u64) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    if bytes >= WORTH_RESERVING {
+        use rustix::{fs::FallocateFlags, io::Errno};
+        // A file system that cannot reserve space is simply written to.
+        if let Err(error @ (Errno::NOSPC | Errno::DQUOT)) =
+            rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, 0, bytes)
+        {
+            return Err(error.into());
+        }
+    }
+    Ok(())
+}

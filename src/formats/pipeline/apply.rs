@@ -1,0 +1,153 @@
+//! A recording streamed through an operator, in constant memory.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use anyhow::{Context, Result};
+
+use super::Recording;
+use super::lag::Lag;
+use super::relay::{Relay, Stage, Turn};
+use crate::formats::output::{Sink, Writer};
+use crate::formats::{Chunk, Encoder, Values};
+use crate::recording::{Block, Operator, Progress};
+
+/// Hands the output of `operator` to `deliver`, once for each turn, with the chunks it came from.
+fn apply<W: Default>(
+    recording: &Recording,
+    origin: &[f64],
+    operator: Operator,
+    report: impl Fn(u64) + Sync,
+    deliver: impl Fn(&[(&Chunk, &Block)], &Turn, &mut W) -> Result<()> + Sync,
+) -> Result<()> {
+    let done = AtomicU64::new(0);
+    let decode = |chunk: &Chunk, turn: &Turn, (block, values): &mut (Block, Values)| {
+        let gaps = recording.decode(turn.index, chunk, origin, block, values)?;
+        report(done.fetch_add(block.frames() as u64, Relaxed));
+        anyhow::Ok(gaps)
+    };
+    match operator {
+        Operator::Instant(instant) => {
+            recording.stream(|chunk, turn, (input, output, work): &mut (_, Block, W)| {
+                decode(chunk, turn, input)?;
+                instant.apply(&input.0, output);
+                deliver(&[(chunk, output)], turn, work)
+            })?;
+            Ok(())
+        }
+        Operator::Stream(stream) => {
+            let deliver = |ready: Vec<(Chunk, Block)>, turn: &Turn, work: &mut W| {
+                let pairs: Vec<_> = ready.iter().map(|(chunk, block)| (chunk, block)).collect();
+                deliver(&pairs, turn, work)
+            };
+            let lag = Stage::new(Lag::new(stream));
+            let chunks = recording.stream(|chunk, turn, (input, work): &mut (_, W)| {
+                let gaps = decode(chunk, turn, input)?;
+                let ready = turn.in_order(&lag, |lag| Ok(lag.push(chunk, &mut input.0, gaps)))?;
+                deliver(ready, turn, work)
+            })?;
+            deliver(
+                lag.into_inner().finish(),
+                &Relay::default().turn(chunks),
+                &mut W::default(),
+            )
+        }
+    }
+}
+
+/// Raises each of `peaks` to the largest magnitude of that output over all of `recording`.
+pub fn peaks(
+    recording: &Recording,
+    origin: &[f64],
+    operator: Operator,
+    peaks: &mut [f64],
+    progress: &dyn Progress,
+) -> Result<()> {
+    let stage = Stage::new(peaks);
+    let report = |done| progress.report("measuring levels", done, recording.description.frames);
+    apply(
+        recording,
+        origin,
+        operator,
+        report,
+        |ready, turn, work: &mut Block| {
+            let mut found = Vec::new();
+            for (_, block) in ready {
+                for source in 0..block.channels() {
+                    copy_row(block, source, work);
+                    work.zero_missing();
+                    found.push((source, f64::from(work.peak())));
+                }
+            }
+            turn.in_order(&stage, |peaks| {
+                found
+                    .iter()
+                    .for_each(|&(source, peak)| peaks[source] = peaks[source].max(peak));
+                Ok(())
+            })
+        },
+    )
+}
+
+fn copy_row(block: &Block, row: usize, to: &mut Block) {
+    to.reshape(1, block.frames());
+    to.row_mut(0).copy_from_slice(block.row(row));
+}
+
+/// Writes the output of `operator`: all of it to a single sink, or else a row to each.
+pub fn write_sources(
+    recording: &Recording,
+    origin: &[f64],
+    operator: Operator,
+    outputs: &[(Sink, Box<dyn Encoder + '_>)],
+    progress: &dyn Progress,
+) -> Result<()> {
+    let mut writers = Vec::with_capacity(outputs.len());
+    for (sink, encoder) in outputs {
+        let frames = recording.description.frames;
+        let writer = Writer::begin(
+            sink,
+            &**encoder,
+            frames,
+            recording.is_stored(),
+            outputs.len(),
+        );
+        writers.push(Stage::new(writer.with_context(|| sink.failure())?));
+    }
+    let report = |done| progress.report("writing", done, recording.description.frames);
+    apply(
+        recording,
+        origin,
+        operator,
+        report,
+        |ready, turn, (row, encoded): &mut (Block, Vec<Vec<u8>>)| {
+            encoded.resize(encoded.len().max(ready.len()), Vec::new());
+            for (number, ((sink, encoder), writer)) in outputs.iter().zip(&writers).enumerate() {
+                for (&(chunk, mut block), bytes) in ready.iter().zip(encoded.iter_mut()) {
+                    if outputs.len() > 1 {
+                        copy_row(block, number, row);
+                        block = row;
+                    }
+                    encoder
+                        .encode(chunk, block, bytes)
+                        .with_context(|| sink.failure())?;
+                }
+                turn.in_order(writer, |writer| {
+                    for ((_, block), bytes) in ready.iter().zip(encoded.iter()) {
+                        writer
+                            .push(bytes, block.frames())
+                            .with_context(|| sink.failure())?;
+                    }
+                    Ok(())
+                })?;
+            }
+            Ok(())
+        },
+    )?;
+    for ((sink, _), writer) in outputs.iter().zip(writers) {
+        writer
+            .into_inner()
+            .finish()
+            .with_context(|| sink.failure())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,138 @@
+//! Mono files as the channels of one recording.
+
+use std::any::Any;
+use std::io::Write;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Recording;
+use crate::formats::input::Store;
+use crate::formats::pcm::{Pcm, Sample};
+use crate::formats::{MAX_CHANNELS, Opened, records};
+use crate::recording::{Channel, Description, Progress};
+
+/// A channel's samples, as they lie in a store from some offset on.
+struct Plane {
+    start: (Arc<Store>, u64),
+    frames: u64,
+}
+
+/// The recording whose channels are `parts`, which have one signal each, under `names`.
+pub fn join(parts: &[Recording], names: &[String], progress: &dyn Progress) -> Result<Recording> {
+    ensure!(
+        parts.len() <= MAX_CHANNELS,
+        "a recording may have at most {MAX_CHANNELS} channels"
+    );
+    let (pcm, planes) = match in_place(parts) {
+        Some(found) => found,
+        None => {
+            let pcm = Pcm {
+                sample: Sample::F64,
+                big_endian: false,
+                channels: 1,
+                planar: true,
+                audio: false,
+            };
+            (
+                pcm,
+                parts
+                    .iter()
+                    .map(|part| widened(part, progress))
+                    .collect::<Result<_>>()?,
+            )
+        }
+    };
+    let (first, frames) = (&parts[0], planes[0].frames);
+    let rate = |part: &Recording| {
+        part.description
+            .sample_rate
+            .map_or("no stated rate".into(), |rate| format!("{rate} Hz"))
+    };
+    for (part, plane) in parts.iter().zip(&planes) {
+        let rule = "Mono files are the channels of one recording";
+        ensure!(
+            rate(part) == rate(first),
+            "{} has {}, and {} has {}. {rule}: resample them to one rate",
+            first.name,
+            rate(first),
+            part.name,
+            rate(part)
+        );
+        ensure!(
+            plane.frames == frames,
+            "{} has {frames} samples, and {} has {}. {rule}: trim them to one length",
+            first.name,
+            part.name,
+            plane.frames
+        );
+    }
+
+    let channel = |(part, name): (&Recording, &String)| Channel {
+        name: name.clone(),
+        ..part.description.channels[part.chosen[0]].clone()
+    };
+    let findings = parts.iter().flat_map(|part| {
+        part.findings()
+            .into_iter()
+            .map(|finding| finding.of(&part.name))
+    });
+    let starts = planes.into_iter().map(|plane| plane.start).collect();
+    let opened = Opened {
+        format: first.format,
+        description: Description {
+            channels: parts.iter().zip(names).map(channel).collect(),
+            named: false,
+            audio: parts.iter().all(|part| part.description.audio),
+            sample_rate: first.description.sample_rate,
+            frames: Some(frames),
+        },
+        findings: findings.collect(),
+        decoder: Box::new(Pcm {
+            channels: parts.len(),
+            planar: true,
+            ..pcm
+        }),
+        body: records::side_by_side(starts, frames, pcm.sample.bytes()),
+    };
+    let files: Vec<&str> = parts.iter().map(|part| part.name.as_str()).collect();
+    Ok(Recording::new(files.join(" + "), opened))
+}
+
+/// The files' own samples, if they are all of one binary type.
+fn in_place(parts: &[Recording]) -> Option<(Pcm, Vec<Plane>)> {
+    let pcm = |part: &Recording| (&*part.decoder as &dyn Any).downcast_ref::<Pcm>().copied();
+    let shared = pcm(&parts[0]).filter(|pcm| pcm.channels == 1)?;
+    let plane = |part: &Recording| {
+        let body = part.indexed().filter(|_| pcm(part) == Some(shared))?;
+        Some(Plane {
+            start: body.start()?,
+            frames: body.frames(),
+        })
+    };
+    Some((shared, parts.iter().map(plane).collect::<Option<_>>()?))
+}
+
+/// The samples of `part` as `f64`, in a temporary file.
+fn widened(part: &Recording, progress: &dyn Progress) -> Result<Plane> {
+    let trouble = || {
+        format!(
+            "cannot keep the samples of {} in a temporary file",
+            part.name
+        )
+    };
+    let (mut file, mut frames) = (tempfile::tempfile().with_context(trouble)?, 0);
+    part.read_values(&part.chosen, progress, |values| {
+        frames += values.frames() as u64;
+        let bytes: Vec<u8> = values
+            .row(0)
+            .iter()
+            .flat_map(|value| value.to_le_bytes())
+            .collect();
+        file.write_all(&bytes).with_context(trouble)
+    })?;
+    Ok(Plane {
+        start: (Arc::new(Store::whole(file)?), 0),
+        frames,
+    })
+}

@@ -1,0 +1,15 @@
+//! Whole recordings, whatever their format: choosing channels, loading for a fit, and streaming
+//! through a model into outputs.
+
+mod apply;
+mod join;
+mod lag;
+mod load;
+mod recording;
+mod relay;
+mod select;
+
+pub use apply::{peaks, write_sources};
+pub use join::join;
+pub use load::load;
+pub use recording::Recording;

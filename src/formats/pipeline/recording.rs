@@ -1,0 +1,229 @@
+//! An open recording, and passes over its chunks.
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, bail};
+
+use super::relay::{Relay, Stage, Turn};
+use crate::formats::input::Store;
+use crate::formats::{
+    self, Body, Chunk, Decoder, Format, Indexed, Input, Opened, ReadOptions, Reader, Values,
+};
+use crate::recording::{Block, Description, Finding, Progress, Role};
+
+/// Sums of squares of larger values would overflow an `f32`.
+const MAX_MAGNITUDE: f32 = 1e15;
+/// An input of fewer bytes is done before another thread could start.
+const WORTH_THREADS: u64 = 128 << 10;
+
+/// A recording in any format, with the channels chosen from it.
+pub struct Recording {
+    /// What messages call it.
+    pub name: String,
+    pub format: Format,
+    pub description: Description,
+    pub decoder: Box<dyn Decoder>,
+    /// The channels in use, as indices into the description's. At first they are its signals.
+    pub(super) chosen: Vec<usize>,
+    /// Whether the user chose them.
+    pub(super) picked: bool,
+    pub(super) findings: Vec<Finding>,
+    /// The values of those chunks of a table that a fit has kept, to save parsing them again.
+    pub(super) parsed: Vec<Option<Values>>,
+    chunks: Chunks,
+    /// All that is needed to open it again, unless it is a pipe.
+    stored: Option<(Arc<Store>, ReadOptions)>,
+}
+
+enum Chunks {
+    /// The flag tells whether the reader has been used.
+    Sequential(Mutex<(Box<dyn Reader>, bool)>),
+    Indexed(Box<dyn Indexed>),
+}
+
+impl Recording {
+    /// Reads the header. Only a stored input can be read more than once.
+    pub fn open(name: String, input: Input, options: &ReadOptions) -> Result<Self> {
+        let stored = input.store().map(|store| (store.clone(), *options));
+        let opened = formats::open(input, options).with_context(|| name.clone())?;
+        Ok(Self {
+            stored,
+            ..Self::new(name, opened)
+        })
+    }
+
+    pub(super) fn new(name: String, opened: Opened) -> Self {
+        let channels = &opened.description.channels;
+        Self {
+            name,
+            chosen: (0..channels.len())
+                .filter(|&index| channels[index].role == Role::Signal)
+                .collect(),
+            picked: false,
+            format: opened.format,
+            description: opened.description,
+            decoder: opened.decoder,
+            findings: opened.findings,
+            parsed: Vec::new(),
+            chunks: match opened.body {
+                Body::Sequential(reader) => Chunks::Sequential(Mutex::new((reader, false))),
+                Body::Indexed(body) => Chunks::Indexed(body),
+            },
+            stored: None,
+        }
+    }
+
+    /// The channels in use, as indices into the description's.
+    pub fn chosen(&self) -> &[usize] {
+        &self.chosen
+    }
+
+    /// The names of the channels in use.
+    pub fn names(&self) -> Vec<String> {
+        let name = |&index: &usize| self.description.channels[index].name.clone();
+        self.chosen.iter().map(name).collect()
+    }
+
+    /// Whether the length in the description is a fact, and not just a pipe's promise.
+    pub fn is_stored(&self) -> bool {
+        self.stored.is_some() || self.indexed().is_some()
+    }
+
+    /// What opening it and reading it so far gave reason to say.
+    pub fn findings(&self) -> Vec<Finding> {
+        let mut findings = self.findings.clone();
+        findings.extend(self.left_out());
+        findings.extend(self.decoder.findings());
+        if let Chunks::Sequential(reader) = &self.chunks {
+            findings.extend(reader.lock().expect("no pass is running").0.findings());
+        }
+        findings
+    }
+
+    pub(super) fn indexed(&self) -> Option<&dyn Indexed> {
+        match &self.chunks {
+            Chunks::Indexed(body) => Some(&**body),
+            Chunks::Sequential(_) => None,
+        }
+    }
+
+    /// Hands each chunk to `visit` on some thread, with a work area that the thread reuses.
+    /// Returns the number of chunks.
+    pub(super) fn stream<W: Default>(
+        &self,
+        visit: impl Fn(&Chunk, &Turn, &mut W) -> Result<()> + Sync,
+    ) -> Result<usize> {
+        let named = || self.name.clone();
+        match &self.chunks {
+            Chunks::Indexed(body) => Relay::default().run(
+                body.chunks() > 1,
+                |index, _| Ok(index < body.chunks()),
+                |turn, (chunk, work): &mut (Chunk, W)| {
+                    body.read(turn.index, chunk).with_context(named)?;
+                    visit(chunk, turn, work)
+                },
+            ),
+            Chunks::Sequential(reader) => {
+                let (reader, used) = &mut *reader.lock().expect("one pass runs at a time");
+                if std::mem::replace(used, true) {
+                    *reader = self.reopen().with_context(named)?;
+                }
+                Relay::default().run(
+                    self.stored
+                        .as_ref()
+                        .is_some_and(|(store, _)| store.length() > WORTH_THREADS),
+                    |_, (chunk, _): &mut (Chunk, W)| reader.next(chunk).with_context(named),
+                    |turn, (chunk, work)| visit(chunk, turn, work),
+                )
+            }
+        }
+    }
+
+    fn reopen(&self) -> Result<Box<dyn Reader>> {
+        let (store, options) = self
+            .stored
+            .as_ref()
+            .context("a pipe cannot be read twice")?;
+        match formats::open(store.clone().into(), options)?.body {
+            Body::Sequential(reader) => Ok(reader),
+            Body::Indexed(_) => bail!("the file changed while it was being read"),
+        }
+    }
+
+    /// Shows `visit` the exact values of numeric `channels`, chunk by chunk and in order.
+    pub fn read_values(
+        &self,
+        channels: &[usize],
+        progress: &dyn Progress,
+        visit: impl FnMut(&Values) -> Result<()> + Send,
+    ) -> Result<()> {
+        let stage = Stage::new((visit, 0));
+        self.stream(|chunk, turn, values: &mut Values| {
+            self.decoder
+                .values(chunk, channels, values)
+                .with_context(|| self.name.clone())?;
+            turn.in_order(&stage, |(visit, done)| {
+                *done += values.frames() as u64;
+                progress.report("reading", *done, self.description.frames);
+                visit(values)
+            })
+        })?;
+        Ok(())
+    }
+
+    /// Decodes the chosen channels of `chunk`, which is number `index`, and tells whether any
+    /// value is missing. Unless the format has a quicker way, the exact values stay in `work`.
+    pub(super) fn decode(
+        &self,
+        index: usize,
+        chunk: &Chunk,
+        origin: &[f64],
+        block: &mut Block,
+        work: &mut Values,
+    ) -> Result<bool> {
+        match self.parsed.get(index) {
+            Some(Some(values)) => values.narrow(origin, block),
+            _ => self
+                .decoder
+                .block(chunk, &self.chosen, origin, block, work)
+                .with_context(|| self.name.clone())?,
+        }
+        if self.decoder.always_finite() || block.peak() <= MAX_MAGNITUDE {
+            return Ok(false);
+        }
+        for (row, &channel) in block.rows().zip(&self.chosen) {
+            let refused = |value: &f32| {
+                value.abs() > MAX_MAGNITUDE || self.description.audio && value.is_nan()
+            };
+            let Some(frame) = row.iter().position(refused) else {
+                continue;
+            };
+            let place = chunk.position + frame as u64;
+            let place = if self.format.is_table() {
+                format!("on or soon after line {place}")
+            } else {
+                format!("at sample {}", place + 1)
+            };
+            let fault = match row[frame] {
+                value if value.is_nan() => "is NaN".to_owned(),
+                value => format!("is {value:e}, past the limit of {MAX_MAGNITUDE:e}"),
+            };
+            let (name, channel) = (&self.name, &self.description.channels[channel].name);
+            bail!(
+                "{name}: the value of {channel} {place} {fault}. Repair it, or leave the channel out with --channels"
+            );
+        }
+        Ok(true)
+    }
+}
+
+/// For each frame of `block`, whether it has all its values.
+pub(super) fn complete_frames(block: &Block) -> Vec<bool> {
+    let mut complete = vec![true; block.frames()];
+    for row in block.rows() {
+        for (complete, value) in complete.iter_mut().zip(row) {
+            *complete &= !value.is_nan();
+        }
+    }
+    complete
+}

@@ -1,0 +1,223 @@
+//! Which channels of a recording are used: those that the user lists, or that a model reads.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Recording;
+use crate::recording::{Channel, Finding, Role};
+
+/// A message names at most this many channels.
+const NAMES_SHOWN: usize = 12;
+
+impl Recording {
+    /// Uses the channels of a comma-separated `list` of names, globs, numbers and ranges.
+    pub fn select(&mut self, list: &str) -> Result<()> {
+        let chosen = find(&self.description.channels, list).with_context(|| self.name.clone())?;
+        self.choose(chosen);
+        self.picked = true;
+        Ok(())
+    }
+
+    /// Uses the channels that stand for `names`, which `owner` has: by name if both sides
+    /// name theirs, and otherwise in order.
+    pub fn align(&mut self, owner: &str, names: &[String], by_name: bool) -> Result<()> {
+        let (name, channels) = (&self.name, &self.description.channels);
+        let own = self.names();
+        if by_name {
+            // A signal can pass for a counter or a marker in one recording and not in another.
+            let others = (0..channels.len()).filter(|&index| {
+                !self.picked && !self.chosen.contains(&index) && refusal(&channels[index]).is_none()
+            });
+            let mut free: Vec<usize> = self.chosen.iter().copied().chain(others).collect();
+            let (mut found, mut missing) = (Vec::new(), Vec::new());
+            for wanted in names {
+                match free
+                    .iter()
+                    .position(|&index| channels[index].name == *wanted)
+                {
+                    Some(place) => found.push(free.remove(place)),
+                    None => missing.push(wanted),
+                }
+            }
+            if missing.is_empty() {
+                self.choose(found);
+                return Ok(());
+            }
+            ensure!(
+                self.picked && own.len() == names.len(),
+                "{name} lacks {}, which {owner} has. Its channels are {}. If they are the same \
+                 under other names, list them in order with --channels",
+                some_of(&missing),
+                some_of(&own)
+            );
+            let message = format!("{} are taken for {}", some_of(&own), some_of(names));
+            self.findings
+                .push(Finding::note("renamed_channels", message));
+        }
+        ensure!(
+            own.len() == names.len(),
+            "{name} has {} channels, and {owner} has {}. Choose the right ones with --channels",
+            own.len(),
+            names.len()
+        );
+        Ok(())
+    }
+
+    fn choose(&mut self, chosen: Vec<usize>) {
+        for &index in &chosen {
+            self.description.channels[index].role = Role::Signal;
+        }
+        self.chosen = chosen;
+    }
+
+    /// A note that names the channels which stay out, unless the user left them out.
+    pub(super) fn left_out(&self) -> Option<Finding> {
+        let describe = |(index, channel): (usize, &Channel)| {
+            let reason = match channel.role {
+                Role::Signal if self.picked || self.chosen.contains(&index) => return None,
+                Role::Signal => "not in the model",
+                Role::Time => "time",
+                Role::Index => "index",
+                Role::Marker => "marker",
+                Role::Text => "text",
+                Role::OtherRate => "another rate",
+            };
+            Some(format!("{} ({reason})", channel.name))
+        };
+        let all = self.description.channels.iter().enumerate();
+        let left: Vec<String> = all.filter_map(describe).collect();
+        let message = format!("not used as signals: {}", some_of(&left));
+        (!left.is_empty()).then(|| Finding::note("skipped_channels", message))
+    }
+}
+
+/// Why `channel` can never be a signal. A counter or a marker can, if the user says so.
+fn refusal(channel: &Channel) -> Option<&'static str> {
+    match channel.role {
+        Role::Time => Some("is a time column"),
+        Role::Text => Some("holds text"),
+        Role::OtherRate => Some("is sampled at another rate"),
+        Role::Signal | Role::Index | Role::Marker => None,
+    }
+}
+
+/// The indices of the channels in `list`, in its order and each once.
+fn find(channels: &[Channel], list: &str) -> Result<Vec<usize>> {
+    let has_comma = list.contains(',') && channels.iter().any(|channel| channel.name == list);
+    let mut chosen = Vec::new();
+    for item in list.split(|letter| letter == ',' && !has_comma) {
+        for index in find_item(channels, item.trim())? {
+            if let Some(reason) = refusal(&channels[index]) {
+                let (number, name) = (index + 1, &channels[index].name);
+                bail!(
+                    "channel {number} ({name}) {reason}, so it cannot be used. `ica inspect` numbers the channels"
+                );
+            }
+            if !chosen.contains(&index) {
+                chosen.push(index);
+            }
+        }
+    }
+    Ok(chosen)
+}
+
+fn find_item(channels: &[Channel], item: &str) -> Result<Vec<usize>> {
+    let count = channels.len();
+    if let Some((first, last)) = range(item, count) {
+        ensure!(
+            1 <= first && first <= last && last <= count,
+            "there is no channel {item}: they are numbered from 1 to {count}"
+        );
+        return Ok((first - 1..last).collect());
+    }
+    // EDF files pad their labels with dots, and differ in their capitals.
+    let plain = |name: &str| name.trim_end_matches('.').to_lowercase();
+    let pattern = glob::Pattern::new(&plain(item)).ok();
+    let globbed = |name: &str| {
+        pattern
+            .as_ref()
+            .is_some_and(|glob| glob.matches(&plain(name)))
+    };
+    let rules: [&dyn Fn(&Channel) -> bool; 3] = [
+        &|channel| channel.name == item,
+        &|channel| plain(&channel.name) == plain(item),
+        &|channel| channel.role == Role::Signal && globbed(&channel.name),
+    ];
+    let matches = rules.iter().map(|rule| {
+        (0..count)
+            .filter(|&index| rule(&channels[index]))
+            .collect::<Vec<_>>()
+    });
+    matches
+        .into_iter()
+        .find(|found| !found.is_empty())
+        .with_context(|| {
+            let names: Vec<&String> = channels.iter().map(|channel| &channel.name).collect();
+            format!(
+                "no channel matches `{item}`. The channels are {}",
+                some_of(&names)
+            )
+        })
+}
+
+/// The ends of `3`, `2-9` or `2-`, which runs to `count`.
+fn range(item: &str, count: usize) -> Option<(usize, usize)> {
+    let (first, last) = item.split_once('-').unwrap_or((item, item));
+    let last = if last.is_empty() {
+        count
+    } else {
+        last.parse().ok()?
+    };
+    Some((first.parse().ok()?, last))
+}
+
+/// The first few of `names`, and how many more there are.
+fn some_of(names: &[impl AsRef<str>]) -> String {
+    let shown: Vec<&str> = names.iter().take(NAMES_SHOWN).map(AsRef::as_ref).collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pick(list: &str) -> Result<Vec<usize>, String> {
+        let names = ["time", "Fp1.", "Fp2.", "F7-T3", "x, y [g]", "Flag"];
+        let roles = [
+            Role::Time,
+            Role::Signal,
+            Role::Signal,
+            Role::Signal,
+            Role::Signal,
+            Role::Marker,
+        ];
+        let channel = |(name, role): (&str, _)| Channel {
+            name: name.into(),
+            role,
+            unit: None,
+            sample_rate: None,
+        };
+        let channels: Vec<Channel> = names.into_iter().zip(roles).map(channel).collect();
+        find(&channels, list).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn channels_are_found_by_name_glob_number_and_range() {
+        assert_eq!(pick("fp2, Fp1"), Ok(vec![2, 1]));
+        assert_eq!(pick("F*"), Ok(vec![1, 2, 3]));
+        assert_eq!(pick("F7-T3,2-4"), Ok(vec![3, 1, 2]));
+        assert_eq!(pick("5-"), Ok(vec![4, 5]));
+        assert_eq!(pick("x, y [g]"), Ok(vec![4]));
+    }
+
+    #[test]
+    fn a_time_column_and_channels_that_are_not_there_are_refused() {
+        assert!(pick("1-3").unwrap_err().contains("is a time column"));
+        assert!(pick("Cz").unwrap_err().contains("Fp1., Fp2."));
+        for list in ["0", "7", "4-2", "2-99999999999"] {
+            assert!(pick(list).unwrap_err().contains("from 1 to 6"));
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! Sources as WAV or raw audio.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+
+use crate::formats::pcm::{self, Sample};
+use crate::formats::{Chunk, Encoder, Format, Layout, invalid};
+use crate::recording::{Block, Finding};
+
+/// A size that does not fit, or is not known.
+const NO_SIZE: u32 = u32::MAX;
+/// The most data that plain RIFF can state, with room for the header.
+const RIFF_LIMIT: u64 = NO_SIZE as u64 - 256;
+/// Rounding may carry a source this far past the peak that the fit measured.
+const FULL_SCALE: f32 = 1.0001;
+
+struct Audio {
+    sample: Sample,
+    frame_bytes: usize,
+    /// The `fmt ` chunk, unless the audio is raw.
+    format: Option<Vec<u8>>,
+    /// Whether the header leaves room to become RF64.
+    may_grow: bool,
+    /// Whether the fit kept the sources within full scale, so that passing it is news.
+    fitted_within: bool,
+    /// The bits of the largest magnitude so far.
+    peak: AtomicU32,
+    missing: AtomicBool,
+}
+
+/// The encoder of WAV and of raw audio.
+pub fn encoder(layout: Layout) -> io::Result<Box<dyn Encoder>> {
+    let frame_bytes = layout.names.len() * layout.sample.bytes();
+    let fitted_peak = layout.peaks.iter().copied().fold(0.0, f64::max);
+    let fitted_within = fitted_peak <= FULL_SCALE.into();
+    if !fitted_within && layout.sample != Sample::F32 {
+        return Err(invalid(format!(
+            "the sources reach {fitted_peak:.3}, and integer audio clips at 1. Leave out --bits to write floats"
+        )));
+    }
+    let small = |frames: u64| frames <= RIFF_LIMIT / frame_bytes as u64;
+    Ok(Box::new(Audio {
+        sample: layout.sample,
+        frame_bytes,
+        format: (layout.format == Format::Wav)
+            .then(|| format_chunk(layout, frame_bytes))
+            .transpose()?,
+        may_grow: !layout.input.frames.is_some_and(small),
+        fitted_within,
+        peak: AtomicU32::new(0),
+        missing: AtomicBool::new(false),
+    }))
+}
+
+fn format_chunk(layout: Layout, frame_bytes: usize) -> io::Result<Vec<u8>> {
+    let rate = layout.sample_rate.ok_or_else(|| {
+        invalid("WAV needs a sample rate, and the input gives none. Add --rate HZ")
+    })?;
+    if !(1.0..=f64::from(u32::MAX) / frame_bytes as f64).contains(&rate.round()) {
+        return Err(invalid(format!(
+            "WAV cannot hold a sample rate of {rate} Hz. Write .csv or .npy"
+        )));
+    }
+    let spec = hound::WavSpec {
+        channels: layout.names.len() as u16,
+        sample_rate: rate.round() as u32,
+        bits_per_sample: 8 * layout.sample.bytes() as u16,
+        sample_format: match layout.sample {
+            Sample::F32 => hound::SampleFormat::Float,
+            _ => hound::SampleFormat::Int,
+        },
+    };
+    let header = spec.into_header_for_infinite_file();
+    let mut chunk = header[12..header.len() - 8].to_vec();
+    // Sources belong to no loudspeaker. With hound's mask, a mono file would play on the left
+    // only, and a fourth source on the subwoofer.
+    if let Some(mask) = chunk.get_mut(28..32) {
+        mask.fill(0);
+    }
+    Ok(chunk)
+}
+
+impl Audio {
+    /// A RIFF chunk of odd size is followed by a zero.
+    fn padding(&self, frames: u64) -> u64 {
+        (frames % 2) * (self.frame_bytes as u64 % 2)
+    }
+}
+
+impl Encoder for Audio {
+    fn header(&self, frames: Option<u64>) -> io::Result<Vec<u8>> {
+        let Some(format) = &self.format else {
+            return Ok(Vec::new());
+        };
+        let count = frames.unwrap_or(0);
+        let data = count.saturating_mul(self.frame_bytes as u64);
+        let chunks = 4 + 36 * u64::from(self.may_grow) + format.len() as u64 + 8;
+        let riff = data.saturating_add(chunks + self.padding(count));
+        let long = data > RIFF_LIMIT;
+        let short = |size: u64| {
+            if long || frames.is_none() {
+                NO_SIZE
+            } else {
+                size as u32
+            }
+        };
+
+        let mut header = Vec::from(if long { b"RF64" } else { b"RIFF" });
+        header.extend(short(riff).to_le_bytes());
+        header.extend(b"WAVE");
+        if self.may_grow {
+            // EBU Tech 3306: a JUNK chunk keeps the place of the 64-bit sizes until they are needed.
+            header.extend(if long { b"ds64" } else { b"JUNK" });
+            header.extend(28u32.to_le_bytes());
+            let sizes = if long { [riff, data, count] } else { [0; 3] };
+            header.extend(sizes.iter().flat_map(|size| size.to_le_bytes()));
+            header.extend(0u32.to_le_bytes());
+        }
+        header.extend(format);
+        header.extend(b"data");
+        header.extend(short(data).to_le_bytes());
+        Ok(header)
+    }
+
+    fn encode(&self, _: &Chunk, sources: &Block, bytes: &mut Vec<u8>) -> io::Result<()> {
+        let peak = sources.peak();
+        if peak.is_nan() {
+            self.missing.store(true, Relaxed);
+            let mut silenced = sources.clone();
+            silenced.zero_missing();
+            return self.encode(&Chunk::default(), &silenced, bytes);
+        }
+        self.peak.fetch_max(peak.to_bits(), Relaxed);
+        pcm::interleave(sources, self.sample, bytes);
+        Ok(())
+    }
+
+    fn trailer(&self, frames: u64) -> Vec<u8> {
+        vec![
+            0;
+            self.format
+                .as_ref()
+                .map_or(0, |_| self.padding(frames) as usize)
+        ]
+    }
+
+    fn frame_bytes(&self) -> Option<usize> {
+        Some(self.frame_bytes)
+    }
+
+    fn findings(&self) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        if self.fitted_within && f32::from_bits(self.peak.load(Relaxed)) > FULL_SCALE {
+            let outcome = match self.sample {
+                Sample::F32 => "the floats keep their values, but players will clip them",
+                _ => "they were clipped. Leave out --bits to write floats, which keep them",
+            };
+            let message = format!("some samples of the sources pass full scale: {outcome}");
+            findings.push(Finding::warning("past_full_scale", message));
+        }
+        if self.missing.load(Relaxed) {
+            let message = "audio cannot mark missing values, so those rows are written as silence";
+            findings.push(Finding::note("missing_as_silence", message));
+        }
+        findings
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_header_turns_into_rf64_past_4_gib_and_keeps_its_length() {
+        let audio = Audio {
+            sample: Sample::F32,
+            frame_bytes: 8,
+            format: Some(vec![0; 24]),
+            may_grow: true,
+            fitted_within: true,
+            peak: AtomicU32::new(0),
+            missing: AtomicBool::new(false),
+        };
+        let [unknown, short, long] =
+            [None, Some(10), Some(1 << 30)].map(|frames| audio.header(frames).unwrap());
+        assert_eq!([unknown.len(), short.len(), long.len()], [80; 3]);
+        assert_eq!(&short[..16], b"RIFF\x98\0\0\0WAVEJUNK");
+        assert_eq!(&long[..16], b"RF64\xFF\xFF\xFF\xFFWAVEds64");
+        let sizes = [(8u64 << 30) + 72, 8 << 30, 1 << 30].map(u64::to_le_bytes);
+        assert_eq!(long[20..44], sizes.concat());
+    }
+}
