@@ -12,6 +12,7 @@ use clap::Args;
 use super::UsageError;
 use crate::formats::pipeline::{Recording, join};
 use crate::formats::{Input, ReadOptions, Sample, Store};
+use crate::model::Model;
 use crate::recording::Progress;
 
 /// Below this, the program and its buffers leave no room for samples.
@@ -35,7 +36,7 @@ const RAW_TYPES: [(&str, Sample); 8] = [
 #[command(next_help_heading = "Input")]
 pub struct InputArgs {
     /// Channels to use, by name, glob, number or range: Fp1,Fp2 or 'EXG*' or 2-9
-    #[arg(short, long, value_name = "LIST")]
+    #[arg(long, value_name = "LIST")]
     pub channels: Option<String>,
 
     /// Sample rate, where the file has none
@@ -76,6 +77,14 @@ pub struct Named {
 }
 
 impl Named {
+    /// Its size in bytes, or 0 if it cannot be found.
+    pub fn size(&self) -> u64 {
+        match &self.kept {
+            Some(store) => store.length(),
+            None => self.path.metadata().map_or(0, |metadata| metadata.len()),
+        }
+    }
+
     /// The file's name without its folder and extension.
     pub fn stem(&self) -> String {
         match self.path.file_stem() {
@@ -198,6 +207,16 @@ pub fn label(path: &Path) -> String {
     } else {
         path.display().to_string()
     }
+}
+
+/// What messages call each of `files`.
+pub fn labels(files: &Files) -> Vec<String> {
+    files.iter().map(|file| label(&file.path)).collect()
+}
+
+/// The model in the file at `path`.
+pub fn read_model(path: &Path) -> Result<Model> {
+    Model::read(handle(path)?).with_context(|| label(path))
 }
 
 /// The file at `path`, or standard input.

@@ -1,10 +1,15 @@
 //! The command line: one file a subcommand. Only this module prints.
 
+mod batch;
 mod console;
+mod fit;
 mod fitting;
-mod summary;
 mod input;
 mod output;
+mod separate;
+mod sources;
+mod summary;
+mod transform;
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
@@ -30,7 +35,11 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Separate(separate::Separate),
+    Fit(fit::Fit),
+    Transform(transform::Transform),
+}
 
 /// How a command ended, other than with an error. Later ones outrank earlier ones in a batch.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,7 +78,11 @@ fn run(cli: Cli, console: &Console) -> anyhow::Result<Status> {
             .num_threads(threads.get())
             .build_global()?;
     }
-    match cli.command {}
+    match cli.command {
+        Command::Separate(command) => command.run(console),
+        Command::Fit(command) => command.run(console),
+        Command::Transform(command) => command.run(console),
+    }
 }
 
 /// Whether the other end of our output pipe has closed, as `head` does.

@@ -40,6 +40,15 @@ impl Destination {
         }
     }
 
+    /// The file that this is, or if this is a folder, the file `name` in it.
+    pub fn file(&self, name: &str) -> Option<PathBuf> {
+        match self {
+            Self::File(path) => Some(path.clone()),
+            Self::Folder(folder) => Some(folder.join(name)),
+            Self::Stdout | Self::Device(_) => None,
+        }
+    }
+
     /// Refuses `--json` if the data goes to standard output too.
     pub fn check_json(&self, json: bool) -> Result<()> {
         if json && *self == Self::Stdout {
@@ -142,11 +151,10 @@ impl Guard {
 
     /// Opens `destination`, or if that is a folder, the file `name` in it.
     pub fn open(&self, destination: &Destination, name: &str) -> Result<Sink> {
-        let sink = match destination {
-            Destination::File(path) => return self.create(path),
-            Destination::Folder(folder) => return self.create(&folder.join(name)),
-            Destination::Device(path) => Sink::device(path)?,
-            Destination::Stdout => Sink::stdout()?,
+        let sink = match (destination.file(name), destination) {
+            (Some(path), _) => return self.create(&path),
+            (None, Destination::Device(path)) => Sink::device(path)?,
+            (None, _) => Sink::stdout()?,
         };
         if self.inputs.contains(&identity(&sink.handle().metadata()?)) {
             bail!("{} leads to an input, which is never written to", sink.name);

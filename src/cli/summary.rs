@@ -39,18 +39,22 @@ pub fn summarise(
             summary(model)
         ));
     }
+    conclude(console, model, if json { &[] } else { outputs });
+    Ok(())
+}
+
+/// Prints the notes and warnings, and what was written.
+pub fn conclude(console: &Console, model: &Model, outputs: &[String]) {
     model
         .notes
         .iter()
         .chain(&model.warnings)
         .for_each(|finding| console.tell(finding));
     match outputs {
-        _ if json => {}
         [] => {}
         [first, _, _, .., last_source, last] => {
             console.say(&format!("wrote {first} ... {last_source}, {last}"))
         }
         _ => console.say(&format!("wrote {}", outputs.join(", "))),
     }
-    Ok(())
 }

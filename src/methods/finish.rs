@@ -4,7 +4,7 @@ use super::statistics::measure;
 use super::{FitError, Outcome, Problem};
 use crate::entropy::range;
 use crate::model::{FORMAT_VERSION, Model, Source};
-use crate::recording::{Finding, ReadError, Severity, Signals};
+use crate::recording::{Finding, ReadError, Signals};
 
 /// The peak that audio is turned down to: just under what 16 bits can hold.
 const CEILING: f64 = 0.999;
@@ -54,9 +54,7 @@ pub fn finish(
             })
             .collect()
     } else if problem.audio && peak > CEILING && within_full_scale(problem.signals)? {
-        let decibels = 20.0 * (peak / CEILING).log10();
-        let message = format!("all sources are turned down by {decibels:.1} dB so that none clips");
-        outcome.findings.push(Finding::note("headroom", message));
+        outcome.findings.push(headroom(peak, "none clips"));
         vec![CEILING / peak; count]
     } else {
         vec![1.0; count]
@@ -89,24 +87,52 @@ pub fn finish(
         }
     };
     let sources = (0..count).map(describe).collect();
-    let (warnings, notes) = outcome
-        .findings
-        .into_iter()
-        .partition(|finding| finding.severity == Severity::Warning);
-    Ok(Model {
+    let mut model = Model {
         format_version: FORMAT_VERSION,
         channels: problem.names.to_vec(),
         named_channels,
+        picked_from: None,
         sample_rate: problem.sample_rate,
         method: method.to_owned(),
         converged: outcome.converged,
         iterations: outcome.iterations,
         sources,
-        warnings,
-        notes,
+        warnings: Vec::new(),
+        notes: Vec::new(),
         outputs: Vec::new(),
         kind: outcome.kind,
-    })
+    };
+    model.add_findings(outcome.findings);
+    Ok(model)
+}
+
+/// Takes in the `peaks` that the sources reach over samples that the fit did not see. Audio that
+/// was under full scale stays under it.
+pub fn cover_peaks(model: &mut Model, peaks: &[f64], audio: bool) {
+    let peak = peaks.iter().copied().fold(0.0, f64::max);
+    let mut gain = 1.0;
+    if audio && peak > CEILING.midpoint(1.0) && model.sources.iter().all(|source| source.peak < 1.0)
+    {
+        gain = CEILING / peak;
+        model
+            .kind
+            .separation_mut()
+            .amplify(&vec![gain; peaks.len()]);
+        model
+            .notes
+            .push(headroom(peak, "none clips outside the fitted blocks"));
+    }
+    for (source, peak) in model.sources.iter_mut().zip(peaks) {
+        source.peak = peak * gain;
+    }
+}
+
+fn headroom(peak: f64, aim: &str) -> Finding {
+    let decibels = 20.0 * (peak / CEILING).log10();
+    Finding::note(
+        "headroom",
+        format!("all sources are turned down by {decibels:.1} dB so that {aim}"),
+    )
 }
 
 /// Whether the recording stays within ±1. Float files that do not are left at their own level.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub use linear::Linear;
 pub use matrix::Matrix;
 
-use crate::recording::{Finding, Operator};
+use crate::recording::{Finding, Operator, Severity};
 
 /// The version of the model file that this build writes.
 pub const FORMAT_VERSION: u32 = 1;
@@ -22,6 +22,9 @@ pub struct Model {
     pub channels: Vec<String>,
     /// Whether those names came from the recording, and are not just positions.
     pub named_channels: bool,
+    /// How many channels the recording had, if `--channels` picked some of them by position.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub picked_from: Option<usize>,
     pub sample_rate: Option<f64>,
     pub method: String,
     pub converged: bool,
@@ -33,6 +36,21 @@ pub struct Model {
     pub outputs: Vec<String>,
     #[serde(flatten)]
     pub kind: Kind,
+}
+
+impl Model {
+    /// Files each of `findings` as a note or a warning, unless it is there already.
+    pub fn add_findings(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        for finding in findings {
+            let list = match finding.severity {
+                Severity::Note => &mut self.notes,
+                Severity::Warning => &mut self.warnings,
+            };
+            if !list.contains(&finding) {
+                list.push(finding);
+            }
+        }
+    }
 }
 
 /// What the fit learned about one source.

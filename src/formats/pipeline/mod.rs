@@ -13,3 +13,4 @@ pub use apply::{peaks, write_sources};
 pub use join::join;
 pub use load::load;
 pub use recording::Recording;
+pub use select::pool;

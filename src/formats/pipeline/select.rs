@@ -3,10 +3,30 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Recording;
+use crate::model::Model;
 use crate::recording::{Channel, Finding, Role};
 
 /// A message names at most this many channels.
 const NAMES_SHOWN: usize = 12;
+/// Rates that are measured from time stamps differ by this much between runs of one device.
+const RATE_TOLERANCE: f64 = 0.02;
+
+/// Makes the channels of all `recordings` those of the first, or says how they differ.
+pub fn pool(recordings: &mut [Recording]) -> Result<()> {
+    let [first, others @ ..] = recordings else {
+        return Ok(());
+    };
+    let names = first.names();
+    for other in others {
+        other.align(
+            &first.name,
+            &names,
+            first.description.named && other.description.named,
+        )?;
+        other.match_rate(&first.name, first.description.sample_rate)?;
+    }
+    Ok(())
+}
 
 impl Recording {
     /// Uses the channels of a comma-separated `list` of names, globs, numbers and ranges.
@@ -17,9 +37,42 @@ impl Recording {
         Ok(())
     }
 
+    /// How many channels it has, if the user picked among them and they have no names.
+    pub fn picked_from(&self) -> Option<usize> {
+        (self.picked && !self.description.named).then_some(self.description.channels.len())
+    }
+
+    /// Uses the channels that `model` reads, or says how the two differ.
+    pub fn match_model(&mut self, model: &Model) -> Result<()> {
+        let own = self.names();
+        let by_name = if self.description.named {
+            model.named_channels
+        } else {
+            // Names by position or by file hold in a recording of the same shape.
+            let same_shape = own.len() == model.picked_from.unwrap_or(model.channels.len());
+            same_shape && !self.picked && model.channels.iter().all(|name| own.contains(name))
+        };
+        self.align("the model", &model.channels, by_name)?;
+        if model.kind.separation().depends_on_rate() {
+            self.match_rate("the model", model.sample_rate)?;
+        }
+        Ok(())
+    }
+
+    fn match_rate(&self, owner: &str, rate: Option<f64>) -> Result<()> {
+        if let Some((own, rate)) = self.description.sample_rate.zip(rate) {
+            ensure!(
+                (own / rate - 1.0).abs() <= RATE_TOLERANCE,
+                "{} is sampled at {own} Hz, and {owner} at {rate} Hz. Resample it first",
+                self.name
+            );
+        }
+        Ok(())
+    }
+
     /// Uses the channels that stand for `names`, which `owner` has: by name if both sides
     /// name theirs, and otherwise in order.
-    pub fn align(&mut self, owner: &str, names: &[String], by_name: bool) -> Result<()> {
+    fn align(&mut self, owner: &str, names: &[String], by_name: bool) -> Result<()> {
         let (name, channels) = (&self.name, &self.description.channels);
         let own = self.names();
         if by_name {

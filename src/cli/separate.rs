@@ -1,0 +1,77 @@
+//! `ica separate`: `fit`, then `transform`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::Status;
+use super::batch::{self, VerdictArgs};
+use super::console::Console;
+use super::fit::fit;
+use super::fitting::FitArgs;
+use super::input::{Files, InputArgs, Passes, labels};
+use super::sources::OutputArgs;
+use super::summary::summarise;
+use crate::recording::Progress;
+
+const EXAMPLES: &str = "\
+Examples:
+  ica separate mix.wav -o out/
+  ica separate left.wav right.wav -o voices.wav
+  ica separate rec.edf --channels 'EEG*' -n 20 -o sources.csv
+  ica separate takes/*.wav -o out/
+  ffmpeg -i x.flac -f wav - | ica separate - | sox -t wav - out.wav";
+
+/// Fit a model, and write the sources
+#[derive(Args)]
+#[command(after_long_help = EXAMPLES)]
+pub struct Separate {
+    /// A recording, a batch of them, or a mono file for each channel; `-` is standard input
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    input: InputArgs,
+
+    #[command(flatten)]
+    fitting: FitArgs,
+
+    #[command(flatten)]
+    verdict: VerdictArgs,
+}
+
+impl Separate {
+    pub fn run(&self, console: &Console) -> Result<Status> {
+        let plan = self.output.plan(&self.inputs, self.verdict.json)?;
+        let recordings = self.input.recordings(&self.inputs)?;
+        plan.check_batch(&recordings)?;
+        let work = |files: &Files, progress: &dyn Progress| {
+            let stem = files[0].stem();
+            let mut recording = [self.input.open_files(files, Passes::Many, progress)?];
+            plan.check(&recording[0], &stem)?;
+            let mut model = fit(
+                &mut recording,
+                &self.fitting,
+                self.input.max_memory,
+                progress,
+            )?;
+            let (written, findings) = plan.write(&recording[0], &stem, &model, progress)?;
+            model.add_findings(findings);
+            Ok((model, written))
+        };
+        batch::each(
+            console,
+            &recordings,
+            self.input.max_memory,
+            work,
+            |files, (model, written)| {
+                summarise(console, &labels(files), &model, &written, self.verdict.json)?;
+                Ok(self.verdict.status(&model))
+            },
+        )
+    }
+}

@@ -1,0 +1,290 @@
+//! The files that `separate` and `transform` write, and the one way that both write them.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::UsageError;
+use super::input::{Files, label};
+use super::output::{Destination, Guard};
+use crate::formats::pipeline::{Recording, write_sources};
+use crate::formats::{self, Format, Layout, Sample};
+use crate::model::Model;
+use crate::recording::{Finding, Progress};
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// A folder, or a .wav .csv .tsv .npy .edf or .bdf file [default: standard output]
+    ///
+    /// A folder gets a mono file for each source of audio, or else one file with all sources, and
+    /// the model. Several multichannel inputs need a folder.
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+
+    /// Format for a folder or standard output [default: the input's]
+    #[arg(long, hide_short_help = true, value_parser = PossibleValuesParser::new(Format::ALL.map(Format::extension))
+        .map(|name| Format::named(&name).expect("only formats are possible")))]
+    format: Option<Format>,
+
+    /// Write audio as 16-bit or 24-bit integers [default: 32-bit floats]
+    #[arg(long, hide_short_help = true, value_parser = PossibleValuesParser::new(["16", "24", "32"]).map(|bits| match &*bits {
+        "16" => Sample::Signed(2),
+        "24" => Sample::Signed(3),
+        _ => Sample::F32,
+    }))]
+    bits: Option<Sample>,
+
+    /// Replace files that exist
+    #[arg(short, long)]
+    force: bool,
+}
+
+/// Where and how the sources of a run's recordings are written.
+pub struct Plan {
+    destination: Destination,
+    format: Option<Format>,
+    bits: Option<Sample>,
+    guard: Guard,
+}
+
+impl OutputArgs {
+    /// Refuses what can be refused before reading anything. `inputs` are never replaced.
+    pub fn plan<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = &'a PathBuf>,
+        json: bool,
+    ) -> Result<Plan> {
+        let destination = Destination::of(self.output.as_deref());
+        destination.check_json(json)?;
+        let mut format = self.format;
+        if let Destination::File(path) | Destination::Device(path) = &destination {
+            let named = path
+                .extension()
+                .and_then(|extension| Format::named(extension.to_str()?));
+            if named
+                .zip(format)
+                .is_some_and(|(named, stated)| named != stated)
+            {
+                bail!(UsageError(format!(
+                    "--format and the name {} disagree",
+                    path.display()
+                )));
+            }
+            format = format.or(named);
+        }
+        let guard = Guard::new(self.force, inputs);
+        if let Destination::File(path) = &destination {
+            guard.check(path)?;
+            if format.is_none() {
+                let known = Format::ALL.map(Format::extension).join(", .");
+                bail!(UsageError(format!(
+                    "{} names no format. End it in .{known}, or in / for a folder, or add --format",
+                    path.display()
+                )));
+            }
+        }
+        Ok(Plan {
+            destination,
+            format,
+            bits: self.bits,
+            guard,
+        })
+    }
+}
+
+/// The name of the model of the recording `stem` in a folder.
+pub fn model_name(stem: &str) -> String {
+    format!("{stem}_model.json")
+}
+
+impl Plan {
+    /// Refuses a batch whose outputs would get in each other's way.
+    pub fn check_batch(&self, recordings: &[Files]) -> Result<()> {
+        if recordings.len() > 1 && !matches!(self.destination, Destination::Folder(_)) {
+            bail!(UsageError(
+                "several multichannel inputs are a batch, which needs a folder: -o DIR/".into()
+            ));
+        }
+        let mut taken = HashMap::new();
+        for file in recordings.iter().map(|files| &files[0]) {
+            if let Some(other) = taken.insert(file.stem(), &file.path) {
+                bail!(UsageError(format!(
+                    "{} and {} would both write {}. Rename one, or give each its own folder",
+                    label(other),
+                    label(&file.path),
+                    model_name(&file.stem())
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses, before the work, what would go wrong in writing `recording`.
+    pub fn check(&self, recording: &Recording, stem: &str) -> Result<()> {
+        let format = self.format(recording);
+        if !format.is_table() {
+            self.destination.check_binary()?;
+        }
+        if self.bits.is_some() && !format.is_audio() {
+            bail!(UsageError(format!(
+                "--bits is for audio, and the output is {}",
+                format.extension()
+            )));
+        }
+        if let Some(path) = self.model_path(stem) {
+            self.guard.check(&path)?;
+        }
+        Ok(())
+    }
+
+    fn format(&self, recording: &Recording) -> Format {
+        self.format.unwrap_or(recording.format)
+    }
+
+    /// Where the model goes, unless it is the very file that is being applied.
+    fn model_path(&self, stem: &str) -> Option<PathBuf> {
+        let Destination::Folder(folder) = &self.destination else {
+            return None;
+        };
+        Some(folder.join(model_name(stem))).filter(|path| !self.guard.is_input(path))
+    }
+
+    /// Applies `model` to `recording`, whose chosen channels are the model's, and returns the
+    /// paths written, with what the writing gave reason to say.
+    pub fn write(
+        &self,
+        recording: &Recording,
+        stem: &str,
+        model: &Model,
+        progress: &dyn Progress,
+    ) -> Result<(Vec<String>, Vec<Finding>)> {
+        let (format, count) = (self.format(recording), model.sources.len());
+        let names: Vec<String> = (1..=count)
+            .map(|number| format!("source_{number}"))
+            .collect();
+        let units = units(recording, model);
+        let peaks: Vec<f64> = model.sources.iter().map(|source| source.peak).collect();
+        let files = self.file_names(recording, stem, count);
+
+        let mut outputs = Vec::with_capacity(files.len());
+        let each = count / files.len();
+        for (index, file) in files.iter().enumerate() {
+            let sources = index * each..(index + 1) * each;
+            let encoder = formats::encoder(Layout {
+                format,
+                input: &recording.description,
+                decoder: &*recording.decoder,
+                names: &names[sources.clone()],
+                units: &units[sources.clone()],
+                peaks: &peaks[sources],
+                sample_rate: recording.description.sample_rate.or(model.sample_rate),
+                sample: self.bits.unwrap_or(Sample::F32),
+            });
+            let encoder = encoder.with_context(|| recording.name.clone())?;
+            outputs.push((self.guard.open(&self.destination, file)?, encoder));
+        }
+        let separation = model.kind.separation();
+        write_sources(
+            recording,
+            separation.origin(),
+            separation.operator(),
+            &outputs,
+            progress,
+        )?;
+
+        // Everything is on the disk before anything gets its name, and the model gets its last.
+        let (mut sinks, encoders): (Vec<_>, Vec<_>) = outputs.into_iter().unzip();
+        let mut stale = Vec::new();
+        if let Some(path) = self.model_path(stem) {
+            stale = self.stale_sources(&path, stem, &files);
+
+            let sink = self.guard.create(&path)?;
+            sink.write(
+                &Model {
+                    outputs: files,
+                    ..model.clone()
+                }
+                .to_json(),
+            )?;
+            sinks.push(sink);
+        }
+        let written = sinks
+            .iter()
+            .filter(|_| self.destination != Destination::Stdout)
+            .map(|sink| sink.name.clone())
+            .collect();
+        let last = sinks.pop();
+        sinks.into_iter().try_for_each(|sink| sink.commit())?;
+        for path in stale {
+            fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+        }
+        last.map_or(Ok(()), |sink| sink.commit())?;
+        Ok((
+            written,
+            encoders
+                .iter()
+                .flat_map(|encoder| encoder.findings())
+                .collect(),
+        ))
+    }
+
+    /// The names that the sources have in a folder: one for all, or for audio one each.
+    fn file_names(&self, recording: &Recording, stem: &str, count: usize) -> Vec<String> {
+        let format = self.format(recording);
+        let (extension, digits) = (format.extension(), count.to_string().len());
+        if recording.description.audio
+            && format.is_audio()
+            && matches!(self.destination, Destination::Folder(_))
+        {
+            (1..=count)
+                .map(|number| format!("{stem}_source_{number:0digits$}.{extension}"))
+                .collect()
+        } else {
+            vec![format!("{stem}_sources.{extension}")]
+        }
+    }
+
+    /// The sources that the model at `path` lists and that are not among the `new` ones. A model
+    /// can come from anywhere, so only names that we could have given count.
+    fn stale_sources(&self, path: &Path, stem: &str, new: &[String]) -> Vec<PathBuf> {
+        let earlier = File::open(path)
+            .ok()
+            .and_then(|file| Model::read(file).ok());
+        let ours = |name: &str| {
+            let (middle, extension) = name
+                .strip_prefix(stem)?
+                .strip_prefix("_source")?
+                .split_once('.')?;
+            Format::named(extension)?;
+            Some(middle == "s" || middle.strip_prefix('_')?.parse::<u32>().is_ok())
+        };
+        let names = earlier.into_iter().flat_map(|model| model.outputs);
+        let names: BTreeSet<String> = names
+            .filter(|name| ours(name) == Some(true) && !new.contains(name))
+            .collect();
+        let paths = names.iter().map(|name| path.with_file_name(name));
+        paths
+            .filter(|path| path.is_file() && !self.guard.is_input(path))
+            .collect()
+    }
+}
+
+/// Each source has the unit of the channel where it is strongest.
+fn units(recording: &Recording, model: &Model) -> Vec<Option<String>> {
+    let unit = |strongest: &String| {
+        let place = model.channels.iter().position(|name| name == strongest)?;
+        recording.description.channels[recording.chosen()[place]]
+            .unit
+            .clone()
+    };
+    model
+        .sources
+        .iter()
+        .map(|source| unit(source.strongest_channels.first()?))
+        .collect()
+}

@@ -1,0 +1,97 @@
+//! `ica transform`: a saved model applied to recordings as they stream past.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::Args;
+
+use super::batch::{self, VerdictArgs};
+use super::console::Console;
+use super::input::{Files, InputArgs, Passes, is_standard, labels, read_model};
+use super::sources::OutputArgs;
+use super::summary::{conclude, summarise};
+use super::{Status, UsageError};
+use crate::model::Model;
+use crate::recording::Progress;
+
+const EXAMPLES: &str = "\
+Examples:
+  ica transform -m model.json take2.wav -o out/
+  ica transform -m subject.json runs/*.edf -o out/ --format csv
+  arecord -c 2 -f S16_LE -r 48000 | ica transform -m model.json - --bits 16 | aplay
+  sensor | ica transform -m model.json - --raw s16le:4 --format csv";
+
+/// Apply a saved model, in constant memory
+#[derive(Args)]
+#[command(after_long_help = EXAMPLES)]
+pub struct Transform {
+    /// A recording, a batch of them, or a mono file for each channel; `-` is standard input
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+
+    /// The model, from `fit` or `separate`
+    #[arg(short, long, value_name = "MODEL.json")]
+    model: PathBuf,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    input: InputArgs,
+
+    #[command(flatten)]
+    verdict: VerdictArgs,
+}
+
+impl Transform {
+    pub fn run(&self, console: &Console) -> Result<Status> {
+        if is_standard(&self.model) && self.inputs.iter().any(|path| is_standard(path)) {
+            bail!(UsageError(
+                "standard input cannot hold both the model and a recording".into()
+            ));
+        }
+        let plan = self
+            .output
+            .plan(self.inputs.iter().chain([&self.model]), self.verdict.json)?;
+        let model = read_model(&self.model)?;
+        let recordings = self.input.recordings(&self.inputs)?;
+        plan.check_batch(&recordings)?;
+        let work = |files: &Files, progress: &dyn Progress| {
+            let stem = files[0].stem();
+            let mut recording = self.input.open_files(files, Passes::One, progress)?;
+            recording.match_model(&model)?;
+            plan.check(&recording, &stem)?;
+            let (written, mut findings) = plan.write(&recording, &stem, &model, progress)?;
+            findings.splice(0..0, recording.findings());
+            Ok((written, findings))
+        };
+        batch::each(
+            console,
+            &recordings,
+            self.input.max_memory,
+            work,
+            |files, (written, findings)| {
+                // What the fit had to say, it said then.
+                let mut run = Model {
+                    warnings: Vec::new(),
+                    notes: Vec::new(),
+                    ..model.clone()
+                };
+                let batch = recordings.len() > 1;
+                run.add_findings(findings.into_iter().map(|finding| {
+                    if batch {
+                        finding.of(&labels(files)[0])
+                    } else {
+                        finding
+                    }
+                }));
+                if self.verdict.json {
+                    summarise(console, &labels(files), &run, &written, true)?;
+                } else {
+                    conclude(console, &run, &written);
+                }
+                Ok(self.verdict.status(&run))
+            },
+        )
+    }
+}
