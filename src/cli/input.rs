@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::UsageError;
 use crate::formats::pipeline::{Recording, join};
-use crate::formats::{Input, ReadOptions, Sample, Store};
+use crate::formats::{Decimal, Input, ReadOptions, Sample, Store};
 use crate::model::Model;
 use crate::recording::Progress;
 
@@ -46,6 +47,11 @@ pub struct InputArgs {
     /// Read each row of a table or array as a channel
     #[arg(long, hide_short_help = true)]
     transpose: bool,
+
+    /// The decimal mark of a table, where its numbers leave a doubt
+    #[arg(long, value_name = "MARK", hide_short_help = true, value_parser = PossibleValuesParser::new(["point", "comma"])
+        .map(|mark| if mark == "comma" { Decimal::Comma } else { Decimal::Point }))]
+    decimal: Option<Decimal>,
 
     /// Read audio that has no header, such as s16le:4
     ///
@@ -183,6 +189,7 @@ impl InputArgs {
             rate: self.rate,
             transpose: self.transpose,
             raw: self.raw,
+            decimal: self.decimal,
         };
         Recording::open(name, input, &options)
     }

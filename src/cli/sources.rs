@@ -177,6 +177,7 @@ impl Plan {
             let sources = index * each..(index + 1) * each;
             let encoder = formats::encoder(Layout {
                 format,
+                own_dialect: self.format.is_none(),
                 input: &recording.description,
                 decoder: &*recording.decoder,
                 names: &names[sources.clone()],

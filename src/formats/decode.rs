@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::pcm::Sample;
 use super::{Format, Store};
-use crate::recording::{Block, Description, Finding};
+use crate::recording::{Block, Description, Finding, Role};
 
 /// What the user can say about an input that its bytes do not.
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,6 +38,25 @@ pub struct Opened {
     pub findings: Vec<Finding>,
     pub decoder: Box<dyn Decoder>,
     pub body: Body,
+}
+
+impl Opened {
+    /// Takes the user's `rate`, unless a header states one. A table's own is only an estimate.
+    pub(super) fn assume_rate(&mut self, rate: f64) {
+        match self.description.sample_rate {
+            Some(stated) if stated == rate => {}
+            Some(stated) if !self.format.is_table() => {
+                let message = format!("--rate is not used: the file states {stated} Hz");
+                self.findings.push(Finding::note("rate_ignored", message));
+            }
+            _ => {
+                self.description.sample_rate = Some(rate);
+                for channel in &mut self.description.channels {
+                    channel.sample_rate = (channel.role != Role::OtherRate).then_some(rate);
+                }
+            }
+        }
+    }
 }
 
 /// The bytes of some whole frames, rows or records.

@@ -91,9 +91,17 @@ fn positional_name(index: usize) -> String {
 }
 
 /// Reads the header of a recording, telling its format from the first bytes.
-pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
+pub fn open(input: Input, options: &ReadOptions) -> io::Result<Opened> {
+    let mut opened = open_by_content(input, options)?;
+    if let Some(rate) = options.rate {
+        opened.assume_rate(rate);
+    }
+    Ok(opened)
+}
+
+fn open_by_content(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
     if let Some((sample, channels)) = options.raw {
-        return wav::open_raw(input, sample, channels, options.rate);
+        return wav::open_raw(input, sample, channels);
     }
     let head = input.peek(12)?;
     if head.is_empty() {
@@ -106,9 +114,9 @@ pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
         return wav::open(input);
     }
     if head.starts_with(npy::MAGIC) {
-return npy::open(input, options);
-}
-table::open(input, options)
+        return npy::open(input, options);
+    }
+    table::open(input, options)
 }
 
 /// The encoder of `layout.format`.

@@ -14,17 +14,12 @@ use super::{Format, Input, MAX_CHANNELS, Opened, invalid, positional_name};
 use crate::recording::{Channel, Description, Role};
 
 /// Opens little-endian audio that has no header.
-pub fn open_raw(
-    input: Input,
-    sample: Sample,
-    channels: usize,
-    rate: Option<f64>,
-) -> io::Result<Opened> {
+pub fn open_raw(input: Input, sample: Sample, channels: usize) -> io::Result<Opened> {
     Ok(audio(
         Format::Raw,
         input,
         frames_of(sample, channels, false)?,
-        rate,
+        None,
         None,
     ))
 }
