@@ -57,7 +57,7 @@ pub struct InputArgs {
     ///
     /// TYPE is u8, s16le, s24le, s32le, f32le, f64le, alaw or mulaw.
     #[arg(long, value_name = "TYPE:CHANNELS", value_parser = parse_raw, hide_short_help = true)]
-    raw: Option<(Sample, usize)>,
+    pub raw: Option<(Sample, usize)>,
 
     /// Memory to keep under, such as 64M or 4G
     ///
@@ -88,6 +88,14 @@ impl Named {
         match &self.kept {
             Some(store) => store.length(),
             None => self.path.metadata().map_or(0, |metadata| metadata.len()),
+        }
+    }
+
+    /// Its bytes, from the start.
+    pub fn input(&self) -> Result<Input> {
+        match &self.kept {
+            Some(store) => Ok(store.clone().into()),
+            None => bytes(&self.path),
         }
     }
 
@@ -143,26 +151,30 @@ impl InputArgs {
         allow_many_files();
         let mut files = Vec::new();
         for path in paths {
-            let mut kept = None;
-            if paths.len() > 1
-                && (is_standard(path) || path.exists() && !path.is_file() && !path.is_dir())
-            {
-                let memory = self.max_memory / PIPE_SHARE / paths.len() as u64;
-                kept = bytes(path)?
-                    .stored(memory)
-                    .with_context(|| label(path))?
-                    .store()
-                    .cloned();
-            }
-            files.push(Named {
-                path: path.clone(),
-                kept,
+            let is_pipe = is_standard(path) || path.exists() && !path.is_file() && !path.is_dir();
+            files.push(if is_pipe && paths.len() > 1 {
+                self.keep(path, paths.len())?
+            } else {
+                Named {
+                    path: path.clone(),
+                    kept: None,
+                }
             });
         }
         if files.len() == 1 || self.all_mono(&files) {
             return Ok(vec![files]);
         }
         Ok(files.into_iter().map(|file| vec![file]).collect())
+    }
+
+    /// The file or pipe at `path`, one of `count`, kept so that it can be opened more than once.
+    pub fn keep(&self, path: &Path, count: usize) -> Result<Named> {
+        let memory = self.max_memory / PIPE_SHARE / count as u64;
+        let input = bytes(path)?.stored(memory).with_context(|| label(path))?;
+        Ok(Named {
+            path: path.into(),
+            kept: input.store().cloned(),
+        })
     }
 
     /// Files that do not open have no say: their errors come later.
@@ -176,10 +188,7 @@ impl InputArgs {
 
     fn open_file(&self, file: &Named, passes: Passes) -> Result<Recording> {
         let name = label(&file.path);
-        let mut input = match &file.kept {
-            Some(store) => store.clone().into(),
-            None => bytes(&file.path)?,
-        };
+        let mut input = file.input()?;
         if passes == Passes::Many {
             input = input
                 .stored(self.max_memory / PIPE_SHARE)

@@ -5,6 +5,7 @@ mod console;
 mod fit;
 mod fitting;
 mod input;
+mod inspect;
 mod output;
 mod separate;
 mod sources;
@@ -39,6 +40,7 @@ enum Command {
     Separate(separate::Separate),
     Fit(fit::Fit),
     Transform(transform::Transform),
+    Inspect(inspect::Inspect),
 }
 
 /// How a command ended, other than with an error. Later ones outrank earlier ones in a batch.
@@ -82,6 +84,7 @@ fn run(cli: Cli, console: &Console) -> anyhow::Result<Status> {
         Command::Separate(command) => command.run(console),
         Command::Fit(command) => command.run(console),
         Command::Transform(command) => command.run(console),
+        Command::Inspect(command) => command.run(console),
     }
 }
 

@@ -177,7 +177,8 @@ impl Plan {
             let sources = index * each..(index + 1) * each;
             let encoder = formats::encoder(Layout {
                 format,
-                own_dialect: self.format.is_none(),
+                own_dialect: self.format.is_none()
+                    && !matches!(self.destination, Destination::Folder(_)),
                 input: &recording.description,
                 decoder: &*recording.decoder,
                 names: &names[sources.clone()],

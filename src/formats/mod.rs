@@ -5,6 +5,7 @@
 
 mod decode;
 mod detect;
+mod edf;
 mod encode;
 mod input;
 mod npy;
@@ -116,6 +117,9 @@ fn open_by_content(mut input: Input, options: &ReadOptions) -> io::Result<Opened
     if head.starts_with(npy::MAGIC) {
         return npy::open(input, options);
     }
+    if edf::recognise(&mut input)? {
+        return edf::open(input);
+    }
     table::open(input, options)
 }
 
@@ -125,6 +129,6 @@ pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
         Format::Csv | Format::Tsv => Ok(table::encoder(layout)),
         Format::Npy => Ok(npy::encoder(layout)),
         Format::Wav | Format::Raw => wav::encoder(layout),
-        other => Err(invalid(format!("{other:?} cannot be written"))),
+        Format::Edf | Format::Bdf => edf::encoder(layout),
     }
 }

@@ -17,6 +17,20 @@ pub enum Role {
     OtherRate,
 }
 
+impl Role {
+    /// A word or two for people, to say why a channel is not fitted.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Signal => "signal",
+            Self::Time => "time",
+            Self::Index => "index",
+            Self::Marker => "marker",
+            Self::Text => "text",
+            Self::OtherRate => "another rate",
+        }
+    }
+}
+
 /// One column of a table, or one signal of an audio or EDF file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Channel {

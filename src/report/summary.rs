@@ -51,6 +51,7 @@ pub fn summary(model: &Model) -> String {
     format!("{heading}\n{}", table(&columns, &rows.collect::<Vec<_>>()))
 }
 
-fn counted(count: usize, noun: &str) -> String {
+/// `count` and `noun`, in the plural unless there is one.
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -128,11 +128,7 @@ impl Recording {
             let reason = match channel.role {
                 Role::Signal if self.picked || self.chosen.contains(&index) => return None,
                 Role::Signal => "not in the model",
-                Role::Time => "time",
-                Role::Index => "index",
-                Role::Marker => "marker",
-                Role::Text => "text",
-                Role::OtherRate => "another rate",
+                role => role.reason(),
             };
             Some(format!("{} ({reason})", channel.name))
         };

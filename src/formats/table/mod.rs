@@ -18,7 +18,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 pub use names::may_be_marker;
-pub use write::encoder;
+pub use write::{defused, encoder};
 
 use super::{
     Body, Cells, Chunk, Decoder, Format, Input, MAX_CHANNELS, Opened, ReadOptions, Values, invalid,
@@ -254,9 +254,6 @@ impl Table {
     #[cold]
     fn not_a_number(&self, line: u64, column: usize, cell: &[u8]) -> io::Result<f64> {
         let channel = &self.columns[column].channel;
-        if !self.columns[column].is_measured() {
-            return Ok(f64::NAN);
-        }
         let (line, column) = match &self.source_lines {
             Some(lines) => (lines[column], line),
             None => (line, column as u64 + 1),

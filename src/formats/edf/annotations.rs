@@ -1,0 +1,67 @@
+//! The annotations of EDF+, as cells for a table.
+//!
+//! A record holds lists of the form `+onset[21 duration]20 text 20 ... 0`, in byte values. The
+//! first list has an empty text, and its onset is the time at which the record starts.
+
+use std::collections::BTreeMap;
+
+use crate::formats::table::defused;
+
+const DURATION_MARK: char = '\u{15}';
+const TEXT_MARK: char = '\u{14}';
+
+/// The onset in seconds, the duration as written, and the texts of each list in `bytes`.
+fn lists(bytes: &[u8]) -> impl Iterator<Item = (f64, Option<String>, Vec<String>)> {
+    let lists = bytes
+        .split(|&byte| byte == 0)
+        .filter(|list| !list.is_empty());
+    lists.filter_map(|list| {
+        let list = String::from_utf8_lossy(list);
+        let mut parts = list.split(TEXT_MARK);
+        let mut times = parts.next()?.split(DURATION_MARK);
+        let onset = times.next()?.parse().ok()?;
+        let texts = parts.filter(|text| !text.is_empty()).map(str::to_owned);
+        Some((onset, times.next().map(str::to_owned), texts.collect()))
+    })
+}
+
+/// The time at which a record starts, from its first annotation signal.
+pub fn record_start(bytes: &[u8]) -> Option<f64> {
+    lists(bytes).next().map(|(onset, ..)| onset)
+}
+
+/// The text for each of a record's `frames` that has any.
+///
+/// An annotation may be stored in another record than that of its onset. It then stands at the
+/// first frame, with its onset spelled out.
+pub fn by_frame(bytes: &[u8], start: f64, duration: f64, frames: usize) -> BTreeMap<usize, String> {
+    let mut cells = BTreeMap::<usize, String>::new();
+    for (onset, length, texts) in lists(bytes).filter(|(.., texts)| !texts.is_empty()) {
+        let place = ((onset - start) / duration * frames as f64).round();
+        let frame = (0.0..=frames as f64)
+            .contains(&place)
+            .then(|| (place as usize).min(frames - 1));
+        let cell = cells.entry(frame.unwrap_or(0)).or_default();
+        *cell += if cell.is_empty() { "" } else { " | " };
+        *cell += &defused(&texts.join(" | "));
+        cell.extend(frame.is_none().then(|| format!(" at {onset} s")));
+        cell.extend(length.map(|length| format!(" for {length} s")));
+    }
+    cells
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_annotation_stands_at_its_onset_or_says_where_that_is() {
+        let bytes = b"+2\x14\x14\0+2.5\x151.25\x14blink\x14\0+90\x14=late\x14\0\0\0";
+        assert_eq!(record_start(bytes), Some(2.0));
+        let expected = [
+            (0, "'=late at 90 s".to_owned()),
+            (50, "blink for 1.25 s".to_owned()),
+        ];
+        assert_eq!(by_frame(bytes, 2.0, 1.0, 100), expected.into());
+    }
+}

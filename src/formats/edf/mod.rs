@@ -1,0 +1,223 @@
+//! The European Data Format, its 24-bit twin BDF, and their "plus" forms with annotations.
+//!
+//! After the header come data records of equal duration. Each holds some samples of the first
+//! signal, then some of the second, and so on, so every signal has a rate of its own.
+
+mod annotations;
+mod header;
+mod write;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::Range;
+
+pub use write::encoder;
+
+use super::records::Records;
+use super::table::may_be_marker;
+use super::{Cells, Chunk, Decoder, Format, Input, Opened, Values, positional_name};
+use crate::recording::{Channel, Description, Role};
+use header::{Header, Signal};
+
+/// Whether `input` starts as EDF or BDF does.
+pub fn recognise(input: &mut Input) -> io::Result<bool> {
+    let magic = input.peek(8)?;
+    Ok(magic == header::BDF_MAGIC
+        || (magic == header::EDF_MAGIC && header::is_header(input.peek(header::PART_BYTES)?)))
+}
+
+/// A file whose header has been read.
+struct Edf {
+    header: Header,
+    spans: Vec<Range<usize>>,
+    /// The samples in a record of each signal that is at the recording's rate.
+    frames: usize,
+}
+
+/// Reads the header.
+pub fn open(mut input: Input) -> io::Result<Opened> {
+    let header = Header::read(&mut input)?;
+    let frames = main_samples(&header.signals);
+    let rate = |samples: usize| (header.duration > 0.0).then(|| samples as f64 / header.duration);
+    let channel = |(index, signal): (usize, &Signal)| {
+        let role = match role_by_label(signal) {
+            Role::Signal | Role::Marker if Some(signal.samples) != frames => Role::OtherRate,
+            role => role,
+        };
+        let filled = |text: String| (!text.is_empty()).then_some(text);
+        Channel {
+            name: filled(signal.label()).unwrap_or_else(|| positional_name(index)),
+            role,
+            unit: filled(signal.unit()),
+            sample_rate: rate(signal.samples).filter(|_| role != Role::Text),
+        }
+    };
+    let records = Records {
+        bytes: header.record_bytes(),
+        frames: frames.unwrap_or(1),
+        channels: header.signals.len(),
+        count: header.records,
+    };
+    let located = records.locate(input);
+    Ok(Opened {
+        format: if header.width == 3 {
+            Format::Bdf
+        } else {
+            Format::Edf
+        },
+        description: Description {
+            channels: header.signals.iter().enumerate().map(channel).collect(),
+            named: true,
+            audio: false,
+            sample_rate: frames.and_then(rate),
+            frames: located.frames,
+        },
+        findings: located.findings,
+        body: located.body,
+        decoder: Box::new(Edf {
+            spans: header.spans(),
+            frames: records.frames,
+            header,
+        }),
+    })
+}
+
+fn role_by_label(signal: &Signal) -> Role {
+    if signal.is_annotations() {
+        Role::Text
+    } else if may_be_marker(&signal.label()) {
+        Role::Marker
+    } else {
+        Role::Signal
+    }
+}
+
+/// The samples in a record at the rate that carries the most data, preferring one that several
+/// signals share: a lone fast signal cannot be separated.
+fn main_samples(signals: &[Signal]) -> Option<usize> {
+    let mut counts = BTreeMap::new();
+    for signal in signals
+        .iter()
+        .filter(|signal| role_by_label(signal) == Role::Signal)
+    {
+        *counts.entry(signal.samples).or_insert(0) += 1;
+    }
+    let weight = |&(samples, count): &(usize, usize)| (count > 1, samples * count);
+    counts
+        .into_iter()
+        .max_by_key(weight)
+        .map(|(samples, _)| samples)
+}
+
+/// The digital value of a little-endian sample of `WIDTH` bytes.
+#[inline(always)]
+fn digital<const WIDTH: usize>(sample: &[u8; WIDTH]) -> i32 {
+    let mut word = [0; 4];
+    word[4 - WIDTH..].copy_from_slice(sample);
+    i32::from_le_bytes(word) >> (32 - 8 * WIDTH)
+}
+
+impl Edf {
+    fn records<'a>(&self, chunk: &'a Chunk) -> std::slice::ChunksExact<'a, u8> {
+        chunk
+            .bytes
+            .chunks_exact(self.spans.last().map_or(1, |last| last.end))
+    }
+
+    /// Fills `values` with what `record` holds of `signal`, as `gain · digital + offset`.
+    fn decode(&self, record: &[u8], signal: usize, (gain, offset): (f64, f64), values: &mut [f64]) {
+        let bytes = &record[self.spans[signal].clone()];
+        let scale = |(value, digital): (&mut f64, i32)| *value = gain * f64::from(digital) + offset;
+        match self.header.width {
+            2 => values
+                .iter_mut()
+                .zip(bytes.as_chunks().0.iter().map(digital::<2>))
+                .for_each(scale),
+            _ => values
+                .iter_mut()
+                .zip(bytes.as_chunks().0.iter().map(digital::<3>))
+                .for_each(scale),
+        }
+    }
+
+    /// A cell for each frame of `record`. A slower signal leaves cells empty between its samples.
+    fn column(&self, record: &[u8], channel: usize) -> BTreeMap<usize, String> {
+        let signal = &self.header.signals[channel];
+        if signal.is_annotations() {
+            let bytes = |signal: usize| &record[self.spans[signal].clone()];
+            let first = self.header.signals.iter().position(Signal::is_annotations);
+            let start = annotations::record_start(bytes(first.unwrap_or(channel)));
+            let (duration, frames) = (self.header.duration, self.frames);
+            return annotations::by_frame(
+                bytes(channel),
+                start.unwrap_or(f64::NAN),
+                duration,
+                frames,
+            );
+        }
+        let mut values = vec![0.0; signal.samples];
+        self.decode(record, channel, signal.scale(), &mut values);
+        let mut cells = BTreeMap::<usize, String>::new();
+        for (sample, value) in values.iter().enumerate() {
+            // A faster signal has several samples to a cell.
+            let cell = cells
+                .entry(sample * self.frames / signal.samples)
+                .or_default();
+            *cell += if cell.is_empty() { "" } else { " " };
+            *cell += &value.to_string();
+        }
+        cells
+    }
+}
+
+impl Decoder for Edf {
+    /// The `channels` must share a rate, which need not be the recording's.
+    fn values(&self, chunk: &Chunk, channels: &[usize], values: &mut Values) -> io::Result<()> {
+        let signals = &self.header.signals;
+        let samples = channels
+            .first()
+            .map_or(self.frames, |&first| signals[first].samples);
+        values.reshape(channels.len(), self.records(chunk).len() * samples);
+        for (row, &channel) in channels.iter().enumerate() {
+            let scale = signals[channel].scale();
+            let pieces = values.row_mut(row).chunks_exact_mut(samples);
+            for (record, values) in self.records(chunk).zip(pieces) {
+                self.decode(record, channel, scale, values);
+            }
+        }
+        Ok(())
+    }
+
+    fn cells(&self, chunk: &Chunk, channels: &[usize], cells: &mut Cells) -> io::Result<()> {
+        cells.clear();
+        for record in self.records(chunk) {
+            let columns: Vec<_> = channels
+                .iter()
+                .map(|&channel| self.column(record, channel))
+                .collect();
+            for frame in 0..self.frames {
+                for column in &columns {
+                    cells.push(column.get(&frame).map_or(b"", String::as_bytes));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn always_finite(&self) -> bool {
+        true
+    }
+
+    fn is_numeric(&self, channel: usize) -> bool {
+        !self.header.signals[channel].is_annotations()
+    }
+
+    fn arrangement(&self) -> Option<String> {
+        let plus = match self.header.continuity() {
+            Some('C') => ", with annotations",
+            Some(_) => ", with annotations and gaps",
+            None => "",
+        };
+        Some(format!("records of {} s{plus}", self.header.duration))
+    }
+}

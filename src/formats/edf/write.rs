@@ -1,0 +1,339 @@
+//! Writing sources as EDF or BDF.
+//!
+//! From an EDF or BDF input, the records keep their duration and every signal that was not
+//! separated. From any other, records are made up, and numeric markers come along.
+
+use std::any::Any;
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::Edf;
+use super::header::{Header, Signal, in_field};
+use crate::formats::{Chunk, Encoder, Format, Layout, Regroup, Values, invalid};
+use crate::recording::{Block, Finding, Role};
+
+/// The encoder of an EDF or BDF file.
+pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
+    let width = if layout.format == Format::Bdf { 3 } else { 2 };
+    let input = (layout.decoder as &dyn Any).downcast_ref::<Edf>();
+    let (mut header, frames) = match (input, layout.sample_rate) {
+        (Some(input), _) => (input.header.clone(), input.frames),
+        (None, Some(rate)) => {
+            let frames = record_frames(rate, layout.input.frames);
+            (Header::anonymous(frames as f64 / rate), frames)
+        }
+        (None, None) => {
+            return Err(invalid(
+                "EDF needs a sample rate, and the input has none. Give one with --rate",
+            ));
+        }
+    };
+    let is_passed = |&channel: &usize| match layout.input.channels[channel].role {
+        Role::Signal => false,
+        role => input.is_some() || (role == Role::Marker && layout.decoder.is_numeric(channel)),
+    };
+    let passed: Vec<usize> = (0..layout.input.channels.len()).filter(is_passed).collect();
+
+    let source = |((name, unit), &peak): ((&String, &Option<String>), &f64)| {
+        let (limit, top) = (physical_limit(peak, width), digital_range(width)[1]);
+        // Even ranges keep zero exact.
+        Signal::new(name, unit.as_deref().unwrap_or(""), frames)
+            .with_ranges([-limit, limit], [-top, top])
+    };
+    let pass = |&channel: &usize| {
+        let described = &layout.input.channels[channel];
+        match input {
+            Some(input) => converted(&input.header, channel, described.role, width),
+            None => Signal::new(&described.name, "", frames)
+                .with_ranges(digital_range(width), digital_range(width)),
+        }
+    };
+    let sources = layout
+        .names
+        .iter()
+        .zip(layout.units)
+        .zip(layout.peaks)
+        .map(source);
+    header.signals = sources.chain(passed.iter().map(pass)).collect();
+    header.width = width;
+    Ok(Box::new(Writer {
+        layout,
+        input,
+        header,
+        frames,
+        passed,
+        clipped: AtomicU64::new(0),
+        missing: AtomicU64::new(0),
+        padded: AtomicU64::new(0),
+    }))
+}
+
+fn digital_range(width: usize) -> [f64; 2] {
+    let half = f64::from(1 << (8 * width - 1));
+    [-half, half - 1.0]
+}
+
+/// The full scale of a source. It leaves room for later recordings to peak higher than the
+/// fitted one, at a cost of two bits in 16 or five in 24.
+fn physical_limit(peak: f64, width: usize) -> f64 {
+    let headroom = if width == 3 { 32.0 } else { 4.0 };
+    let limit = (peak * headroom).clamp(1e-29, 1e29);
+    format!("{limit:.1e}").parse().unwrap_or(1.0)
+}
+
+/// The samples in a record: as near a second's worth as gives a duration that the header can
+/// state exactly and, if the `total` is known, needs no padding.
+fn record_frames(rate: f64, total: Option<u64>) -> usize {
+    const MAX_FRAMES: usize = 1 << 16;
+    let second = (rate.round() as usize).clamp(1, MAX_FRAMES);
+    let candidates = || {
+        (1..=second)
+            .rev()
+            .chain(second + 1..=(100 * second).min(MAX_FRAMES))
+    };
+    let is_exact = |&frames: &usize| {
+        let duration = frames as f64 / rate;
+        // A field holds six decimals at most; most candidates fail that cheaper test.
+        let is_near = |other: f64| (other - duration).abs() <= 1e-12 * duration;
+        is_near((duration * 1e6).round() / 1e6) && in_field(duration).parse().is_ok_and(is_near)
+    };
+    let divides = |&frames: &usize| total.is_some_and(|total| total % frames as u64 == 0);
+    let whole = candidates().filter(divides).find(is_exact);
+    whole
+        .or_else(|| candidates().take(10 * second).find(is_exact))
+        .unwrap_or(second)
+}
+
+/// A signal of the file with `header`, as one with samples of `width` bytes must describe it.
+fn converted(header: &Header, channel: usize, role: Role, width: usize) -> Signal {
+    let (mut signal, range) = (header.signals[channel].clone(), digital_range(width));
+    let fits = signal
+        .digital
+        .iter()
+        .all(|limit| (range[0]..=range[1]).contains(limit));
+    if width == header.width {
+        signal
+    } else if signal.is_annotations() {
+        signal.samples = (signal.samples * header.width).div_ceil(width);
+        signal.with_ranges([-1.0, 1.0], range)
+    } else if fits {
+        signal
+    } else if role == Role::Marker {
+        // A BioSemi status word has the trigger codes in its low 16 bits.
+        signal.with_ranges([0.0, 65_535.0], range)
+    } else {
+        let physical = signal.physical;
+        signal.with_ranges(physical, range)
+    }
+}
+
+struct Writer<'a> {
+    layout: Layout<'a>,
+    input: Option<&'a Edf>,
+    header: Header,
+    /// The samples of each source in a record.
+    frames: usize,
+    /// The input's channels that follow the sources.
+    passed: Vec<usize>,
+    clipped: AtomicU64,
+    missing: AtomicU64,
+    padded: AtomicU64,
+}
+
+/// Fills `bytes` with the digital form of physical `values`, and counts the clipped and missing.
+fn quantise<const WIDTH: usize>(
+    signal: &Signal,
+    values: impl Iterator<Item = f64>,
+    bytes: &mut [u8],
+) -> [u64; 2] {
+    // Adding this leaves the nearest integer in the low bits, with no call to round.
+    const ROUNDER: f64 = (3u64 << 51) as f64;
+    let ((gain, offset), [low, high]) = (signal.scale(), signal.digital);
+    let (steps, mut clipped, mut missing) = (gain.recip(), 0, 0);
+    for (sample, value) in bytes.as_chunks_mut::<WIDTH>().0.iter_mut().zip(values) {
+        let digital = (if value.is_nan() { 0.0 } else { value } - offset) * steps;
+        missing += u64::from(value.is_nan());
+        clipped += u64::from(digital < low - 0.5 || digital > high + 0.5);
+        let word = (digital.max(low).min(high) + ROUNDER).to_bits() as u32;
+        sample.copy_from_slice(&word.to_le_bytes()[..WIDTH]);
+    }
+    [clipped, missing]
+}
+
+impl Writer<'_> {
+    /// Appends `values` as the samples of output signal `signal`.
+    fn put(&self, signal: usize, values: impl ExactSizeIterator<Item = f64>, bytes: &mut Vec<u8>) {
+        let start = bytes.len();
+        bytes.resize(start + values.len() * self.header.width, 0);
+        let described = &self.header.signals[signal];
+        let [clipped, missing] = match self.header.width {
+            2 => quantise::<2>(described, values, &mut bytes[start..]),
+            _ => quantise::<3>(described, values, &mut bytes[start..]),
+        };
+        if clipped > 0 {
+            self.clipped.fetch_add(clipped, Relaxed);
+        }
+        // An empty marker cell only means that nothing happened.
+        if missing > 0 && signal == 0 {
+            self.missing.fetch_add(missing, Relaxed);
+        }
+    }
+
+    /// Appends what the input's `record` holds of `channel`, as output signal `signal`.
+    fn carry(
+        &self,
+        input: &Edf,
+        record: &[u8],
+        channel: usize,
+        signal: usize,
+        bytes: &mut Vec<u8>,
+    ) {
+        let (from, to) = (&input.header.signals[channel], &self.header.signals[signal]);
+        if input.header.width == self.header.width || from.is_annotations() {
+            let end = bytes.len() + to.samples * self.header.width;
+            bytes.extend_from_slice(&record[input.spans[channel].clone()]);
+            return bytes.resize(end, 0);
+        }
+        let mut values = vec![0.0; from.samples];
+        if from.physical == to.physical {
+            input.decode(record, channel, from.scale(), &mut values);
+        } else {
+            input.decode(record, channel, (1.0, 0.0), &mut values);
+            values
+                .iter_mut()
+                .for_each(|word| *word = word.rem_euclid(65_536.0));
+        }
+        self.put(signal, values.into_iter(), bytes);
+    }
+}
+
+impl Encoder for Writer<'_> {
+    fn header(&self, frames: Option<u64>) -> io::Result<Vec<u8>> {
+        self.header
+            .bytes(frames.map(|frames| frames.div_ceil(self.frames as u64)))
+    }
+
+    /// Makes whole records from those of an EDF input, or else one signal after another for
+    /// [`Regrouper`] to cut up.
+    fn encode(&self, chunk: &Chunk, sources: &Block, bytes: &mut Vec<u8>) -> io::Result<()> {
+        bytes.clear();
+        let put_sources = |start: usize, frames: usize, bytes: &mut Vec<u8>| {
+            for (signal, row) in sources.rows().enumerate() {
+                self.put(
+                    signal,
+                    row[start..][..frames].iter().map(|&value| value.into()),
+                    bytes,
+                );
+            }
+        };
+        let passed = self.passed.iter().copied().zip(sources.channels()..);
+        if let Some(input) = self.input {
+            for (index, record) in input.records(chunk).enumerate() {
+                put_sources(index * self.frames, self.frames, bytes);
+                for (channel, signal) in passed.clone() {
+                    self.carry(input, record, channel, signal, bytes);
+                }
+            }
+            return Ok(());
+        }
+        put_sources(0, sources.frames(), bytes);
+        if !self.passed.is_empty() {
+            let mut markers = Values::default();
+            self.layout
+                .decoder
+                .values(chunk, &self.passed, &mut markers)?;
+            for (row, (_, signal)) in markers.rows().zip(passed) {
+                self.put(signal, row.iter().copied(), bytes);
+            }
+        }
+        Ok(())
+    }
+
+    fn regroup(&self) -> Option<Box<dyn Regroup + '_>> {
+        self.input.is_none().then(|| {
+            Box::new(Regrouper {
+                writer: self,
+                record: vec![0; self.header.record_bytes()],
+                filled: 0,
+            }) as _
+        })
+    }
+
+    fn findings(&self) -> Vec<Finding> {
+        let count = |counter: &AtomicU64| Some(counter.load(Relaxed)).filter(|&count| count > 0);
+        let clipped = count(&self.clipped).map(|count| {
+            let message = format!(
+                "{count} samples were clipped to the range in the EDF header. Write NPY or a \
+                 table, or fit a model to this recording"
+            );
+            Finding::warning("clipped_output", message)
+        });
+        let missing = count(&self.missing).map(|count| {
+            let message = format!(
+                "EDF cannot mark a sample as missing, so {count} rows are zero. NPY and tables can"
+            );
+            Finding::warning("missing_as_zero", message)
+        });
+        let padded = count(&self.padded).map(|count| {
+            let message = format!("the last EDF record is filled up with {count} samples of zero");
+            Finding::note("padded_output", message)
+        });
+        [clipped, missing, padded].into_iter().flatten().collect()
+    }
+}
+
+/// Gathers runs of samples into records in which all signals have the same rate.
+struct Regrouper<'a> {
+    writer: &'a Writer<'a>,
+    record: Vec<u8>,
+    /// The bytes that each signal has in the record so far.
+    filled: usize,
+}
+
+impl Regroup for Regrouper<'_> {
+    fn push(&mut self, bytes: &[u8], file: &mut dyn Write) -> io::Result<()> {
+        let signals = self.writer.header.signals.len();
+        let (run, span) = (bytes.len() / signals, self.record.len() / signals);
+        let (mut done, mut records) = (0, Vec::with_capacity(bytes.len()));
+        while done < run {
+            let count = (run - done).min(span - self.filled);
+            for (to, from) in self
+                .record
+                .chunks_exact_mut(span)
+                .zip(bytes.chunks_exact(run))
+            {
+                to[self.filled..][..count].copy_from_slice(&from[done..][..count]);
+            }
+            done += count;
+            self.filled = (self.filled + count) % span;
+            if self.filled == 0 {
+                records.extend_from_slice(&self.record);
+            }
+        }
+        file.write_all(&records)
+    }
+
+    fn finish(&mut self, file: &mut dyn Write) -> io::Result<()> {
+        let header = &self.writer.header;
+        let span = self.writer.frames * header.width;
+        let lacking = (span - self.filled) % span;
+        self.writer
+            .padded
+            .store((lacking / header.width) as u64, Relaxed);
+        self.push(&vec![0; lacking * header.signals.len()], file)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn records_state_the_rate_exactly_and_avoid_padding() {
+        assert_eq!(record_frames(250.0, None), 250);
+        assert_eq!(record_frames(250.0, Some(2501)), 61);
+        assert_eq!(record_frames(256.0, Some(30_732)), 156);
+        assert_eq!(record_frames(256.0, Some(1001)), 256);
+        assert_eq!(record_frames(0.1, None), 1);
+    }
+}

@@ -1,0 +1,175 @@
+//! What each channel of a recording holds, for `ica inspect`.
+
+use serde::Serialize;
+
+use super::summary::counted;
+use super::text::{Align, table};
+use crate::recording::{Channel, Role};
+
+/// The count, range and first two moments of a channel, gathered a stretch at a time.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Tally {
+    /// The values that are there.
+    samples: u64,
+    missing: u64,
+    mean: f64,
+    /// The population's standard deviation.
+    std: f64,
+    min: f64,
+    max: f64,
+    /// The sum of squares about the mean.
+    #[serde(skip)]
+    squares: f64,
+}
+
+impl Tally {
+    /// Takes in the next `values`, among which NaN marks a missing one.
+    pub fn add(&mut self, values: &[f64]) {
+        let present = || values.iter().filter(|value| !value.is_nan());
+        let count = present().count();
+        self.missing += (values.len() - count) as u64;
+        let Some(&first) = present().next() else {
+            return;
+        };
+        if self.samples == 0 {
+            (self.mean, self.min, self.max) = (first, first, first);
+        }
+        // Sums about the mean so far lose nothing to a large offset.
+        let (mut sum, mut squares, mut min, mut max) = (0.0, 0.0, self.min, self.max);
+        for &value in present() {
+            let deviation = value - self.mean;
+            (sum, squares) = (sum + deviation, squares + deviation * deviation);
+            (min, max) = (min.min(value), max.max(value));
+        }
+        self.samples += count as u64;
+        let shift = sum / self.samples as f64;
+        self.mean += shift;
+        self.squares += squares - shift * sum;
+        self.std = (self.squares.max(0.0) / self.samples as f64).sqrt();
+        (self.min, self.max) = (min, max);
+    }
+
+    pub fn is_finite(&self) -> bool {
+        self.min.is_finite() && self.max.is_finite()
+    }
+}
+
+/// One channel as it is listed.
+#[derive(Serialize)]
+pub struct Entry<'a> {
+    /// Its position, from 1.
+    number: usize,
+    name: &'a str,
+    role: Role,
+    /// Whether a fit would take it.
+    used: bool,
+    #[serde(skip)]
+    chosen: bool,
+    unit: Option<&'a str>,
+    sample_rate: Option<f64>,
+    #[serde(flatten)]
+    tally: Option<Tally>,
+}
+
+impl<'a> Entry<'a> {
+    pub fn new(index: usize, channel: &'a Channel, chosen: bool, tally: Option<Tally>) -> Self {
+        Self {
+            number: index + 1,
+            name: &channel.name,
+            role: channel.role,
+            used: chosen && tally.is_some_and(|tally| tally.min < tally.max),
+            chosen,
+            unit: channel.unit.as_deref(),
+            sample_rate: channel.sample_rate,
+            tally,
+        }
+    }
+
+    fn verdict(&self) -> String {
+        let reason = match (self.role, self.sample_rate) {
+            _ if self.used => return "yes".to_owned(),
+            (Role::Signal, _) if self.chosen => "flat",
+            (Role::Signal, _) => "not chosen",
+            (Role::OtherRate, Some(rate)) => return format!("no: at {} Hz", figure(rate)),
+            (role, _) => role.reason(),
+        };
+        format!("no: {reason}")
+    }
+}
+
+/// `value` to six significant digits, or to a whole number if it is a large one.
+fn figure(value: f64) -> String {
+    let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
+    match value.abs() {
+        0.0 => "0".to_owned(),
+        1e-4..1e6 => rounded.to_string(),
+        1e6..1e13 => format!("{value:.0}"),
+        _ => format!("{rounded:e}"),
+    }
+}
+
+/// A line on the whole recording, and a table of its channels.
+pub fn listing(entries: &[Entry], frames: u64, sample_rate: Option<f64>) -> String {
+    let timing = match sample_rate {
+        Some(rate) => format!(
+            " at {} Hz ({} s)",
+            figure(rate),
+            figure(frames as f64 / rate)
+        ),
+        None => ", rate not given".to_owned(),
+    };
+    let used = entries.iter().filter(|entry| entry.used).count();
+    let (channels, samples) = (
+        counted(entries.len(), "channel"),
+        counted(frames as usize, "sample"),
+    );
+
+    let row = |entry: &Entry| {
+        let unit = entry.unit.unwrap_or_default().to_owned();
+        let mut cells = vec![
+            entry.number.to_string(),
+            entry.name.to_owned(),
+            entry.verdict(),
+            unit,
+        ];
+        if let Some(tally) = entry.tally {
+            cells.extend([tally.mean, tally.std, tally.min, tally.max].map(figure));
+            cells.extend((tally.missing > 0).then(|| tally.missing.to_string()));
+        }
+        cells.resize(9, String::new());
+        cells
+    };
+    let mut rows: Vec<Vec<String>> = entries.iter().map(row).collect();
+    let mut columns = vec![("#", Align::Right)];
+    columns.extend(["name", "used", "unit"].map(|name| (name, Align::Left)));
+    columns.extend(["mean", "std", "min", "max", "missing"].map(|name| (name, Align::Right)));
+    for column in (0..columns.len()).rev() {
+        if rows.iter().all(|row| row[column].is_empty()) {
+            columns.remove(column);
+            rows.iter_mut().for_each(|row| drop(row.remove(column)));
+        }
+    }
+    format!(
+        "{channels} ({used} used), {samples}{timing}\n\n{}",
+        table(&columns, &rows)
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tally_in_pieces_is_exact_beside_a_large_offset() {
+        let mut tally = Tally::default();
+        for piece in [
+            &[f64::NAN][..],
+            &[2.0, 4.0, 4.0],
+            &[4.0, 5.0, 5.0, 7.0, 9.0],
+        ] {
+            tally.add(&piece.iter().map(|value| value + 1e9).collect::<Vec<_>>());
+        }
+        assert_eq!((tally.samples, tally.missing), (8, 1));
+        assert!((tally.mean - 1e9 - 5.0).abs() < 1e-6 && (tally.std - 2.0).abs() < 1e-6);
+    }
+}
