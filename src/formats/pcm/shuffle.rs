@@ -28,12 +28,17 @@ impl Tiles {
 /// One whole shuffle.
 #[inline(always)]
 pub fn shuffle<S: Simd>(simd: S, from: &[f32], to: &mut [f32]) {
-    for (index, run) in to.as_chunks_mut::<TILE>().0.iter_mut().enumerate() {
-        let vectors = gather(simd, from, index);
-        for (vector, to) in vectors.iter().zip(run.chunks_exact_mut(16)) {
-            vector.store_slice(to);
-        }
+    for (index, run) in to.as_chunks_mut().0.iter_mut().enumerate() {
+        store(gather(simd, from, index), run);
     }
+}
+
+#[inline(always)]
+pub fn store<S: Simd>([a, b, c, d]: [f32x16<S>; 4], run: &mut [f32; TILE]) {
+    a.store_slice(&mut run[..16]);
+    b.store_slice(&mut run[16..32]);
+    c.store_slice(&mut run[32..48]);
+    d.store_slice(&mut run[48..]);
 }
 
 /// Run `index` of what [`shuffle`] would make. In the third shuffle, that is channel `index`.

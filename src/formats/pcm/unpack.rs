@@ -1,9 +1,9 @@
 //! Binary frames to rows of `f32`, a tile at a time.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, i32x16, u8x16};
+use fearless_simd::{f32x16, i16x16, i32x16, u8x16, u8x32, u8x64};
 
-use super::shuffle::{TILE, Tiles, gather, shuffle};
+use super::shuffle::{TILE, Tiles, gather, shuffle, store};
 use super::{Pcm, Sample};
 
 /// The last vector of 24-bit samples is loaded with this many bytes past its end.
@@ -51,24 +51,18 @@ pub fn unpack<S: Simd>(simd: S, pcm: Pcm, bytes: &[u8], targets: &mut [Target]) 
         shuffle(simd, tile, other);
         shuffle(simd, other, tile);
         for (target, &(high, low)) in targets.iter_mut().zip(&late) {
-            let vectors = gather(simd, tile, target.channel);
+            let [a, b, c, d] = gather(simd, tile, target.channel);
+let vectors = [a - high - low, b - high - low, c - high - low, d - high - low];
             let row = &mut target.row[index * TILE..];
             match row.first_chunk_mut() {
-                Some(run) => store(vectors, high, low, run),
+                Some(run) => store(vectors, run),
                 None => {
                     let mut run = [0.0; TILE];
-                    store(vectors, high, low, &mut run);
+                    store(vectors, &mut run);
                     row.copy_from_slice(&run[..row.len()]);
                 }
             }
         }
-    }
-}
-
-#[inline(always)]
-fn store<S: Simd>(vectors: [f32x16<S>; 4], high: f32, low: f32, run: &mut [f32; TILE]) {
-    for (&vector, to) in vectors.iter().zip(run.chunks_exact_mut(16)) {
-        (vector - high - low).store_slice(to);
     }
 }
 
@@ -79,8 +73,8 @@ fn convert_exact<S: Simd>(simd: S, pcm: Pcm, bytes: &[u8], tile: &mut [f32]) {
     match pcm.sample {
         Sample::Signed(2) => {
             for (run, bytes) in runs.iter_mut().zip(bytes.as_chunks::<32>().0) {
-                let (low, high) = fearless_simd::u8x32::load_array_ref(simd, bytes)
-                    .bitcast::<fearless_simd::i16x16<S>>()
+                let (low, high) = u8x32::load_array_ref(simd, bytes)
+                    .bitcast::<i16x16<S>>()
                     .widen();
                 (low.combine(high).to_float::<f32x16<S>>() * scale).store_array(run);
             }
@@ -88,7 +82,7 @@ fn convert_exact<S: Simd>(simd: S, pcm: Pcm, bytes: &[u8], tile: &mut [f32]) {
         Sample::Signed(3) => {
             // Each sample goes to the top of its lane, and a shift extends its sign.
             let spread = [0, 0, 1, 2, 3, 3, 4, 5, 6, 6, 7, 8, 9, 9, 10, 11];
-            let spread = fearless_simd::u8x64::block_splat(u8x16::load_array(simd, spread));
+            let spread = u8x64::block_splat(u8x16::load_array(simd, spread));
             for (index, run) in runs.iter_mut().enumerate() {
                 let bytes = &bytes[48 * index..][..48 + OVERREAD];
                 let low = u8x16::from_slice(simd, &bytes[..16])
@@ -104,7 +98,7 @@ fn convert_exact<S: Simd>(simd: S, pcm: Pcm, bytes: &[u8], tile: &mut [f32]) {
         }
         _ => {
             for (run, bytes) in runs.iter_mut().zip(bytes.as_chunks::<64>().0) {
-                fearless_simd::u8x64::load_array_ref(simd, bytes)
+                u8x64::load_array_ref(simd, bytes)
                     .bitcast::<f32x16<S>>()
                     .store_array(run);
             }

@@ -72,9 +72,13 @@ fn format_chunk(layout: Layout, frame_bytes: usize) -> io::Result<Vec<u8>> {
     };
     let header = spec.into_header_for_infinite_file();
     let mut chunk = header[12..header.len() - 8].to_vec();
-    // Sources belong to no loudspeaker. With hound's mask, a mono file would play on the left
-    // only, and a fourth source on the subwoofer.
-    if let Some(mask) = chunk.get_mut(28..32) {
+    if layout.sample == Sample::F32 {
+        // sox complains of floats in the extensible form, which hound uses. The plain form has
+        // 18 bytes: format 3, the same fields, and an empty extension.
+        chunk = [b"fmt \x12\0\0\0\x03\0", &chunk[10..24], &[0, 0]].concat();
+    } else if let Some(mask) = chunk.get_mut(28..32) {
+        // Sources belong to no loudspeaker. With hound's mask, a mono file would play on the
+        // left only, and a fourth source on the subwoofer.
         mask.fill(0);
     }
     Ok(chunk)
@@ -94,7 +98,8 @@ impl Encoder for Audio {
         };
         let count = frames.unwrap_or(0);
         let data = count.saturating_mul(self.frame_bytes as u64);
-        let chunks = 4 + 36 * u64::from(self.may_grow) + format.len() as u64 + 8;
+        let floats = self.sample == Sample::F32;
+let chunks = 4 + 36 * u64::from(self.may_grow) + format.len() as u64 + 12 * u64::from(floats) + 8;
         let riff = data.saturating_add(chunks + self.padding(count));
         let long = data > RIFF_LIMIT;
         let short = |size: u64| {
@@ -117,6 +122,10 @@ impl Encoder for Audio {
             header.extend(0u32.to_le_bytes());
         }
         header.extend(format);
+if floats {
+header.extend(b"fact\x04\0\0\0");
+header.extend(short(count).to_le_bytes());
+}
         header.extend(b"data");
         header.extend(short(data).to_le_bytes());
         Ok(header)
@@ -183,10 +192,10 @@ mod tests {
         };
         let [unknown, short, long] =
             [None, Some(10), Some(1 << 30)].map(|frames| audio.header(frames).unwrap());
-        assert_eq!([unknown.len(), short.len(), long.len()], [80; 3]);
-        assert_eq!(&short[..16], b"RIFF\x98\0\0\0WAVEJUNK");
+        assert_eq!([unknown.len(), short.len(), long.len()], [92; 3]);
+        assert_eq!(&short[..16], b"RIFF\xA4\0\0\0WAVEJUNK");
         assert_eq!(&long[..16], b"RF64\xFF\xFF\xFF\xFFWAVEds64");
-        let sizes = [(8u64 << 30) + 72, 8 << 30, 1 << 30].map(u64::to_le_bytes);
+        let sizes = [(8u64 << 30) + 84, 8 << 30, 1 << 30].map(u64::to_le_bytes);
         assert_eq!(long[20..44], sizes.concat());
     }
 }
