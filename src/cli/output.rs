@@ -143,8 +143,13 @@ impl Guard {
             .with_context(|| format!("cannot write {name}"))
     }
 
-    /// A new file at `path`.
+    /// A new file at `path`, and any folders that lead to it.
     pub fn create(&self, path: &Path) -> Result<Sink> {
+        // The folders come first, because `new/../old.wav` leads nowhere until `new` exists.
+        if let Some(folder) = path.parent() {
+            fs::create_dir_all(folder)
+                .with_context(|| format!("cannot make the folder {}", folder.display()))?;
+        }
         self.check(path)?;
         Sink::file(path, self.force)
     }

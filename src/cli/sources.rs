@@ -105,7 +105,7 @@ pub fn model_name(stem: &str) -> String {
 impl Plan {
     /// Refuses a batch whose outputs would get in each other's way.
     pub fn check_batch(&self, recordings: &[Files]) -> Result<()> {
-        if recordings.len() > 1 && !matches!(self.destination, Destination::Folder(_)) {
+        if recordings.len() > 1 && !self.is_folder() {
             bail!(UsageError(
                 "several multichannel inputs are a batch, which needs a folder: -o DIR/".into()
             ));
@@ -146,6 +146,10 @@ impl Plan {
         self.format.unwrap_or(recording.format)
     }
 
+    fn is_folder(&self) -> bool {
+        matches!(self.destination, Destination::Folder(_))
+    }
+
     /// Where the model goes, unless it is the very file that is being applied.
     fn model_path(&self, stem: &str) -> Option<PathBuf> {
         let Destination::Folder(folder) = &self.destination else {
@@ -177,8 +181,7 @@ impl Plan {
             let sources = index * each..(index + 1) * each;
             let encoder = formats::encoder(Layout {
                 format,
-                own_dialect: self.format.is_none()
-                    && !matches!(self.destination, Destination::Folder(_)),
+                own_dialect: self.format.is_none() && !self.is_folder(),
                 input: &recording.description,
                 decoder: &*recording.decoder,
                 names: &names[sources.clone()],
@@ -239,10 +242,7 @@ impl Plan {
     fn file_names(&self, recording: &Recording, stem: &str, count: usize) -> Vec<String> {
         let format = self.format(recording);
         let (extension, digits) = (format.extension(), count.to_string().len());
-        if recording.description.audio
-            && format.is_audio()
-            && matches!(self.destination, Destination::Folder(_))
-        {
+        if recording.description.audio && format.is_audio() && self.is_folder() {
             (1..=count)
                 .map(|number| format!("{stem}_source_{number:0digits$}.{extension}"))
                 .collect()

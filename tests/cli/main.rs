@@ -2,4 +2,9 @@
 //!
 //! Tests marked `#[ignore]` need the real recordings in `$ICA_DATA`; `.ci/run` turns them on.
 
+mod batches;
+mod models;
+mod outputs;
+mod streaming;
 mod support;
+mod wav;

@@ -65,6 +65,51 @@ impl Folder {
         std::fs::read(self.path(name)).unwrap()
     }
 
+    /// The names in one of this folder's folders, sorted.
+    pub fn list(&self, name: &str) -> Vec<String> {
+        let entries = std::fs::read_dir(self.path(name)).unwrap();
+        let mut names: Vec<_> = entries
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
+        names.sort();
+        names
+    }
+
+    /// A shell script to be run in this folder, with `ica` on its path.
+    pub fn shell(&self, script: &str) -> std::process::Command {
+        let binaries = Path::new(env!("CARGO_BIN_EXE_ica")).parent().unwrap();
+        let mut command = std::process::Command::new("sh");
+        let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
+        command
+            .current_dir(&self.0)
+            .env("PATH", path)
+            .args(["-c", script]);
+        command
+    }
+
+    /// Writes an 8 kHz mixture of easy sources, and returns the sources.
+    pub fn write_mixture(&self, name: &str, channels: usize, frames: usize) -> Rows {
+        let mut rng = rng(frames as u64);
+        let sources = easy_sources(&mut rng, channels, frames);
+        self.write_wav(name, &mix(&mut rng, &sources, channels), 8000);
+        sources
+    }
+
+    /// Writes `identity.json`, a model whose sources are its channels.
+    pub fn write_identity(&self, channels: usize) {
+        let rows: Vec<Vec<u8>> = (0..channels)
+            .map(|i| (0..channels).map(|j| u8::from(i == j)).collect())
+            .collect();
+        let source = serde_json::json!({"variance_share": 0, "kurtosis": 0, "peak": 1, "strongest_channels": []});
+        let model = serde_json::json!({
+            "format_version": 1, "kind": "linear", "method": "fastica", "converged": true, "iterations": 1,
+            "channels": vec!["x"; channels], "named_channels": false, "sources": vec![source; channels],
+            "warnings": [], "notes": [], "outputs": [],
+            "mean": vec![0; channels], "unmixing": rows, "mixing": rows,
+        });
+        self.write("identity.json", model.to_string());
+    }
+
     /// Writes a CSV file with the columns `a1`, `a2`, ...
     pub fn write_csv(&self, name: &str, rows: &Rows) {
         let mut table = csv::Writer::from_path(self.path(name)).unwrap();

@@ -26,7 +26,7 @@ enum Place {
 }
 
 impl Sink {
-    /// A new file, and any folders that lead to it. `replace` lets it take an existing one's place.
+    /// A new file. `replace` lets it take an existing one's place.
     pub fn file(path: &Path, replace: bool) -> Result<Self> {
         Self::new(
             path.display().to_string(),

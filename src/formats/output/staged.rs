@@ -21,7 +21,7 @@ impl Staged {
     pub fn new(path: &Path, replace: bool) -> io::Result<Self> {
         // A link is written through, as a shell would.
         let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        fs::create_dir_all(folder(&path))?;
+
         let (file, hidden) = match unnamed::create(folder(&path)) {
             Some(file) => (file, None),
             None => {

@@ -52,7 +52,12 @@ pub fn unpack<S: Simd>(simd: S, pcm: Pcm, bytes: &[u8], targets: &mut [Target]) 
         shuffle(simd, other, tile);
         for (target, &(high, low)) in targets.iter_mut().zip(&late) {
             let [a, b, c, d] = gather(simd, tile, target.channel);
-let vectors = [a - high - low, b - high - low, c - high - low, d - high - low];
+            let vectors = [
+                a - high - low,
+                b - high - low,
+                c - high - low,
+                d - high - low,
+            ];
             let row = &mut target.row[index * TILE..];
             match row.first_chunk_mut() {
                 Some(run) => store(vectors, run),

@@ -99,7 +99,8 @@ impl Encoder for Audio {
         let count = frames.unwrap_or(0);
         let data = count.saturating_mul(self.frame_bytes as u64);
         let floats = self.sample == Sample::F32;
-let chunks = 4 + 36 * u64::from(self.may_grow) + format.len() as u64 + 12 * u64::from(floats) + 8;
+        let chunks =
+            4 + 36 * u64::from(self.may_grow) + format.len() as u64 + 12 * u64::from(floats) + 8;
         let riff = data.saturating_add(chunks + self.padding(count));
         let long = data > RIFF_LIMIT;
         let short = |size: u64| {
@@ -122,10 +123,10 @@ let chunks = 4 + 36 * u64::from(self.may_grow) + format.len() as u64 + 12 * u64:
             header.extend(0u32.to_le_bytes());
         }
         header.extend(format);
-if floats {
-header.extend(b"fact\x04\0\0\0");
-header.extend(short(count).to_le_bytes());
-}
+        if floats {
+            header.extend(b"fact\x04\0\0\0");
+            header.extend(short(count).to_le_bytes());
+        }
         header.extend(b"data");
         header.extend(short(data).to_le_bytes());
         Ok(header)
