@@ -89,6 +89,12 @@ pub trait Separation {
         false
     }
 
+    /// The curves that undo the sensors' distortion. Each is a channel's index, and points
+    /// (reading, undistorted value) in that channel's units, less [`Self::origin`].
+    fn curves(&self) -> Vec<(usize, Vec<(f64, f64)>)> {
+        Vec::new()
+    }
+
     /// Checks parameters read from a file, so that applying them cannot panic.
     /// The error says which field is wrong and how.
     fn check(&self, channels: usize, sources: usize) -> Result<(), String>;
