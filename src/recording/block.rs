@@ -1,5 +1,7 @@
 //! A stretch of samples small enough to stay in cache.
 
+use super::Aligned;
+
 /// Some frames of some channels, a row a channel.
 ///
 /// Samples are `f32` *less a per-channel origin* that was taken off in `f64`, so an offset a
@@ -11,7 +13,7 @@ pub struct Block {
     channels: usize,
     frames: usize,
     stride: usize,
-    samples: Vec<f32>,
+    samples: Aligned,
 }
 
 impl Block {
@@ -45,7 +47,7 @@ impl Block {
         // An odd number of cache lines a row keeps the rows out of each other's cache sets.
         self.stride = (frames.div_ceil(16) | 1) * 16;
         (self.channels, self.frames) = (channels, frames);
-        self.samples.resize(channels * self.stride, 0.0);
+        self.samples.resize(channels * self.stride);
     }
 
     pub fn channels(&self) -> usize {
@@ -109,7 +111,7 @@ impl Block {
 
     /// Puts zero in place of each missing value.
     pub fn zero_missing(&mut self) {
-        for value in &mut self.samples {
+        for value in self.samples_mut() {
             *value = if value.is_nan() { 0.0 } else { *value };
         }
     }

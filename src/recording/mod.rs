@@ -1,5 +1,6 @@
 //! A recording apart from its file: channels, blocks of samples, and passes over them.
 
+mod aligned;
 mod block;
 mod channel;
 pub mod cpu;
@@ -12,6 +13,7 @@ mod signals;
 pub mod stft;
 pub mod tiles;
 
+pub use aligned::Aligned;
 pub use block::Block;
 pub use channel::{Channel, Description, Role};
 pub use finding::{Finding, Severity};

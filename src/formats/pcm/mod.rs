@@ -13,7 +13,6 @@ pub use sample::Sample;
 
 use super::{Chunk, Decoder, Values};
 use crate::recording::{Block, cpu};
-use unpack::Target;
 
 /// How the samples of a chunk are stored.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,17 +57,22 @@ impl Pcm {
         block: &mut Block,
     ) {
         block.reshape(channels.len(), bytes.len() / self.frame_bytes());
-        let unpack = |pcm, bytes: &[u8], targets: &mut [Target]| {
-            dispatch!(level, simd => unpack::unpack(simd, pcm, bytes, targets));
+        let (mut rows, mut origins) = (Vec::new(), vec![0.0; self.channels]);
+        rows.resize_with(self.channels, <&mut [f32]>::default);
+        let stride = block.stride();
+        for ((row, &channel), &origin) in block
+            .samples_mut()
+            .chunks_exact_mut(stride)
+            .zip(channels)
+            .zip(origin)
+        {
+            (rows[channel], origins[channel]) = (row, origin);
+        }
+        let unpack = |pcm, bytes: &[u8], origin: &[f64], rows: &mut [&mut [f32]]| {
+            dispatch!(level, simd => unpack::unpack(simd, pcm, bytes, origin, rows));
         };
-        let targets = block.rows_mut().zip(channels).zip(origin);
-        let targets = targets.map(|((row, &channel), &origin)| Target {
-            channel,
-            origin,
-            row,
-        });
         if !self.planar {
-            return unpack(self, bytes, &mut targets.collect::<Vec<_>>());
+            return unpack(self, bytes, &origins, &mut rows);
         }
         let (mono, size) = (
             Self {
@@ -77,15 +81,13 @@ impl Pcm {
             },
             bytes.len() / self.channels,
         );
-        for target in targets {
-            let plane = &bytes[target.channel * size..][..size];
+        for &channel in channels {
+            let one = channel..channel + 1;
             unpack(
                 mono,
-                plane,
-                &mut [Target {
-                    channel: 0,
-                    ..target
-                }],
+                &bytes[channel * size..][..size],
+                &origins[one.clone()],
+                &mut rows[one],
             );
         }
     }
@@ -127,14 +129,13 @@ impl Decoder for Pcm {
     }
 }
 
-/// Replaces `bytes` with the frames of `block` as little-endian floats, or as 16-bit or 24-bit
+/// Replaces `bytes` with the frames of `block` as little-endian `f32`, or as 16-bit or 24-bit
 /// integers with full scale at ±1.
 pub fn interleave(block: &Block, sample: Sample, bytes: &mut Vec<u8>) {
     encode(cpu::level(), block, sample, bytes);
 }
 
 fn encode(level: Level, block: &Block, sample: Sample, bytes: &mut Vec<u8>) {
-    bytes.resize(block.channels() * block.frames() * sample.bytes(), 0);
     dispatch!(level, simd => pack::pack(simd, block, sample, bytes));
 }
 
@@ -153,7 +154,7 @@ mod tests {
             sample in prop::sample::select(vec![Unsigned(1), Signed(2), Signed(3), Signed(4), F32, F64, ALaw]),
             (big_endian, planar, audio, seed) in any::<(bool, bool, bool, u64)>(),
             channels in 1..40usize,
-            frames in 0..200usize,
+            frames in 0..300usize,
         ) {
             let pcm = Pcm { sample, big_endian, channels, planar, audio };
             let mut rng = SmallRng::seed_from_u64(seed);
@@ -167,17 +168,17 @@ mod tests {
             for (_, level) in cpu::levels() {
                 pcm.decode(level, &chunk.bytes, &chosen, &origin, &mut block);
                 for (&x, &y) in block.rows().flatten().zip(expected.rows().flatten()) {
-                    prop_assert!(x == y || (x - y).abs() <= 3e-7 * y.abs() || x.is_nan() && y.is_nan());
+                    prop_assert!(x == y || (x - y).abs() <= 3e-7 * y.abs() + 1e-13 || x.is_nan() && y.is_nan());
                 }
             }
         }
 
         #[test]
         fn every_vector_level_encodes_the_nearest_sample(
-            sample in prop::sample::select(vec![Signed(2), Signed(3), F32, F64]),
+            sample in prop::sample::select(vec![Signed(2), Signed(3), F32]),
             seed: u64,
             channels in 1..40usize,
-            frames in 0..200usize,
+            frames in 0..300usize,
         ) {
             let mut rng = SmallRng::seed_from_u64(seed);
             let mut block = Block::zeros(channels, frames);

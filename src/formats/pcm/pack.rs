@@ -1,63 +1,76 @@
-//! Rows of `f32` to binary frames, a tile at a time.
+//! `f32` to binary samples, 16 at a time.
 
-use fearless_simd::Simd;
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, i32x16, u8x16, u8x64};
 
 use super::Sample;
-use super::shuffle::{TILE, Tiles, scatter, unshuffle};
+use super::shuffle::{overrun, to_frames};
 use crate::recording::Block;
 
-/// Fills `bytes` with the interleaved frames of `block`.
+/// Replaces `bytes` with the interleaved frames of `block`.
 #[inline(always)]
-pub fn pack<S: Simd>(simd: S, block: &Block, sample: Sample, bytes: &mut [u8]) {
-    if block.channels() == 1 {
-        return convert(block.row(0), sample, bytes);
-    }
-    let mut tiles = Tiles::new(block.channels());
-    let (tile, other) = tiles.pair();
-    for (index, bytes) in bytes.chunks_mut(tile.len() * sample.bytes()).enumerate() {
-        for channel in 0..block.channels() {
-            let row = &block.row(channel)[index * TILE..];
-            match row.first_chunk() {
-                Some(run) => scatter(simd, run, tile, channel),
-                None => {
-                    let mut run = [0.0; TILE];
-                    run[..row.len()].copy_from_slice(row);
-                    scatter(simd, &run, tile, channel);
-                }
-            }
-        }
-        unshuffle(simd, tile, other);
-        unshuffle(simd, other, tile);
-        convert(tile, sample, bytes);
-    }
-}
-
-#[inline(always)]
-fn convert(values: &[f32], sample: Sample, bytes: &mut [u8]) {
+pub fn pack<S: Simd>(simd: S, block: &Block, sample: Sample, bytes: &mut Vec<u8>) {
+    let (frames, samples) = (block.frames(), block.channels() * block.frames());
+    let rows: Vec<&[f32]> = block
+        .samples()
+        .chunks_exact(block.stride().max(1))
+        .collect();
+    bytes.resize((samples + overrun(rows.len())) * sample.bytes(), 0);
+    let to = bytes.as_mut_slice();
     match sample {
-        Sample::F32 => fill(values, bytes, f32::to_le_bytes),
-        Sample::F64 => fill(values, bytes, |value| f64::from(value).to_le_bytes()),
-        Sample::Signed(2) => fill(values, bytes, quantise::<2>),
-        Sample::Signed(3) => fill(values, bytes, quantise::<3>),
+        Sample::F32 => to_frames(
+            simd,
+            frames,
+            &rows,
+            #[inline(always)]
+            move |at, values| {
+                values.to_bytes().store_slice(&mut to[4 * at..][..64]);
+            },
+        ),
+        Sample::Signed(2) => to_frames(
+            simd,
+            frames,
+            &rows,
+            #[inline(always)]
+            move |at, values| {
+                let (early, late) = quantise(values, 16).split();
+                early
+                    .narrow(late)
+                    .to_bytes()
+                    .store_slice(&mut to[2 * at..][..32]);
+            },
+        ),
+        Sample::Signed(3) => to_frames(
+            simd,
+            frames,
+            &rows,
+            #[inline(always)]
+            move |at, values| {
+                const CLOSE_UP: [u8; 16] = [0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0];
+                let close_up = u8x64::block_splat(u8x16::load_array(simd, CLOSE_UP));
+                let packed = quantise(values, 24)
+                    .to_bytes()
+                    .swizzle_dyn_within_blocks(close_up);
+                let ((a, b), (c, d)) = (packed.split().0.split(), packed.split().1.split());
+                let to = &mut to[3 * at..][..48];
+                a.store_slice(&mut to[..16]);
+                b.store_slice(&mut to[12..28]);
+                c.store_slice(&mut to[24..40]);
+                to[36..].copy_from_slice(&d.as_slice()[..12]);
+            },
+        ),
         _ => unreachable!("no format writes {sample:?}"),
     }
+    bytes.truncate(samples * sample.bytes());
 }
 
+/// The nearest integers of `bits`, with full scale at ±1.
 #[inline(always)]
-fn fill<const N: usize>(values: &[f32], bytes: &mut [u8], encode: impl Fn(f32) -> [u8; N]) {
-    for (to, &value) in bytes.as_chunks_mut().0.iter_mut().zip(values) {
-        *to = encode(value);
-    }
-}
-
-/// The nearest integer of `N` bytes, with full scale at ±1.
-#[inline(always)]
-fn quantise<const N: usize>(value: f32) -> [u8; N] {
-    // Adding 1.5 · 2⁵² rounds to an integer and leaves it in the low bits. Unlike a cast, which
-    // saturates, this compiles to vector instructions.
-    const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
-    let full_scale = (1u32 << (8 * N - 1)) as f32;
-    let scaled = (value * full_scale).clamp(-full_scale, full_scale - 1.0);
-    let word = (f64::from(scaled) + ROUNDER).to_le_bytes();
-    std::array::from_fn(|index| word[index])
+fn quantise<S: Simd>(values: f32x16<S>, bits: u32) -> i32x16<S> {
+    let full_scale = (1u32 << (bits - 1)) as f32;
+    (values * full_scale)
+        .max(-full_scale)
+        .min(full_scale - 1.0)
+        .round_ties_even()
+        .to_int()
 }

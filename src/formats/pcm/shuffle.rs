@@ -1,81 +1,187 @@
 //! Frames to rows and back, for any number of channels, by perfect shuffles.
 //!
 //! A four-way perfect shuffle of N values moves the one at index i to 4i mod (N − 1). In a tile
-//! of 64 frames of C channels, three of them therefore move fC + c to 64c + f: a transposition
-//! in which every vector is full, whatever C is.
+//! of 16 frames of C channels, two of them therefore move fC + c to 16c + f: a transposition
+//! whose vectors are nearly full, whatever C is. A shuffle draws on the four quarters of a tile,
+//! 16 values at a time, and the last of those steps may run on into the next quarter.
 
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
-/// The frames in a tile: 4³.
-pub const TILE: usize = 64;
+use crate::recording::Aligned;
 
-/// Room for two tiles, which start on cache lines.
-pub struct Tiles(Vec<f32>);
+/// The samples between the two shuffles are kept in this many floats of the first-level cache.
+const BATCH: usize = 4096;
 
-impl Tiles {
-    pub fn new(channels: usize) -> Self {
-        Self(vec![0.0; 2 * TILE * channels + 16])
-    }
-
-    pub fn pair(&mut self) -> (&mut [f32], &mut [f32]) {
-        let length = self.0.len() - 16;
-        let skip = self.0.as_ptr().align_offset(64).min(16);
-        self.0[skip..][..length].split_at_mut(length / 2)
+/// Fills `rows` from interleaved samples. There is a row for each channel: an empty one, or one
+/// with room for `frames` rounded up to 16.
+///
+/// `load(at, phase)` gives the 16 samples from index `at` on, and anything past the end.
+/// `phase` is under 4C, and leaves the same remainder as `at` when divided by C.
+#[inline(always)]
+pub fn to_rows<S: Simd>(
+    simd: S,
+    frames: usize,
+    rows: &mut [&mut [f32]],
+    load: impl Fn(usize, usize) -> f32x16<S>,
+) {
+    let (channels, tiles) = (rows.len(), frames.div_ceil(16));
+    if let [row] = rows {
+        let row = &mut **row;
+        for tile in 0..tiles {
+            put(load(16 * tile, 0), row, tile);
+        }
+    } else if let [left, right] = rows {
+        let (left, right) = (&mut **left, &mut **right);
+        for tile in 0..tiles {
+            let (even, odd) = load(32 * tile, 0).deinterleave(load(32 * tile + 16, 0));
+            put(even, left, tile);
+            put(odd, right, tile);
+        }
+    } else {
+        let ((steps, size, length), quarter) = (batch(channels), 4 * channels);
+        let middle = &mut *Aligned::zeros(size * length);
+        for first in (0..tiles).step_by(length) {
+            let count = length.min(tiles - first);
+            for step in 0..steps {
+                for tile in 0..count {
+                    let (at, phase) = (16 * channels * (first + tile) + 16 * step, 16 * step);
+                    let vectors = shuffle([
+                        load(at, phase),
+                        load(at + quarter, phase),
+                        load(at + 2 * quarter, phase),
+                        load(at + 3 * quarter, phase),
+                    ]);
+                    scatter(vectors, &mut middle[size * tile + 64 * step..], 16);
+                }
+            }
+            for (step, four) in rows.chunks_mut(4).enumerate() {
+                let mut four = four.iter_mut();
+                let [a, b, c, d] =
+                    std::array::from_fn(|_| four.next().map_or(&mut [][..], |row| &mut **row));
+                for tile in 0..count {
+                    let vectors =
+                        shuffle(gather(simd, &middle[size * tile + 16 * step..], quarter));
+                    put(vectors[0], a, first + tile);
+                    put(vectors[1], b, first + tile);
+                    put(vectors[2], c, first + tile);
+                    put(vectors[3], d, first + tile);
+                }
+            }
+        }
     }
 }
 
-/// One whole shuffle.
+/// Interleaves `rows`, each of which has room for `frames` rounded up to 16.
+///
+/// `store(at, vector)` takes the 16 samples from index `at` on. It may be given the wrong ones
+/// first, and up to [`overrun`] samples past the end.
 #[inline(always)]
-pub fn shuffle<S: Simd>(simd: S, from: &[f32], to: &mut [f32]) {
-    for (index, run) in to.as_chunks_mut().0.iter_mut().enumerate() {
-        store(gather(simd, from, index), run);
+pub fn to_frames<S: Simd>(
+    simd: S,
+    frames: usize,
+    rows: &[&[f32]],
+    mut store: impl FnMut(usize, f32x16<S>),
+) {
+    let (channels, tiles) = (rows.len(), frames.div_ceil(16));
+    if let [row] = rows {
+        for tile in 0..tiles {
+            store(16 * tile, get(simd, row, tile));
+        }
+    } else if let [left, right] = rows {
+        for tile in 0..tiles {
+            let (early, late) = get(simd, left, tile).interleave(get(simd, right, tile));
+            store(32 * tile, early);
+            store(32 * tile + 16, late);
+        }
+    } else {
+        let ((steps, size, length), quarter) = (batch(channels), 4 * channels);
+        let middle = &mut *Aligned::zeros(size * length);
+        // The steps go backwards, so that what the last one spills is overwritten by the first.
+        for first in (0..tiles).step_by(length) {
+            let count = length.min(tiles - first);
+            for step in (0..steps).rev() {
+                let [a, b, c, d] =
+                    std::array::from_fn(|lane| rows[(4 * step + lane).min(channels - 1)]);
+                for tile in 0..count {
+                    let at = first + tile;
+                    let vectors = unshuffle([
+                        get(simd, a, at),
+                        get(simd, b, at),
+                        get(simd, c, at),
+                        get(simd, d, at),
+                    ]);
+                    scatter(vectors, &mut middle[size * tile + 16 * step..], quarter);
+                }
+            }
+            for tile in 0..count {
+                for step in (0..steps).rev() {
+                    let vectors = unshuffle(gather(simd, &middle[size * tile + 64 * step..], 16));
+                    let at = 16 * channels * (first + tile) + 16 * step;
+                    store(at, vectors[0]);
+                    store(at + quarter, vectors[1]);
+                    store(at + 2 * quarter, vectors[2]);
+                    store(at + 3 * quarter, vectors[3]);
+                }
+            }
+        }
     }
 }
 
-#[inline(always)]
-pub fn store<S: Simd>([a, b, c, d]: [f32x16<S>; 4], run: &mut [f32; TILE]) {
-    a.store_slice(&mut run[..16]);
-    b.store_slice(&mut run[16..32]);
-    c.store_slice(&mut run[32..48]);
-    d.store_slice(&mut run[48..]);
+/// How many samples past the last frame [`to_frames`] may store.
+pub fn overrun(channels: usize) -> usize {
+    16 * (channels + 1)
 }
 
-/// Run `index` of what [`shuffle`] would make. In the third shuffle, that is channel `index`.
+/// The steps of one shuffle, the floats that a tile takes with its padding, and the number of
+/// tiles that go through one shuffle before any goes through the other.
+fn batch(channels: usize) -> (usize, usize, usize) {
+    let steps = channels.div_ceil(4);
+    (steps, 64 * steps, BATCH.div_ceil(64 * steps))
+}
+
 #[inline(always)]
-pub fn gather<S: Simd>(simd: S, tile: &[f32], index: usize) -> [f32x16<S>; 4] {
-    let vectors = tile.as_chunks::<16>().0;
-    let quarter = vectors.len() / 4;
-    let a = f32x16::load_array_ref(simd, &vectors[index]);
-    let b = f32x16::load_array_ref(simd, &vectors[index + quarter]);
-    let c = f32x16::load_array_ref(simd, &vectors[index + 2 * quarter]);
-    let d = f32x16::load_array_ref(simd, &vectors[index + 3 * quarter]);
+fn shuffle<S: Simd>([a, b, c, d]: [f32x16<S>; 4]) -> [f32x16<S>; 4] {
     let (even, odd) = (a.interleave(c), b.interleave(d));
     let (early, late) = (even.0.interleave(odd.0), even.1.interleave(odd.1));
     [early.0, early.1, late.0, late.1]
 }
 
-/// The inverse of [`shuffle`].
 #[inline(always)]
-pub fn unshuffle<S: Simd>(simd: S, from: &[f32], to: &mut [f32]) {
-    for (index, run) in from.as_chunks::<TILE>().0.iter().enumerate() {
-        scatter(simd, run, to, index);
-    }
+fn unshuffle<S: Simd>([a, b, c, d]: [f32x16<S>; 4]) -> [f32x16<S>; 4] {
+    let (early, late) = (a.deinterleave(b), c.deinterleave(d));
+    let (even, odd) = (early.0.deinterleave(late.0), early.1.deinterleave(late.1));
+    [even.0, odd.0, even.1, odd.1]
 }
 
-/// The inverse of [`gather`].
+/// Four vectors that lie `apart`.
 #[inline(always)]
-pub fn scatter<S: Simd>(simd: S, run: &[f32; TILE], tile: &mut [f32], index: usize) {
-    let early =
-        f32x16::from_slice(simd, &run[..16]).deinterleave(f32x16::from_slice(simd, &run[16..32]));
-    let late =
-        f32x16::from_slice(simd, &run[32..48]).deinterleave(f32x16::from_slice(simd, &run[48..]));
-    let (a, c) = early.0.deinterleave(late.0);
-    let (b, d) = early.1.deinterleave(late.1);
-    let vectors = tile.as_chunks_mut::<16>().0;
-    let quarter = vectors.len() / 4;
-    a.store_array(&mut vectors[index]);
-    b.store_array(&mut vectors[index + quarter]);
-    c.store_array(&mut vectors[index + 2 * quarter]);
-    d.store_array(&mut vectors[index + 3 * quarter]);
+fn gather<S: Simd>(simd: S, from: &[f32], apart: usize) -> [f32x16<S>; 4] {
+    [
+        get(simd, from, 0),
+        get(simd, &from[apart..], 0),
+        get(simd, &from[2 * apart..], 0),
+        get(simd, &from[3 * apart..], 0),
+    ]
+}
+
+#[inline(always)]
+fn scatter<S: Simd>([a, b, c, d]: [f32x16<S>; 4], to: &mut [f32], apart: usize) {
+    a.store_slice(&mut to[..16]);
+    b.store_slice(&mut to[apart..][..16]);
+    c.store_slice(&mut to[2 * apart..][..16]);
+    d.store_slice(&mut to[3 * apart..][..16]);
+}
+
+#[inline(always)]
+fn get<S: Simd>(simd: S, row: &[f32], tile: usize) -> f32x16<S> {
+    f32x16::load_array_ref(simd, &row.as_chunks().0[tile])
+}
+
+/// Stores `vector`, unless `row` is an empty one.
+#[inline(always)]
+fn put<S: Simd>(vector: f32x16<S>, row: &mut [f32], tile: usize) {
+    if let Some(to) = row.as_chunks_mut().0.get_mut(tile) {
+        vector.store_array(to);
+    }
 }
