@@ -10,6 +10,9 @@ use crate::recording::{Block, Finding};
 /// A pipe's channel-by-channel array is kept in memory up to this size, and then on disk.
 const PLANES_IN_MEMORY: u64 = 16 << 20;
 
+/// This many bytes after the last stated record are more than a trailer or padding.
+const SURPLUS: usize = 1 << 20;
+
 /// Records of one size, one after another. In WAV a record is a frame.
 #[derive(Clone, Copy, Debug)]
 pub struct Records {
@@ -34,6 +37,12 @@ impl Records {
     /// The body that starts where `input` stands. A file that is cut short is read as far as it
     /// goes, with a warning.
     pub fn locate(self, input: Input) -> Located {
+        self.locate_past(input, |_| false)
+    }
+
+    /// The same, for a header whose count may be too low. If much follows the last stated record,
+    /// `is_samples` is shown how that starts, and can have it read too.
+    pub fn locate_past(self, input: Input, is_samples: fn(&[u8]) -> bool) -> Located {
         let Some(store) = input.store().cloned() else {
             return Located {
                 frames: self
@@ -43,6 +52,8 @@ impl Records {
                 body: Body::Sequential(Box::new(Piped {
                     input,
                     records: self,
+                    is_samples,
+                    runs_on: false,
                     done: 0,
                     partial: Vec::new(),
                 })),
@@ -50,7 +61,14 @@ impl Records {
         };
         let bytes = store.length().saturating_sub(input.position());
         let present = bytes / self.bytes as u64;
-        let count = self.count.map_or(present, |stated| stated.min(present));
+        let mut count = self.count.map_or(present, |stated| stated.min(present));
+        let (used, mut next) = (count * self.bytes as u64, [0; 16]);
+        if bytes - used >= SURPLUS as u64
+            && store.read_at(input.position() + used, &mut next).is_ok()
+            && is_samples(&next)
+        {
+            count = present;
+        }
         let strips = Strips {
             starts: vec![(store, input.position())],
             records: self,
@@ -58,7 +76,7 @@ impl Records {
         };
         Located {
             frames: Some(strips.frames()),
-            findings: self.shortfall(count, bytes % self.bytes as u64),
+            findings: self.mismatch(count, bytes % self.bytes as u64),
             body: Body::Indexed(Box::new(strips)),
         }
     }
@@ -67,8 +85,8 @@ impl Records {
         (Block::usual_frames(self.channels) / self.frames).max(1)
     }
 
-    /// A warning if the data ended early, after `count` records and `spare` bytes.
-    fn shortfall(&self, count: u64, spare: u64) -> Vec<Finding> {
+    /// A warning if the data did not end where it should, but after `count` records and `spare` bytes.
+    fn mismatch(&self, count: u64, spare: u64) -> Vec<Finding> {
         let frames = |records: u64| records.saturating_mul(self.frames as u64);
         let read = frames(count);
         let message = match self.count {
@@ -76,6 +94,13 @@ impl Records {
                 "the data is cut short: {read} of the {} samples that the header states were read",
                 frames(stated)
             ),
+            Some(stated) if stated < count => {
+                let message = format!(
+                    "the header states {} samples, but they go on: all {read} were read",
+                    frames(stated)
+                );
+                return vec![Finding::warning("inconsistent_header", message)];
+            }
             // One byte is the padding of a RIFF chunk.
             None if spare > 1 => format!(
                 "the data is cut short: {spare} bytes after the first {read} samples were left out"
@@ -159,6 +184,9 @@ impl Indexed for Strips {
 struct Piped {
     input: Input,
     records: Records,
+    is_samples: fn(&[u8]) -> bool,
+    /// Whether the records have gone on past the stated count.
+    runs_on: bool,
     done: u64,
     /// The start of a record whose end has yet to come.
     partial: Vec<u8>,
@@ -167,12 +195,17 @@ struct Piped {
 impl Reader for Piped {
     fn next(&mut self, chunk: &mut Chunk) -> io::Result<bool> {
         let size = self.records.bytes;
-        let left = self.records.count.map_or(u64::MAX, |all| all - self.done);
-        if left == 0 {
-            // Whatever follows is read, so that the writer does not meet a closed pipe.
-            io::copy(&mut self.input, &mut io::sink())?;
-            return Ok(false);
+        if self.records.count == Some(self.done) && !self.runs_on {
+            let next = self.input.peek(SURPLUS)?;
+            self.runs_on = next.len() == SURPLUS && (self.is_samples)(next);
+            if !self.runs_on {
+                // Whatever follows is read, so that the writer does not meet a closed pipe.
+                io::copy(&mut self.input, &mut io::sink())?;
+                return Ok(false);
+            }
         }
+        let stated = self.records.count.filter(|_| !self.runs_on);
+        let left = stated.map_or(u64::MAX, |all| all - self.done);
         let wanted = left.min(self.records.per_chunk() as u64) as usize;
         chunk.bytes.resize(wanted * size, 0);
         let mut filled = self.partial.len();
@@ -193,6 +226,6 @@ impl Reader for Piped {
     }
 
     fn findings(&self) -> Vec<Finding> {
-        self.records.shortfall(self.done, self.partial.len() as u64)
+        self.records.mismatch(self.done, self.partial.len() as u64)
     }
 }

@@ -43,8 +43,9 @@ fn a_pipe_of_unknown_length_gives_what_the_file_gives() {
     folder.write_identity(2);
     let script = "cat streamed.wav | ica transform -m identity.json - > copy.wav";
     folder.shell(script).assert().success();
+    folder.run("transform -m identity.json mix.wav -o file.wav --force");
     assert!(
-        folder.read_wav("copy.wav") == folder.read_wav("mix.wav"),
+        folder.read("copy.wav") == folder.read("file.wav"),
         "the header is put right at the end"
     );
 }

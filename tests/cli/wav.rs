@@ -60,7 +60,7 @@ fn integer_output_is_exact_and_belongs_to_no_loudspeaker() {
         );
         assert!(folder.read_wav("out.wav") == folder.read_wav("in.wav"));
         let bytes = folder.read("out.wav");
-        assert_eq!(bytes[40..44], [0; 4], "the channel mask");
+        assert_eq!(bytes[76..80], [0; 4], "the channel mask");
         assert_eq!(bytes[4..8], (bytes.len() as u32 - 8).to_le_bytes());
         assert_eq!(bytes.len() % 2, 0);
     }
@@ -154,6 +154,29 @@ fn a_file_cut_short_is_read_with_a_warning_from_a_pipe_too() {
     piped.write_stdin(folder.read("cut.wav")).assert().code(3);
     assert_eq!(folder.read_wav("file.wav")[0].len(), 3000);
     assert!(folder.read("file.wav") == folder.read("pipe.wav"));
+}
+
+#[test]
+fn samples_that_go_on_past_the_stated_size_are_read_but_an_appended_tag_is_not() {
+    let folder = Folder::new();
+    folder.write_mixture("in.wav", 2, 1000);
+    folder.write_identity(2);
+    for (start, frames) in [(b"\0\0\0\0", 301_001), (b"ID3\x04", 1000)] {
+        folder.write(
+            "long.wav",
+            [&folder.read("in.wav")[..], start, &[0; 1_200_000]].concat(),
+        );
+        for input in ["long.wav", "-"] {
+            let mut command = folder.ica(&format!(
+                "transform -m identity.json {input} -o out.wav --force"
+            ));
+            command
+                .write_stdin(folder.read("long.wav"))
+                .assert()
+                .success();
+            assert_eq!(folder.read_wav("out.wav")[0].len(), frames);
+        }
+    }
 }
 
 #[test]

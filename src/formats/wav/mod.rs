@@ -9,17 +9,17 @@ pub use read::{open, recognise};
 pub use write::encoder;
 
 use super::pcm::{Pcm, Sample};
-use super::records::Records;
+use super::records::{Located, Records};
 use super::{Format, Input, MAX_CHANNELS, Opened, invalid, positional_name};
 use crate::recording::{Channel, Description, Role};
 
 /// Opens little-endian audio that has no header.
 pub fn open_raw(input: Input, sample: Sample, channels: usize) -> io::Result<Opened> {
+    let pcm = frames_of(sample, channels, false)?;
     Ok(audio(
         Format::Raw,
-        input,
-        frames_of(sample, channels, false)?,
-        None,
+        records(pcm, None).locate(input),
+        pcm,
         None,
     ))
 }
@@ -39,21 +39,16 @@ fn frames_of(sample: Sample, channels: usize, big_endian: bool) -> io::Result<Pc
     })
 }
 
-/// The recording whose frames start where `input` stands.
-fn audio(
-    format: Format,
-    input: Input,
-    pcm: Pcm,
-    sample_rate: Option<f64>,
-    count: Option<u64>,
-) -> Opened {
-    let records = Records {
+fn records(pcm: Pcm, count: Option<u64>) -> Records {
+    Records {
         bytes: pcm.frame_bytes(),
         frames: 1,
         channels: pcm.channels,
         count,
-    };
-    let located = records.locate(input);
+    }
+}
+
+fn audio(format: Format, located: Located, pcm: Pcm, sample_rate: Option<f64>) -> Opened {
     let channel = |index| Channel {
         name: positional_name(index),
         role: Role::Signal,

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use super::{audio, frames_of};
+use super::{audio, frames_of, records};
 use crate::formats::detect::compressed_audio;
 use crate::formats::pcm::Sample;
 use crate::formats::{Format, Input, Opened, invalid};
@@ -113,11 +113,12 @@ impl Sizes {
         // A recorder that stopped before it could finish the header leaves both sizes unset.
         let unfinished =
             self.data == 0 && !(input.position() + 8..0xFFFF_FFFF).contains(&self.riff_end);
-        // Past 4 GiB, the size in a plain RIFF file has wrapped around.
-        let wrapped = input
-            .store()
-            .is_some_and(|store| store.length() > self.riff_end + 0xFFFF_FFFF);
-        (!open_ended && !unfinished && !wrapped).then_some(frames)
+        (!open_ended && !unfinished).then_some(frames)
+    }
+
+    /// Whether the header knows of chunks after the samples, which start where `input` stands.
+    fn has_trailer(&self, input: &Input) -> bool {
+        self.long.is_some() || self.riff_end >= input.position() + self.data + 8
     }
 }
 
@@ -164,7 +165,14 @@ fn samples(mut input: Input, format: &Fields, sizes: &Sizes) -> io::Result<Opene
     };
     let pcm = frames_of(sample, channels, format.big_endian)?;
     let frames = sizes.frames(&input, pcm.frame_bytes() as u64);
-    let mut opened = audio(Format::Wav, input, pcm, Some(rate as f64), frames);
+    // Past 4 GiB the size from sox has wrapped around, and after a crash a recorder's is out of date.
+    let is_samples = if sizes.has_trailer(&input) {
+        |_: &[u8]| false
+    } else {
+        is_not_appended
+    };
+    let located = records(pcm, frames).locate_past(input, is_samples);
+    let mut opened = audio(Format::Wav, located, pcm, Some(rate as f64));
     if !consistent {
         opened.findings.push(Finding::warning(
             "inconsistent_header",
@@ -176,6 +184,14 @@ fn samples(mut input: Input, format: &Fields, sizes: &Sizes) -> io::Result<Opene
         ));
     }
     Ok(opened)
+}
+
+/// Whether `next` starts no tag or file that has been appended, with or without a padding byte.
+fn is_not_appended(next: &[u8]) -> bool {
+    let marks: [&[u8]; 5] = [b"RIFF", b"LIST", b"ID3", b"id3 ", b"APET"];
+    !marks
+        .iter()
+        .any(|mark| next.starts_with(mark) || next[1..].starts_with(mark))
 }
 
 /// Whether 24-bit samples sit in the low end of their four bytes, as ALSA has them, and not in

@@ -19,8 +19,7 @@ struct Audio {
     frame_bytes: usize,
     /// The `fmt ` chunk, unless the audio is raw.
     format: Option<Vec<u8>>,
-    /// Whether the header leaves room to become RF64.
-    may_grow: bool,
+
     /// Whether the fit kept the sources within full scale, so that passing it is news.
     fitted_within: bool,
     /// The bits of the largest magnitude so far.
@@ -38,14 +37,14 @@ pub fn encoder(layout: Layout) -> io::Result<Box<dyn Encoder>> {
             "the sources reach {fitted_peak:.3}, and integer audio clips at 1. Leave out --bits to write floats"
         )));
     }
-    let small = |frames: u64| frames <= RIFF_LIMIT / frame_bytes as u64;
+
     Ok(Box::new(Audio {
         sample: layout.sample,
         frame_bytes,
         format: (layout.format == Format::Wav)
             .then(|| format_chunk(layout, frame_bytes))
             .transpose()?,
-        may_grow: !layout.input.frames.is_some_and(small),
+
         fitted_within,
         peak: AtomicU32::new(0),
         missing: AtomicBool::new(false),
@@ -99,8 +98,7 @@ impl Encoder for Audio {
         let count = frames.unwrap_or(0);
         let data = count.saturating_mul(self.frame_bytes as u64);
         let floats = self.sample == Sample::F32;
-        let chunks =
-            4 + 36 * u64::from(self.may_grow) + format.len() as u64 + 12 * u64::from(floats) + 8;
+        let chunks = 4 + 36 + format.len() as u64 + 12 * u64::from(floats) + 8;
         let riff = data.saturating_add(chunks + self.padding(count));
         let long = data > RIFF_LIMIT;
         let short = |size: u64| {
@@ -114,14 +112,13 @@ impl Encoder for Audio {
         let mut header = Vec::from(if long { b"RF64" } else { b"RIFF" });
         header.extend(short(riff).to_le_bytes());
         header.extend(b"WAVE");
-        if self.may_grow {
-            // EBU Tech 3306: a JUNK chunk keeps the place of the 64-bit sizes until they are needed.
-            header.extend(if long { b"ds64" } else { b"JUNK" });
-            header.extend(28u32.to_le_bytes());
-            let sizes = if long { [riff, data, count] } else { [0; 3] };
-            header.extend(sizes.iter().flat_map(|size| size.to_le_bytes()));
-            header.extend(0u32.to_le_bytes());
-        }
+
+        // EBU Tech 3306: a JUNK chunk keeps the place of the 64-bit sizes until they are needed.
+        header.extend(if long { b"ds64" } else { b"JUNK" });
+        header.extend(28u32.to_le_bytes());
+        let sizes = if long { [riff, data, count] } else { [0; 3] };
+        header.extend(sizes.iter().flat_map(|size| size.to_le_bytes()));
+        header.extend(0u32.to_le_bytes());
         header.extend(format);
         if floats {
             header.extend(b"fact\x04\0\0\0");
@@ -168,6 +165,11 @@ impl Encoder for Audio {
             let message = format!("some samples of the sources pass full scale: {outcome}");
             findings.push(Finding::warning("past_full_scale", message));
         }
+        if !self.fitted_within {
+            let message =
+                "the sources pass ±1: the floats keep their values, but players will clip them";
+            findings.push(Finding::note("past_full_scale", message));
+        }
         if self.missing.load(Relaxed) {
             let message = "audio cannot mark missing values, so those rows are written as silence";
             findings.push(Finding::note("missing_as_silence", message));
@@ -186,7 +188,7 @@ mod tests {
             sample: Sample::F32,
             frame_bytes: 8,
             format: Some(vec![0; 24]),
-            may_grow: true,
+
             fitted_within: true,
             peak: AtomicU32::new(0),
             missing: AtomicBool::new(false),
