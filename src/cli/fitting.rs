@@ -64,7 +64,7 @@ enum Approach {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Nonlinearity {
+pub enum Nonlinearity {
     /// Good for most sources
     Tanh,
     /// Best for heavy tails

@@ -123,6 +123,16 @@ impl InputArgs {
         )?)
     }
 
+    /// The one recording that `paths` make, with `--channels` applied.
+    pub fn open_one(&self, paths: &[PathBuf], progress: &dyn Progress) -> Result<Recording> {
+        let [files] = &self.recordings(paths)?[..] else {
+            bail!(UsageError(
+                "name one recording, or a mono file for each channel".into()
+            ));
+        };
+        self.open_files(files, Passes::Many, progress)
+    }
+
     /// The recording that `files` make, with `--channels` applied.
     pub fn open_files(
         &self,

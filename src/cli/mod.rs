@@ -2,10 +2,13 @@
 
 mod batch;
 mod console;
+mod entropy;
+mod exhibit;
 mod fit;
 mod fitting;
 mod input;
 mod inspect;
+mod landscape;
 mod output;
 mod separate;
 mod sources;
@@ -41,6 +44,8 @@ enum Command {
     Fit(fit::Fit),
     Transform(transform::Transform),
     Inspect(inspect::Inspect),
+    Entropy(entropy::Entropy),
+    Landscape(landscape::Landscape),
 }
 
 /// How a command ended, other than with an error. Later ones outrank earlier ones in a batch.
@@ -85,6 +90,8 @@ fn run(cli: Cli, console: &Console) -> anyhow::Result<Status> {
         Command::Fit(command) => command.run(console),
         Command::Transform(command) => command.run(console),
         Command::Inspect(command) => command.run(console),
+        Command::Entropy(command) => command.run(console),
+        Command::Landscape(command) => command.run(console),
     }
 }
 

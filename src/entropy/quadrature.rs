@@ -1,12 +1,15 @@
-//! Adaptive Gauss-Legendre integration.
+//! Adaptive Gauss-Lobatto integration.
 
-/// The five-point rule on [−1, 1]: nodes and weights.
-const RULE: [(f64, f64); 5] = [
-    (-0.906_179_845_938_664, 0.236_926_885_056_189_1),
-    (-0.538_469_310_105_683_1, 0.478_628_670_499_366_5),
-    (0.0, 0.568_888_888_888_888_9),
-    (0.538_469_310_105_683_1, 0.478_628_670_499_366_5),
-    (0.906_179_845_938_664, 0.236_926_885_056_189_1),
+/// The seven-point rule on [−1, 1]: nodes and weights. Nodes at the ends leave no margin for a
+/// kink to hide in; they are moved just inside, to be on the right side of a jump.
+const RULE: [(f64, f64); 7] = [
+    (-1.0 + 1e-11, 1.0 / 21.0),
+    (-0.830_223_896_278_567, 0.276_826_047_361_566),
+    (-0.468_848_793_470_714, 0.431_745_381_209_863),
+    (0.0, 256.0 / 525.0),
+    (0.468_848_793_470_714, 0.431_745_381_209_863),
+    (0.830_223_896_278_567, 0.276_826_047_361_566),
+    (1.0 - 1e-11, 1.0 / 21.0),
 ];
 
 /// An interval is halved until that changes its integrals by less than this. All integrands are
@@ -16,7 +19,7 @@ const MOST_HALVINGS: u32 = 30;
 
 /// The integrals of the components of `f` over the intervals between ascending `cuts`.
 ///
-/// Cuts must fall on jumps, and be close enough that no peak hides between five nodes.
+/// Cuts must fall on jumps, and be close enough that no peak hides between the nodes.
 pub fn integrate<const N: usize>(cuts: &[f64], f: &dyn Fn(f64) -> [f64; N]) -> [f64; N] {
     let parts = cuts.windows(2).map(|ends| {
         refine(

@@ -4,8 +4,9 @@ use fearless_simd::{dispatch, prelude::*};
 
 use crate::engine::kernels::{MAX_LANES, lanes};
 use crate::model::Separation;
+use crate::model::apply::{Shift, each_block};
 use crate::recording::tiles::TILE;
-use crate::recording::{Block, Operator, ReadError, Scratch, Signals, cpu};
+use crate::recording::{Block, Operator, ReadError, Signals, cpu};
 
 /// Running sums over one signal.
 #[derive(Clone, Copy, Debug, Default)]
@@ -99,20 +100,7 @@ pub fn measure(
     model: &dyn Separation,
     sources: usize,
 ) -> Result<Vec<Statistics>, ReadError> {
-    let shifts: Vec<f32> = signals
-        .origin()
-        .iter()
-        .zip(model.origin())
-        .map(|(from, to)| (from - to) as f32)
-        .collect();
-    let shift = |block: &Block, shifted: &mut Block| {
-        shifted.reshape(block.channels(), block.frames());
-        for ((to, from), shift) in shifted.rows_mut().zip(block.rows()).zip(&shifts) {
-            to.iter_mut()
-                .zip(from)
-                .for_each(|(to, from)| *to = from + shift);
-        }
-    };
+    let shift = Shift::new(signals, model);
     let start = || vec![Statistics::default(); sources];
     let mut totals = start();
     match model.operator() {
@@ -121,7 +109,7 @@ pub fn measure(
                 16,
                 start,
                 |totals, _, block, [input, output]: &mut [Block; 2]| {
-                    shift(block, input);
+                    shift.apply(block, input);
                     work.apply(input, output);
                     absorb(totals, output);
                 },
@@ -133,16 +121,7 @@ pub fn measure(
                     .for_each(|(total, part)| total.merge(part));
             }
         }
-        Operator::Stream(mut work) => {
-            let (mut scratch, mut input, mut output): (Scratch, Block, Block) = Default::default();
-            for index in 0..signals.blocks() {
-                shift(signals.read(index, &mut scratch)?, &mut input);
-                work.push(&input, &mut output);
-                absorb(&mut totals, &output);
-            }
-            work.finish(&mut output);
-            absorb(&mut totals, &output);
-        }
+        Operator::Stream(_) => each_block(model, signals, |block| absorb(&mut totals, block))?,
     }
     Ok(totals)
 }

@@ -1,5 +1,6 @@
 //! What a fit yields: the separation itself, what is known of each source, and its file.
 
+pub mod apply;
 mod file;
 mod linear;
 mod matrix;

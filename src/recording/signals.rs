@@ -85,17 +85,22 @@ impl dyn Signals + '_ {
         Ok(runs.into_iter().flatten().collect())
     }
 
+    /// Shows `visit` each block in turn, on this thread.
+    pub fn in_order(&self, mut visit: impl FnMut(&Block)) -> Result<(), ReadError> {
+        let mut scratch = Scratch::default();
+        (0..self.blocks()).try_for_each(|index| self.read(index, &mut scratch).map(&mut visit))
+    }
+
     /// All frames joined into one block.
     pub fn joined(&self) -> Result<Block, ReadError> {
         let mut whole = Block::zeros(self.channels(), self.frames());
-        let (mut scratch, mut filled) = (Scratch::default(), 0);
-        for index in 0..self.blocks() {
-            let block = self.read(index, &mut scratch)?;
+        let mut filled = 0;
+        self.in_order(|block| {
             for (to, from) in whole.rows_mut().zip(block.rows()) {
                 to[filled..][..from.len()].copy_from_slice(from);
             }
             filled += block.frames();
-        }
+        })?;
         Ok(whole)
     }
 }

@@ -41,15 +41,36 @@ pub fn landscape(scan: &Landscape, title: &str, unit: &str) -> Figure {
             figure.add(name, style, colour, points.chain([(PI, values[0])]));
         }
     }
-    for (kind, style, colour) in [
-        (Kind::NonMixing, Style::Discs, Colour::Green),
-        (Kind::Mixing, Style::Crosses, Colour::Red),
-    ] {
-        let minima = scan.minima.iter().filter(|minimum| minimum.kind == kind);
-        let points = minima.map(|minimum| (minimum.theta, minimum.entropy));
-        figure.add(format!("{} minimum", kind.name()), style, colour, points);
-    }
+    let minima = scan.minima.iter().map(|m| (m.kind, (m.theta, m.entropy)));
+    mark(&mut figure, "minimum", minima);
     figure
+}
+
+/// The entropies of directions, which are in ascending order.
+pub fn directions(ranked: &[(Kind, f64)], unit: &str) -> Figure {
+    let x = Axis::new("rank")
+        .scaled(Scale::Log)
+        .between(0.9, 1.1 * ranked.len() as f64);
+    let mut figure = Figure::new("Directions in which modes coincide", x, entropy_axis(unit));
+    let points = ranked
+        .iter()
+        .zip(1..)
+        .map(|(&(kind, entropy), rank)| (kind, (f64::from(rank), entropy)));
+    mark(&mut figure, "direction", points);
+    figure
+}
+
+fn mark(figure: &mut Figure, noun: &str, points: impl Iterator<Item = (Kind, Point)> + Clone) {
+    for (kind, style, colour) in [
+        (Kind::Mixing, Style::Crosses, Colour::Red),
+        (Kind::NonMixing, Style::Discs, Colour::Green),
+    ] {
+        let of_kind = points
+            .clone()
+            .filter(|point| point.0 == kind)
+            .map(|point| point.1);
+        figure.add(format!("{} {noun}", kind.name()), style, colour, of_kind);
+    }
 }
 
 /// An entropy and its bounds against the width of the modes.

@@ -3,6 +3,8 @@
 //! Tests marked `#[ignore]` need the real recordings in `$ICA_DATA`; `.ci/run` turns them on.
 
 mod batches;
+mod entropy;
+mod landscape;
 mod models;
 mod outputs;
 mod streaming;

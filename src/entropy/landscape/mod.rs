@@ -10,7 +10,7 @@ use std::f64::consts::PI;
 use serde::Serialize;
 
 pub use contrast::Contrast;
-pub use sampled::{PairError, SampledPair, Smoothing};
+pub use sampled::{SampledPair, Smoothing};
 pub use stated::StatedPair;
 
 /// Whether a minimum is a source.

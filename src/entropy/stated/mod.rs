@@ -8,6 +8,8 @@ mod shape;
 
 use std::f64::consts::LN_2;
 
+use serde::Serialize;
+
 pub use shape::{Kernel, Shape, Term};
 
 use super::quadrature::{add, integrate};
@@ -65,7 +67,7 @@ impl Mode {
 pub struct Mixture(Vec<Mode>);
 
 /// An entropy between its two pairs of bounds, in nats.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Bounds {
     pub entropy: f64,
     /// The approximator (7).

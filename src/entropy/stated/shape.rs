@@ -94,7 +94,7 @@ impl Shape {
         if [a.kernel, b.kernel] == [Kernel::Gaussian; 2] {
             let sigma = a.sigma.hypot(b.sigma);
             Self::One(Term { sigma, ..a })
-        } else if narrow.sigma < NEGLIGIBLE * wide.sigma {
+        } else if narrow.sigma <= NEGLIGIBLE * wide.sigma {
             Self::One(wide)
         } else {
             Self::Sum(wide, narrow)

@@ -1,0 +1,281 @@
+//! What `entropy` and `landscape` share: stated densities going in, and results coming out as
+//! text on a terminal, CSV in a pipe, JSON or a picture.
+
+use std::f64::consts::LOG2_E;
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::{Args, ValueEnum};
+use serde_json::Value;
+
+use super::UsageError;
+use super::console::Console;
+use super::output::Guard;
+use crate::entropy::stated::{self, Mixture, Mode};
+use crate::formats::defused;
+use crate::report::plot::Figure;
+use crate::report::text::{Align, table};
+
+const PLOT_SIZE: (u32, u32) = (760, 420);
+/// A plot on a terminal is no wider than this, to keep its proportions.
+const WIDEST: usize = 110;
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum Kernel {
+    #[default]
+    Gaussian,
+    Uniform,
+    Laplace,
+}
+
+/// A list of MEAN:WEIGHT[:SIGMA].
+#[derive(Clone)]
+pub struct Modes(Vec<(f64, f64, Option<f64>)>);
+
+impl Modes {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let mode = |item: &str| {
+            let numbers: Vec<f64> = item.split(':').map(number).collect::<Result<_, _>>()?;
+            match numbers[..] {
+                [mean, weight] => Ok((mean, weight, None)),
+                [mean, weight, sigma] => Ok((mean, weight, Some(sigma))),
+                _ => Err(format!("`{item}` is not MEAN:WEIGHT or MEAN:WEIGHT:SIGMA")),
+            }
+        };
+        text.split(',')
+            .map(mode)
+            .collect::<Result<_, _>>()
+            .map(Self)
+    }
+
+    /// Whether any mode gives no width of its own.
+    pub fn needs_sigma(&self) -> bool {
+        self.0.iter().any(|mode| mode.2.is_none())
+    }
+
+    pub fn mixture(&self, kernel: Kernel, sigma: Option<f64>) -> Result<Mixture, UsageError> {
+        let kernel = match kernel {
+            Kernel::Gaussian => stated::Kernel::Gaussian,
+            Kernel::Uniform => stated::Kernel::Uniform,
+            Kernel::Laplace => stated::Kernel::Laplace,
+        };
+        let mode = |&(mean, weight, own): &(f64, f64, Option<f64>)| {
+            Some(Mode::new(mean, weight, kernel, own.or(sigma)?))
+        };
+        let Some(modes) = self.0.iter().map(mode).collect() else {
+            return Err(UsageError(
+                "a mode has no width. Add --sigma, or write it as MEAN:WEIGHT:SIGMA".into(),
+            ));
+        };
+        Ok(Mixture::new(modes)?)
+    }
+}
+
+impl From<stated::Error> for UsageError {
+    fn from(error: stated::Error) -> Self {
+        Self(format!("--modes: {error}"))
+    }
+}
+
+/// A number whose square is finite.
+pub fn number(text: &str) -> Result<f64, String> {
+    let parsed = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|value: &f64| value.abs() <= 1e100);
+    parsed.ok_or_else(|| format!("`{text}` is not a number between -1e100 and 1e100"))
+}
+
+pub fn width(text: &str) -> Result<f64, String> {
+    Some(number(text)?)
+        .filter(|&width| width > 0.0)
+        .ok_or_else(|| "a width is positive".into())
+}
+
+/// A kernel's width in units of σ N^(−1/5).
+pub fn bandwidth(text: &str) -> Result<f64, String> {
+    let factor = Some(number(text)?).filter(|factor| (0.01..=10.0).contains(factor));
+    factor.ok_or_else(|| "give a factor from 0.01 to 10".into())
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Unit {
+    Nats,
+    Bits,
+}
+
+impl Unit {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nats => "nats",
+            Self::Bits => "bits",
+        }
+    }
+
+    pub fn per_nat(self) -> f64 {
+        match self {
+            Self::Nats => 1.0,
+            Self::Bits => LOG2_E,
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct ExhibitArgs {
+    /// The unit of entropies
+    #[arg(long, value_enum, default_value_t = Unit::Nats)]
+    pub unit: Unit,
+
+    /// Print JSON [default: text on a terminal, CSV in a pipe]
+    #[arg(long)]
+    json: bool,
+
+    /// Also draw the result in an .svg or .png file
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+
+    /// Replace the plot if it exists
+    #[arg(short, long, hide_short_help = true)]
+    force: bool,
+}
+
+/// A result in each of its forms.
+pub struct Exhibit {
+    /// An object. It gains the field `unit`.
+    pub json: Value,
+    pub csv: Csv,
+    pub figure: Option<Figure>,
+    /// What a terminal shows below the figure.
+    pub text: String,
+    /// Whether `text` says something that `csv` does not, and so goes to standard error beside it.
+    pub text_adds: bool,
+}
+
+/// Named columns over rows of cells.
+pub struct Csv {
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<Value>>,
+}
+
+impl Csv {
+    /// The fields `columns` of each of `objects`.
+    pub fn of(columns: &[&str], objects: &[Value]) -> Self {
+        let row = |object: &Value| columns.iter().map(|&name| object[name].clone()).collect();
+        Self {
+            columns: columns.iter().map(|&name| name.to_owned()).collect(),
+            rows: objects.iter().map(row).collect(),
+        }
+    }
+
+    /// The same for reading, with fractions rounded to `decimals`.
+    pub fn text(&self, decimals: usize) -> String {
+        let cell = |value: &Value| match value {
+            Value::String(text) => text.clone(),
+            Value::Number(number) if number.is_f64() => {
+                format!("{:.decimals$}", number.as_f64().unwrap_or_default())
+            }
+            Value::Null => "-".to_owned(),
+            other => other.to_string(),
+        };
+        let words = |column: usize| self.rows.iter().any(|row| row[column].is_string());
+        let align = |column| {
+            if words(column) {
+                Align::Left
+            } else {
+                Align::Right
+            }
+        };
+        let columns: Vec<_> = self
+            .columns
+            .iter()
+            .enumerate()
+            .map(|(n, name)| (name.as_str(), align(n)))
+            .collect();
+        let rows: Vec<Vec<String>> = self
+            .rows
+            .iter()
+            .map(|row| row.iter().map(cell).collect())
+            .collect();
+        table(&columns, &rows)
+    }
+
+    fn bytes(&self) -> Result<Vec<u8>> {
+        let mut csv = csv::Writer::from_writer(Vec::new());
+        csv.write_record(&self.columns)?;
+        for row in &self.rows {
+            csv.write_record(row.iter().map(|value| match value {
+                Value::String(name) => defused(name).into_owned(),
+                Value::Null => String::new(),
+                number => number.to_string(),
+            }))?;
+        }
+        Ok(csv.into_inner()?)
+    }
+}
+
+impl ExhibitArgs {
+    /// Whether anyone will see a figure.
+    pub fn draws(&self) -> bool {
+        self.plot.is_some() || (!self.json && std::io::stdout().is_terminal())
+    }
+
+    /// Checks the plot's name, does `work`, and shows its result. `inputs` are never replaced.
+    pub fn show<'a>(
+        &self,
+        console: &Console,
+        inputs: impl IntoIterator<Item = &'a PathBuf>,
+        work: impl FnOnce() -> Result<Exhibit>,
+    ) -> Result<()> {
+        let guard = Guard::new(self.force, inputs);
+        let extension = self.plot.as_ref().and_then(|path| path.extension());
+        let is =
+            |kind: &str| extension.is_some_and(|extension| extension.eq_ignore_ascii_case(kind));
+        if let Some(path) = &self.plot {
+            if !is("svg") && !is("png") {
+                bail!(UsageError(format!(
+                    "--plot {}: end the name in .svg or .png",
+                    path.display()
+                )));
+            }
+            guard.check(path)?;
+        }
+
+        let mut exhibit = work()?;
+        if let (Some(path), Some(figure)) = (&self.plot, &exhibit.figure) {
+            let (width, height) = PLOT_SIZE;
+            let sink = guard.create(path)?;
+            sink.write(&if is("png") {
+                figure.png(width, height)
+            } else {
+                figure.svg(width, height).into()
+            })?;
+            sink.commit()?;
+        }
+
+        console.clear();
+        let mut stdout = std::io::stdout().lock();
+        if self.json {
+            exhibit.json["unit"] = self.unit.name().into();
+            writeln!(stdout, "{}", exhibit.json)?;
+        } else if stdout.is_terminal() {
+            if let Some(figure) = &exhibit.figure {
+                let width = terminal_size::terminal_size().map_or(80, |(width, _)| width.0.into());
+                let coloured = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+                writeln!(stdout, "{}", figure.terminal(WIDEST.min(width), coloured))?;
+            }
+            stdout.write_all(exhibit.text.as_bytes())?;
+        } else {
+            stdout.write_all(&exhibit.csv.bytes()?)?;
+            if exhibit.text_adds {
+                console.say(&exhibit.text);
+            }
+        }
+        if let Some(path) = &self.plot {
+            console.say(&format!("wrote {}", path.display()));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,85 @@
+//! The two signals of a scan: channels of a recording, or sources of a model applied to it.
+
+use anyhow::{Context, Result, bail};
+use itertools::Itertools;
+
+use super::Landscape;
+use crate::cli::UsageError;
+use crate::cli::console::Console;
+use crate::cli::input::read_model;
+use crate::entropy::landscape::{SampledPair, Smoothing};
+use crate::formats::pipeline::load;
+use crate::model::apply::each_block;
+use crate::recording::{Block, Signals};
+
+/// The pair that `args` name, and what each is called. `sources` is the list of a model's.
+pub fn pair(
+    args: &Landscape,
+    sources: Option<&str>,
+    smoothing: Smoothing,
+    console: &Console,
+) -> Result<(SampledPair, [String; 2])> {
+    let mut recording = [args.input.open_one(&args.inputs, console)?];
+    let name = recording[0].name.clone();
+    let model = args.model.as_deref().map(read_model).transpose()?;
+    let (rows, names) = if let Some(model) = &model {
+        let rows = two_sources(sources, model.sources.len())?;
+        recording[0].match_model(model)?;
+        (rows, rows.map(|row| format!("source {}", row + 1)))
+    } else {
+        match <[String; 2]>::try_from(recording[0].names()) {
+            Ok(names) => ([0, 1], names),
+            Err(names) if names.len() < 2 => bail!(
+                "a scan needs two channels, and {name} gives {}",
+                names.len()
+            ),
+            Err(names) => bail!(UsageError(format!(
+                "a scan needs two channels, and {name} gives {}. Choose with --channels, such as '{},{}'",
+                names.len(),
+                names[0],
+                names[1]
+            ))),
+        }
+    };
+
+    let loaded = load(&mut recording, args.input.max_memory, console)?;
+    loaded
+        .findings
+        .iter()
+        .for_each(|finding| console.tell(finding));
+    let signals: &dyn Signals = &loaded;
+    let mut pair = rows.map(|_| Vec::with_capacity(signals.frames()));
+    let keep = |block: &Block| {
+        for (signal, row) in pair.iter_mut().zip(rows).filter(|_| block.frames() > 0) {
+            signal.extend_from_slice(block.row(row));
+        }
+    };
+    match &model {
+        Some(model) => each_block(model.kind.separation(), signals, keep)?,
+        None => signals.in_order(keep)?,
+    }
+    let pair = SampledPair::new(pair, smoothing)
+        .with_context(|| format!("cannot scan {} and {} of {name}", names[0], names[1]))?;
+    Ok((pair, names))
+}
+
+/// The indices of the two sources in `list`, out of `count`.
+fn two_sources(list: Option<&str>, count: usize) -> Result<[usize; 2]> {
+    if count < 2 {
+        bail!("a scan needs two sources, and the model has {count}");
+    }
+    let index = |item: &str| {
+        let number: usize = item.trim().trim_start_matches("source_").parse().ok()?;
+        (1..=count).contains(&number).then(|| number - 1)
+    };
+    let chosen = match list {
+        Some(list) => list.split([',', '-']).map(index).collect_array(),
+        None => (0..count).map(Some).collect_array(),
+    };
+    match chosen {
+        Some([Some(first), Some(second)]) if first != second => Ok([first, second]),
+        _ => bail!(UsageError(format!(
+            "choose two of the model's {count} sources by number, such as --channels 1,2"
+        ))),
+    }
+}

@@ -1,0 +1,47 @@
+//! A model applied to the samples that a fit sees.
+
+use super::Separation;
+use crate::recording::{Block, Operator, ReadError, Signals};
+
+/// Moves blocks from the origin of some signals to that of a model.
+pub struct Shift(Vec<f32>);
+
+impl Shift {
+    pub fn new(signals: &dyn Signals, model: &dyn Separation) -> Self {
+        let origins = signals.origin().iter().zip(model.origin());
+        Self(origins.map(|(from, to)| (from - to) as f32).collect())
+    }
+
+    pub fn apply(&self, block: &Block, shifted: &mut Block) {
+        shifted.reshape(block.channels(), block.frames());
+        shifted.start = block.start;
+        for ((to, from), shift) in shifted.rows_mut().zip(block.rows()).zip(&self.0) {
+            to.iter_mut()
+                .zip(from)
+                .for_each(|(to, from)| *to = from + shift);
+        }
+    }
+}
+
+/// Shows `visit` the sources that `model` makes of `signals`, block by block and in order.
+pub fn each_block(
+    model: &dyn Separation,
+    signals: &dyn Signals,
+    mut visit: impl FnMut(&Block),
+) -> Result<(), ReadError> {
+    let (shift, mut operator) = (Shift::new(signals, model), model.operator());
+    let (mut input, mut output) = (Block::default(), Block::default());
+    signals.in_order(|block| {
+        shift.apply(block, &mut input);
+        match &mut operator {
+            Operator::Instant(work) => work.apply(&input, &mut output),
+            Operator::Stream(work) => work.push(&input, &mut output),
+        }
+        visit(&output);
+    })?;
+    if let Operator::Stream(mut work) = operator {
+        work.finish(&mut output);
+        visit(&output);
+    }
+    Ok(())
+}
