@@ -24,7 +24,7 @@ impl Nonlinearity {
         let one = S::f32s::splat(simd, 1.0);
         match self {
             Self::Tanh => {
-                let g = tanh::<S>(y);
+                let g = tanh(simd, y);
                 (g, one - g * g)
             }
             Self::Exp => {
@@ -42,12 +42,27 @@ impl Nonlinearity {
     }
 }
 
+/// Clamps `y` to `±bound`.
+#[inline(always)]
+fn limit<S: Simd>(simd: S, mut y: S::f32s, bound: f32) -> S::f32s {
+    if !simd.level().is_fallback() {
+        return y.max(-bound).min(bound);
+    }
+    // On a Cortex-M4, `max` and `min` are library calls.
+    for lane in y.as_mut_slice() {
+        if lane.abs() > bound {
+            *lane = bound.copysign(*lane);
+        }
+    }
+    y
+}
+
 /// Lambert's continued fraction to seven terms: within 1e-4 of `tanh`.
 #[inline(always)]
-fn tanh<S: Simd>(y: S::f32s) -> S::f32s {
+fn tanh<S: Simd>(simd: S, y: S::f32s) -> S::f32s {
     // The fraction reaches 1 here, and would go on rising.
     const SATURATION: f32 = 4.97;
-    let y = y.max(-SATURATION).min(SATURATION);
+    let y = limit(simd, y, SATURATION);
     let square = y * y;
     let above = (square + 378.0)
         .mul_add(square, 17_325.0)
@@ -73,7 +88,7 @@ pub fn exp<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
         core::f32::consts::LN_2,
         1.0,
     ];
-    let octaves = x.max(-40.0) * LOG2_E;
+    let octaves = limit(simd, x, 40.0) * LOG2_E;
     let rounded = octaves + ROUNDER;
     let fraction = octaves - (rounded - ROUNDER);
     let mut power = S::f32s::splat(simd, SERIES[0]);

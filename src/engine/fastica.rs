@@ -61,10 +61,12 @@ impl Default for Settings {
     }
 }
 
-/// The map to white data: `matrix · (x − mean)`.
+/// The map to white data: `matrix · (x − origin − mean)`.
 #[derive(Clone, Copy)]
 pub struct Whitening<'a> {
     pub matrix: Rows<'a>,
+    /// Empty where the samples have lost their offsets already.
+    pub origin: &'a [f32],
     pub mean: &'a [f32],
 }
 
@@ -198,7 +200,10 @@ impl<'a, R: Real> FastIca<'a, R> {
         for (source, bias) in self.bias.iter_mut().enumerate() {
             *bias = -dot(unmixing.row(source), whitening.mean);
         }
-        let map = Affine::new(unmixing, self.bias);
+        let map = Affine {
+            origin: whitening.origin,
+            ..Affine::new(unmixing, self.bias)
+        };
         samples.average(
             &Contrast {
                 map,

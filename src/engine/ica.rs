@@ -1,22 +1,31 @@
 //! Centring, whitening and FastICA on borrowed samples, in a borrowed workspace.
 
-use core::convert::Infallible;
 use core::fmt;
 
 use fearless_simd::{Level, dispatch};
 
 use super::fastica::{FastIca, Settings, Whitening};
-use super::kernels::{Affine, MAX_LANES, multiply, project};
-use super::real::{dot, scale};
+use super::in_order::{InOrder, LONG_TILE, SHORT_TILE, fastest_scratch_len};
+use super::kernels::{Affine, multiply, project};
+use super::real::{Real, dot};
 use super::rows::{Rows, Tile, carve};
-use super::sums::{Moments, Samples, Sum, centre};
+use super::sums::{Moments, Samples, centre};
 use super::whitening::principal_axes;
 
-/// Frames in a tile. Two rows of them for each source are the larger part of the workspace.
-const TILE: usize = 2 * MAX_LANES;
 /// `f32` products resolve variances down to this share of a standardised channel's. A second
 /// round of whitening, on the outputs of the first, resolves this share again.
 const RESOLUTION: f32 = 1e-5;
+/// With no variance under this, one round leaves the outputs white to 1e-5.
+const WELL_CONDITIONED: f32 = 0.02;
+/// An output is no signal if the rounding of the samples may be this share of its variance.
+const MOSTLY_ROUNDING: f32 = 0.15;
+/// A channel that varies less is flat: the weights that whiten it could overflow.
+const FLAT: f32 = 1e-28;
+/// The samples whose mean is the first guess of a channel's.
+const GUESS_SAMPLES: usize = 64;
+/// The share of the tolerance that a fit aims for while it has iterations left. Stopping at the
+/// usual 1e-4 could leave a source mixed with its neighbour at −37 dB.
+const AIM: f32 = 0.01;
 
 /// Why a call failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +38,7 @@ pub enum Error {
     TooManySources,
     /// The workspace is shorter than [`Ica::workspace_len`].
     ShortWorkspace,
-    /// A sample is NaN or infinite.
+    /// A sample is NaN or infinite, or so large that the arithmetic overflows.
     NotFinite,
     /// The channels hold fewer independent signals than the sources asked for.
     RankLoss,
@@ -57,11 +66,15 @@ impl core::error::Error for Error {}
 
 /// A linear model, `sources = unmixing · (x − mean)`, and the room to fit it.
 pub struct Ica<'a> {
+    level: Level,
     channels: usize,
     sources: usize,
     fitted: bool,
-    mean: &'a mut [f32],
-    bias: &'a mut [f32],
+    iterations: usize,
+    /// The `f32` nearest to each channel's mean.
+    origin: &'a mut [f32],
+    /// During a fit, what `origin` misses of each mean. After it, what that adds to each source.
+    remainder: &'a mut [f32],
     /// Whitens during a fit, and unmixes after it.
     matrix: &'a mut [f32],
     scratch: &'a mut [f32],
@@ -73,9 +86,29 @@ impl<'a> Ica<'a> {
 
     /// The number of `f32` values that [`Self::new`] needs, whatever the number of samples.
     pub const fn workspace_len(channels: usize, sources: usize) -> usize {
+        Self::matrices_len(channels, sources) + (channels + sources) * SHORT_TILE
+    }
+
+    /// The length of workspace past which a fit gets no faster. It matters most with a vector unit.
+    pub const fn fastest_workspace_len(channels: usize, sources: usize) -> usize {
+        Self::matrices_len(channels, sources) + fastest_scratch_len(channels + sources)
+    }
+
+    const fn matrices_len(channels: usize, sources: usize) -> usize {
         let model = channels * (channels + 2);
-        let means = FastIca::<f32>::means_len(channels);
-        model + means + FastIca::<f32>::buffer_len(channels, channels) + (channels + sources) * TILE
+        let sums = 2 * FastIca::<f32>::means_len(channels);
+        model + sums + FastIca::<f32>::buffer_len(channels, sources)
+    }
+
+    /// Whether a model can have this shape, which the workspace lengths take for granted.
+    pub const fn check_shape(channels: usize, sources: usize) -> Result<(), Error> {
+        if sources == 0 || channels == 0 || channels > Self::MAX_CHANNELS {
+            Err(Error::Size)
+        } else if sources > channels {
+            Err(Error::TooManySources)
+        } else {
+            Ok(())
+        }
     }
 
     /// An unfitted model. With fewer sources than channels, the fit keeps the strongest principal
@@ -85,86 +118,69 @@ impl<'a> Ica<'a> {
         sources: usize,
         mut workspace: &'a mut [f32],
     ) -> Result<Self, Error> {
-        if sources == 0 || channels == 0 || channels > Self::MAX_CHANNELS {
-            return Err(Error::Size);
-        }
-        if sources > channels {
-            return Err(Error::TooManySources);
-        }
+        Self::check_shape(channels, sources)?;
         if workspace.len() < Self::workspace_len(channels, sources) {
             return Err(Error::ShortWorkspace);
         }
         Ok(Self {
+            // Detection at run time needs the standard library.
+            level: Level::try_detect().unwrap_or(Level::baseline()),
             channels,
             sources,
             fitted: false,
-            mean: carve(&mut workspace, channels),
-            bias: carve(&mut workspace, channels),
+            iterations: 0,
+            origin: carve(&mut workspace, channels),
+            remainder: carve(&mut workspace, channels),
             matrix: carve(&mut workspace, channels * channels),
             scratch: workspace,
         })
     }
 
-    /// Fits the model to `mixed`, a row a channel, and returns the iterations taken.
-    /// The sources have unit variance.
-    pub fn fit(&mut self, mixed: &[f32], settings: &Settings) -> Result<usize, Error> {
-        let (channels, sources) = (self.channels, self.sources);
+    /// Fits the model to `mixed`, a row a channel. The sources have zero mean and unit variance.
+    ///
+    /// The fit aims for a hundredth of the tolerance, and settles for the tolerance itself if the
+    /// iterations run out. After [`Error::Size`] or [`Error::NotFinite`] an earlier fit still
+    /// stands, and after [`Error::RankLoss`] there is none.
+    pub fn fit(&mut self, mixed: &[f32], settings: &Settings) -> Result<(), Error> {
         let mixed = self.rows(mixed)?;
-        if mixed.frames <= channels {
+        if mixed.frames <= self.channels {
             return Err(Error::Size);
         }
-        self.fitted = false;
-        self.standardise(mixed);
-        self.whiten(mixed, channels);
-        if self.whiten(mixed, sources) < RESOLUTION {
-            return Err(Error::RankLoss);
-        }
-
-        let mut scratch = &mut *self.scratch;
-        let means = carve(&mut scratch, FastIca::<f32>::means_len(sources));
-        let buffer = carve(&mut scratch, FastIca::<f32>::buffer_len(channels, sources));
-        let mut fit = FastIca::new(channels, sources, settings.seed, buffer, means);
-        let matrix = Rows::packed(self.matrix, sources, channels);
-        let mut samples = InOrder { mixed, scratch };
-        let Ok(converged) = fit.run(
-            &mut samples,
-            Whitening {
-                matrix,
-                mean: self.mean,
-            },
-            settings,
-        );
-
-        let unmixing = fit.unmixing(level(), matrix).values;
-        self.matrix[..unmixing.len()].copy_from_slice(unmixing);
-        let iterations = fit.iterations;
-        self.update_bias();
-        self.fitted = true;
-        if converged {
-            Ok(iterations)
-        } else {
-            Err(Error::NotConverged)
-        }
+        self.start(mixed)?;
+        self.whiten(mixed)?;
+        self.rotate(mixed, settings)
     }
 
     /// Fills `separated`, a row a source, from `mixed`, a row a channel.
+    ///
+    /// After [`Error::NotFinite`], only the frames with such a sample are spoiled.
     pub fn transform(&self, mixed: &[f32], separated: &mut [f32]) -> Result<(), Error> {
         let unmixing = Rows::packed(self.unmixing()?, self.sources, self.channels);
         let mixed = self.rows(mixed)?;
         if separated.len() != self.sources * mixed.frames {
             return Err(Error::Size);
         }
-        let mut output = Tile {
-            values: separated,
-            stride: mixed.frames,
+        let map = Affine {
+            origin: self.origin,
+            ..Affine::new(unmixing, self.remainder)
         };
-        project(
-            level(),
-            &Affine::new(unmixing, self.bias),
-            mixed,
-            &mut output,
-        );
-        Ok(())
+        let mut finite = true;
+        for start in (0..mixed.frames).step_by(LONG_TILE) {
+            let tile = mixed.tile(start, LONG_TILE);
+            let mut output = Tile {
+                values: &mut separated[start..],
+                stride: mixed.frames,
+            };
+            project(self.level, &map, tile, &mut output);
+            for source in 0..self.sources {
+                finite &= reach(self.level, output.row_mut(source, tile.frames), 0.0).is_finite();
+            }
+        }
+        if finite {
+            Ok(())
+        } else {
+            Err(Error::NotFinite)
+        }
     }
 
     /// The unmixing matrix, a row a source.
@@ -176,18 +192,17 @@ impl<'a> Ica<'a> {
 
     /// The mean of each channel in the fitted samples.
     pub fn mean(&self) -> Result<&[f32], Error> {
-        self.fitted.then_some(&*self.mean).ok_or(Error::NotFitted)
+        self.fitted.then_some(&*self.origin).ok_or(Error::NotFitted)
+    }
+
+    /// The iterations that the last fit took.
+    pub fn iterations(&self) -> usize {
+        self.iterations
     }
 
     fn rows<'b>(&self, mixed: &'b [f32]) -> Result<Rows<'b>, Error> {
         if mixed.is_empty() || !mixed.len().is_multiple_of(self.channels) {
             return Err(Error::Size);
-        }
-        if !mixed
-            .iter()
-            .fold(true, |finite, value| finite & value.is_finite())
-        {
-            return Err(Error::NotFinite);
         }
         Ok(Rows::packed(
             mixed,
@@ -196,91 +211,184 @@ impl<'a> Ica<'a> {
         ))
     }
 
-    /// Finds the means, and a diagonal matrix that gives each channel unit variance.
-    fn standardise(&mut self, mixed: Rows) {
+    /// Guesses the means, and scales each channel so that its squares neither overflow nor vanish.
+    #[inline(never)]
+    fn start(&mut self, mixed: Rows) -> Result<(), Error> {
+        let reaches = &mut self.scratch[..self.channels];
+        for (channel, found) in reaches.iter_mut().enumerate() {
+            *found = reach(self.level, mixed.row(channel), mixed.row(channel)[0]);
+            if !(2.0 * *found).is_finite() {
+                return Err(Error::NotFinite);
+            }
+        }
+        (self.fitted, self.iterations) = (false, 0);
         self.matrix.fill(0.0);
-        for channel in 0..self.channels {
-            let (row, share) = (mixed.row(channel), 1.0 / mixed.frames as f32);
-            // Differences from a sample lose nothing to an offset, and are zero if it is flat.
-            let mean = row[0] + row.iter().map(|x| (x - row[0]) * share).sum::<f32>();
-            let reach = row.iter().fold(0.0, |reach, x| (x - mean).abs().max(reach));
-            self.mean[channel] = mean;
-            if reach >= f32::MIN_POSITIVE {
-                let squares = row
-                    .iter()
-                    .map(|x| (x - mean) / reach)
-                    .map(|x| x * x * share);
-                self.matrix[channel * (self.channels + 1)] =
-                    1.0 / (reach * libm::sqrtf(squares.sum()));
+        for (channel, &reach) in reaches.iter().enumerate() {
+            let row = mixed.row(channel);
+            let picked = row.iter().step_by(row.len().div_ceil(GUESS_SAMPLES));
+            let share = 1.0 / picked.len() as f32;
+            self.origin[channel] = row[0] + picked.map(|x| (x - row[0]) * share).sum::<f32>();
+            if reach > FLAT {
+                self.matrix[channel * (self.channels + 1)] = 1.0 / reach;
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds the means, and makes the first rows of the matrix give white outputs.
+    #[inline(never)]
+    fn whiten(&mut self, mixed: Rows) -> Result<(), Error> {
+        let (channels, sources) = (self.channels, self.sources);
+        self.measure(mixed, channels);
+        self.standardise();
+        let weakest = self.decorrelate(channels);
+        if weakest < WELL_CONDITIONED {
+            // A source too weak for the first round to rank may lie along any of the last axes.
+            let count = if weakest > RESOLUTION {
+                sources
+            } else {
+                channels
+            };
+            self.measure(mixed, count);
+            if self.decorrelate(count) < RESOLUTION {
+                return Err(Error::RankLoss);
+            }
+        }
+        // Under a large offset, rounding alone can make dependent channels look independent.
+        for row in self.matrix.chunks_exact(channels).take(sources) {
+            let steps = row
+                .iter()
+                .zip(&*self.origin)
+                .map(|(weight, x)| weight * (x * f32::EPSILON));
+            if steps.map(|step| step * step).sum::<f32>() / 12.0 > MOSTLY_ROUNDING {
+                return Err(Error::RankLoss);
+            }
+        }
+        Ok(())
+    }
+
+    /// Leaves the covariance of the first `count` outputs, then their means, in the scratch.
+    #[inline(never)]
+    fn measure(&mut self, mixed: Rows, count: usize) {
+        let (moments, scratch) = self.scratch.split_at_mut(count * (count + 1));
+        let matrix = Rows::packed(self.matrix, count, self.channels);
+        let map = Affine {
+            origin: self.origin,
+            ..Affine::new(matrix, &[])
+        };
+        let Ok(()) = InOrder {
+            level: self.level,
+            mixed,
+            scratch,
+        }
+        .average(&Moments(map), moments);
+        centre(moments, count);
+    }
+
+    /// From the moments of a diagonal matrix's outputs, corrects the means and gives each output
+    /// unit variance, so that the channels' units do not matter.
+    fn standardise(&mut self) {
+        let size = self.channels;
+        let (covariance, means) = self.scratch.split_at_mut(size * size);
+        for i in 0..size {
+            let (weight, variance) = (&mut self.matrix[i * (size + 1)], covariance[i * (size + 1)]);
+            let (shift, factor) = if variance > 0.0 {
+                (means[i] / *weight, 1.0 / Real::sqrt(variance))
+            } else {
+                (0.0, 0.0)
+            };
+            let guess = self.origin[i];
+            self.origin[i] += shift;
+            self.remainder[i] = shift - (self.origin[i] - guess);
+            *weight *= factor;
+            for j in 0..size {
+                covariance[i * size + j] *= factor;
+                covariance[j * size + i] *= factor;
             }
         }
     }
 
-    /// Whitens the first `count` outputs of the present matrix, and returns the least variance
-    /// that they had in any direction.
-    fn whiten(&mut self, mixed: Rows, count: usize) -> f32 {
-        self.update_bias();
+    /// Turns the `count` measured outputs to their principal axes, at unit variance. Returns the
+    /// variance that the last one to be kept had.
+    #[inline(never)]
+    fn decorrelate(&mut self, count: usize) -> f32 {
         let mut scratch = &mut *self.scratch;
-        let moments = carve(&mut scratch, count * (count + 1));
-        let matrix = Rows::packed(self.matrix, count, self.channels);
-        let Ok(()) =
-            InOrder { mixed, scratch }.average(&Moments(Affine::new(matrix, self.bias)), moments);
-        centre(moments, count);
-
-        let (covariance, spare) = moments.split_at_mut(count * count);
-        let (variances, axes) = (
-            carve(&mut scratch, count),
-            carve(&mut scratch, count * count),
+        let mut take = |length| carve(&mut scratch, length);
+        let (covariance, spare) = (take(count * self.channels), take(count));
+        let (axes, variances) = (take(count * count), take(count));
+        principal_axes(
+            &mut covariance[..count * count],
+            RESOLUTION,
+            variances,
+            axes,
+            spare,
         );
-        principal_axes(covariance, RESOLUTION, variances, axes, spare);
-        let product = carve(&mut scratch, count * self.channels);
-        multiply(level(), Rows::packed(axes, count, count), matrix, product);
+        let (matrix, product) = (Rows::packed(self.matrix, count, self.channels), covariance);
+        multiply(
+            self.level,
+            Rows::packed(axes, count, count),
+            matrix,
+            product,
+        );
         self.matrix[..product.len()].copy_from_slice(product);
-        variances[count - 1]
+        variances[self.sources - 1]
     }
 
-    fn update_bias(&mut self) {
-        for (bias, row) in self
-            .bias
-            .iter_mut()
-            .zip(self.matrix.chunks_exact(self.channels))
-        {
-            *bias = -dot(row, self.mean);
+    /// Runs FastICA on the white outputs, and folds its rotation into the matrix.
+    #[inline(never)]
+    fn rotate(&mut self, mixed: Rows, settings: &Settings) -> Result<(), Error> {
+        let (level, channels, sources) = (self.level, self.channels, self.sources);
+        let mut scratch = &mut *self.scratch;
+        let means = carve(&mut scratch, FastIca::<f32>::means_len(sources));
+        let buffer = carve(&mut scratch, FastIca::<f32>::buffer_len(channels, sources));
+        let mut fit = FastIca::new(channels, sources, settings.seed, buffer, means);
+        let matrix = Rows::packed(self.matrix, sources, channels);
+        let whitening = Whitening {
+            matrix,
+            origin: self.origin,
+            mean: self.remainder,
+        };
+        let aim = Settings {
+            tolerance: settings.tolerance * AIM,
+            ..*settings
+        };
+        let Ok(reached) = fit.run(
+            &mut InOrder {
+                level,
+                mixed,
+                scratch,
+            },
+            whitening,
+            &aim,
+        );
+        let converged = reached
+            || fit
+                .changes
+                .iter()
+                .all(|&change| change < settings.tolerance);
+        (self.fitted, self.iterations) = (true, fit.iterations);
+
+        let unmixing = fit.unmixing(level, matrix);
+        self.matrix[..unmixing.values.len()].copy_from_slice(unmixing.values);
+        for (source, bias) in scratch[..sources].iter_mut().enumerate() {
+            *bias = -dot(unmixing.row(source), self.remainder);
+        }
+        self.remainder[..sources].copy_from_slice(&scratch[..sources]);
+        if converged {
+            Ok(())
+        } else {
+            Err(Error::NotConverged)
         }
     }
 }
 
-/// The best instruction set that can be found: at run time with the standard library, else the
-/// one compiled for.
-fn level() -> Level {
-    Level::try_detect().unwrap_or(Level::baseline())
+/// The largest distance of any value from `origin`, or NaN if there is one.
+#[inline(never)]
+fn reach(level: Level, values: &[f32], origin: f32) -> f32 {
+    // The bits of magnitudes sort as they do, with NaN last, and this maximum is vectorised.
+    let bits = values.iter().map(|x| (x - origin).abs().to_bits());
+    f32::from_bits(dispatch!(level, _ => bits.fold(0, u32::max)))
 }
 
-/// Visits borrowed samples from first to last.
-struct InOrder<'a> {
-    mixed: Rows<'a>,
-    scratch: &'a mut [f32],
-}
-
-impl Samples for InOrder<'_> {
-    type Total = f32;
-    type Error = Infallible;
-
-    fn level(&self) -> Level {
-        level()
-    }
-
-    fn average(&mut self, sum: &impl Sum, means: &mut [f32]) -> Result<(), Infallible> {
-        means.fill(0.0);
-        let values = &mut self.scratch[..sum.scratch_rows() * TILE];
-        let mut scratch = Tile {
-            values,
-            stride: TILE,
-        };
-        dispatch!(level(), simd => for start in (0..self.mixed.frames).step_by(TILE) {
-            sum.add(simd, self.mixed.tile(start, TILE), &mut scratch, means);
-        });
-        scale(means, 1.0 / self.mixed.frames as f32);
-        Ok(())
-    }
-}
+#[cfg(all(test, feature = "cli"))]
+mod tests;

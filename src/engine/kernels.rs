@@ -44,11 +44,13 @@ fn registers<S: Simd>(simd: S) -> Registers {
     }
 }
 
-/// The map `x ↦ matrix · x + bias`.
+/// The map `x ↦ matrix · (x − origin) + bias`.
 #[derive(Clone, Copy)]
 pub struct Affine<'a> {
     /// A row an output.
     pub matrix: Rows<'a>,
+    /// One value an input, or none. Unlike `bias`, it takes off a large offset without rounding.
+    pub origin: &'a [f32],
     /// One value an output, or none.
     pub bias: &'a [f32],
     /// Whether the matrix is zero above its diagonal, which halves the work.
@@ -59,6 +61,7 @@ impl<'a> Affine<'a> {
     pub fn new(matrix: Rows<'a>, bias: &'a [f32]) -> Self {
         Self {
             matrix,
+            origin: &[],
             bias,
             lower: false,
         }
@@ -111,7 +114,9 @@ fn project_by<S: Simd, const VECTORS: usize>(
         for row in 0..map.outputs() {
             for (frame, value) in output.row_mut(row, frames).iter_mut().enumerate() {
                 let terms = map.matrix.row(row).iter().enumerate();
-                *value = terms.fold(map.offset(row), |sum, (j, w)| sum + w * input.row(j)[frame]);
+                *value = terms.fold(map.offset(row), |sum, (j, weight)| {
+                    sum + weight * (input.row(j)[frame] - map.origin.get(j).unwrap_or(&0.0))
+                });
             }
         }
         return;
@@ -167,9 +172,18 @@ fn project_block<S: Simd, const ROWS: usize, const VECTORS: usize>(
     }
     for column in 0..columns {
         let frames = &input.values[column * input.stride + start..][..width];
+        let mut inputs = [S::f32s::splat(simd, 0.0); VECTORS];
+        for (vector, input) in inputs.iter_mut().enumerate() {
+            *input = load(simd, frames, vector);
+        }
+        if let Some(&origin) = map.origin.get(column) {
+            for input in &mut inputs {
+                *input -= origin;
+            }
+        }
         for (sums, weights) in sums.iter_mut().zip(weights) {
-            for (vector, sum) in sums.iter_mut().enumerate() {
-                *sum = load(simd, frames, vector).mul_add(weights[column], *sum);
+            for (sum, input) in sums.iter_mut().zip(inputs) {
+                *sum = input.mul_add(weights[column], *sum);
             }
         }
     }

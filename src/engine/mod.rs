@@ -35,6 +35,7 @@ mod decorrelate;
 pub(crate) mod eigen;
 pub(crate) mod fastica;
 mod ica;
+mod in_order;
 pub(crate) mod kernels;
 pub(crate) mod real;
 pub(crate) mod rows;

@@ -34,6 +34,7 @@ pub fn fit(
         let mean: Vec<f32> = view.mean.iter().map(|&mean| mean as f32).collect();
         let whitening = Whitening {
             matrix: matrix.affine().matrix,
+            origin: &[],
             mean: &mean,
         };
         fit.run(
