@@ -4,6 +4,7 @@ mod batch;
 mod console;
 mod entropy;
 mod exhibit;
+mod export;
 mod fit;
 mod fitting;
 mod input;
@@ -46,6 +47,7 @@ enum Command {
     Inspect(inspect::Inspect),
     Entropy(entropy::Entropy),
     Landscape(landscape::Landscape),
+    Export(export::Export),
 }
 
 /// How a command ended, other than with an error. Later ones outrank earlier ones in a batch.
@@ -92,6 +94,7 @@ fn run(cli: Cli, console: &Console) -> anyhow::Result<Status> {
         Command::Inspect(command) => command.run(console),
         Command::Entropy(command) => command.run(console),
         Command::Landscape(command) => command.run(console),
+        Command::Export(command) => command.run(console),
     }
 }
 

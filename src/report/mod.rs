@@ -1,5 +1,6 @@
 //! Results as people read them: terminal tables, plots and the HTML page.
 
+pub mod c_header;
 pub mod contents;
 pub mod entropy;
 pub mod plot;

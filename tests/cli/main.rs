@@ -4,6 +4,7 @@
 
 mod batches;
 mod entropy;
+mod export;
 mod landscape;
 mod models;
 mod outputs;
