@@ -1,11 +1,17 @@
 //! Blind source separation.
 //!
 //! The library's public part is [`engine`]: FastICA without the standard library or an
-//! allocator. Everything else serves the `ica` command and needs the `cli` feature.
+//! allocator. The `ffi` feature wraps it for C. Everything else serves the `ica` command and needs the `cli` feature.
 
 #![cfg_attr(not(any(feature = "cli", test)), no_std)]
 
+// Under an operating system, a static library takes its panic runtime from `std`.
+#[cfg(all(feature = "ffi", not(target_os = "none")))]
+extern crate std;
+
 pub mod engine;
+#[cfg(any(feature = "ffi", test))]
+mod ffi;
 
 // Imports run one way, from the top of this list to the bottom and on to `engine`.
 #[cfg(feature = "cli")]
