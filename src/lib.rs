@@ -18,6 +18,10 @@ mod ffi;
 #[doc(hidden)]
 pub mod cli;
 
+#[cfg(all(feature = "cli", any(test, fuzzing)))]
+#[doc(hidden)]
+pub mod fuzzing;
+
 #[cfg(feature = "cli")]
 mod formats;
 #[cfg(feature = "cli")]

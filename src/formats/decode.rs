@@ -79,6 +79,11 @@ pub trait Reader: Send {
     /// the whole frames that have arrived, and waits only if there are none.
     fn next(&mut self, chunk: &mut Chunk) -> io::Result<bool>;
 
+    /// Goes back to the first chunk, which only a stored input can do.
+    fn rewind(&mut self) -> io::Result<()> {
+        Err(io::ErrorKind::NotSeekable.into())
+    }
+
     /// What reading to the end gave reason to say.
     fn findings(&self) -> Vec<Finding> {
         Vec::new()

@@ -26,8 +26,12 @@ pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
     let (sample, big_endian) = sample_type(&header.dtype())?;
     let (frames, channels, planar) = match (header.shape(), options.transpose) {
         (&[frames], _) => (frames, 1, false),
-        (&[frames, channels], false) => (frames, channels, header.order() == Order::Fortran),
-        (&[channels, frames], true) => (frames, channels, header.order() == Order::C),
+        (&[frames, channels] | &[1, frames, channels], false) => {
+            (frames, channels, header.order() == Order::Fortran)
+        }
+        (&[channels, frames] | &[1, channels, frames], true) => {
+            (frames, channels, header.order() == Order::C)
+        }
         (shape, _) => {
             return Err(invalid(format!(
                 "the array has {} dimensions, and a recording has two. Reshape it to samples by \
@@ -126,6 +130,7 @@ fn sample_type(dtype: &DType) -> io::Result<(Sample, bool)> {
         let sample = match (plain.type_char(), plain.size_field() as usize) {
             (TypeChar::Int, bytes) => Some(Sample::Signed(bytes)),
             (TypeChar::Uint | TypeChar::Bool, bytes) => Some(Sample::Unsigned(bytes)),
+            (TypeChar::Float, 2) => Some(Sample::F16),
             (TypeChar::Float, 4) => Some(Sample::F32),
             (TypeChar::Float, 8) => Some(Sample::F64),
             _ => None,

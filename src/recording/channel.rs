@@ -13,6 +13,8 @@ pub enum Role {
     /// Event codes, a trigger or a status word.
     Marker,
     Text,
+    /// A column with no values, as far as can be seen.
+    Empty,
     /// A signal that is not sampled at the recording's rate.
     OtherRate,
 }
@@ -26,6 +28,7 @@ impl Role {
             Self::Index => "index",
             Self::Marker => "marker",
             Self::Text => "text",
+            Self::Empty => "empty",
             Self::OtherRate => "another rate",
         }
     }

@@ -291,3 +291,9 @@ pub fn assert_separated(estimates: &Rows, sources: &Rows, decibels: f64) {
         "{scores:.1?} dB"
     );
 }
+
+/// One `field` of each channel in what `ica inspect --json` printed.
+pub fn column<'a>(report: &'a Value, field: &'a str) -> impl Iterator<Item = &'a Value> {
+    let channels = report["channels"].as_array().unwrap();
+    channels.iter().map(move |channel| &channel[field])
+}

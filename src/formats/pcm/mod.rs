@@ -125,7 +125,7 @@ impl Decoder for Pcm {
     }
 
     fn always_finite(&self) -> bool {
-        !matches!(self.sample, Sample::F32 | Sample::F64)
+        !matches!(self.sample, Sample::F16 | Sample::F32 | Sample::F64)
     }
 }
 

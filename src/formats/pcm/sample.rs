@@ -7,6 +7,7 @@ pub enum Sample {
     Unsigned(usize),
     /// 24 bits in the low end of four bytes.
     Low24,
+    F16,
     F32,
     F64,
     ALaw,
@@ -18,6 +19,7 @@ impl Sample {
         match self {
             Self::Signed(bytes) | Self::Unsigned(bytes) => bytes,
             Self::Low24 | Self::F32 => 4,
+            Self::F16 => 2,
             Self::F64 => 8,
             Self::ALaw | Self::MuLaw => 1,
         }
@@ -27,7 +29,7 @@ impl Sample {
     #[inline(always)]
     pub fn full_scale(self) -> f64 {
         let bytes = match self {
-            Self::F32 | Self::F64 => return 1.0,
+            Self::F16 | Self::F32 | Self::F64 => return 1.0,
             Self::Signed(bytes) | Self::Unsigned(bytes) => bytes,
             Self::Low24 => 3,
             Self::ALaw | Self::MuLaw => 2,
@@ -49,11 +51,27 @@ impl Sample {
             Self::Signed(_) => ((word << spare) as i64 >> spare) as f64,
             Self::Unsigned(_) => word as f64,
             Self::Low24 => ((word << 40) as i64 >> 40) as f64,
+            Self::F16 => expand_half(word as u16),
             Self::F32 => f32::from_bits(word as u32).into(),
             Self::F64 => f64::from_bits(word),
             Self::ALaw => expand_a_law(word as u8).into(),
             Self::MuLaw => expand_mu_law(word as u8).into(),
         }
+    }
+}
+
+/// IEEE 754 half precision: a sign, five bits of exponent and ten of fraction.
+fn expand_half(code: u16) -> f64 {
+    let magnitude = match (i32::from(code >> 10 & 31), f64::from(code & 1023)) {
+        (0, fraction) => fraction * 2f64.powi(-24),
+        (31, 0.0) => f64::INFINITY,
+        (31, _) => f64::NAN,
+        (exponent, fraction) => (1024.0 + fraction) * 2f64.powi(exponent - 25),
+    };
+    if code >> 15 == 0 {
+        magnitude
+    } else {
+        -magnitude
     }
 }
 

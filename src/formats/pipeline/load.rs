@@ -174,6 +174,12 @@ impl Spread {
         if frames == 0 {
             bail!("{name} holds no samples");
         }
+        if frames < self.channels as u64 && !first.description.audio {
+            bail!(
+                "{name}: too few samples: it has {frames}, for {} channels. If each row is a channel, use --transpose",
+                self.channels
+            );
+        }
         if lacking > 0 {
             let (count, worst) = self
                 .missing

@@ -1,11 +1,11 @@
 //! An open recording, and passes over its chunks.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail};
 
 use super::relay::{Relay, Stage, Turn};
-use crate::formats::input::Store;
+
 use crate::formats::{
     self, Body, Chunk, Decoder, Format, Indexed, Input, Opened, ReadOptions, Reader, Values,
 };
@@ -31,8 +31,8 @@ pub struct Recording {
     /// The values of those chunks of a table that a fit has kept, to save parsing them again.
     pub(super) parsed: Vec<Option<Values>>,
     chunks: Chunks,
-    /// All that is needed to open it again, unless it is a pipe.
-    stored: Option<(Arc<Store>, ReadOptions)>,
+    /// Its size in bytes, unless it is a pipe.
+    stored: Option<u64>,
 }
 
 enum Chunks {
@@ -44,7 +44,7 @@ enum Chunks {
 impl Recording {
     /// Reads the header. Only a stored input can be read more than once.
     pub fn open(name: String, input: Input, options: &ReadOptions) -> Result<Self> {
-        let stored = input.store().map(|store| (store.clone(), *options));
+        let stored = input.store().map(|store| store.length());
         let opened = formats::open(input, options).with_context(|| name.clone())?;
         Ok(Self {
             stored,
@@ -126,27 +126,14 @@ impl Recording {
             Chunks::Sequential(reader) => {
                 let (reader, used) = &mut *reader.lock().expect("one pass runs at a time");
                 if std::mem::replace(used, true) {
-                    *reader = self.reopen().with_context(named)?;
+                    reader.rewind().with_context(named)?;
                 }
                 Relay::default().run(
-                    self.stored
-                        .as_ref()
-                        .is_some_and(|(store, _)| store.length() > WORTH_THREADS),
+                    self.stored.is_some_and(|length| length > WORTH_THREADS),
                     |_, (chunk, _): &mut (Chunk, W)| reader.next(chunk).with_context(named),
                     |turn, (chunk, work)| visit(chunk, turn, work),
                 )
             }
-        }
-    }
-
-    fn reopen(&self) -> Result<Box<dyn Reader>> {
-        let (store, options) = self
-            .stored
-            .as_ref()
-            .context("a pipe cannot be read twice")?;
-        match formats::open(store.clone().into(), options)?.body {
-            Body::Sequential(reader) => Ok(reader),
-            Body::Indexed(_) => bail!("the file changed while it was being read"),
         }
     }
 

@@ -145,7 +145,7 @@ fn refusal(channel: &Channel) -> Option<&'static str> {
         Role::Time => Some("is a time column"),
         Role::Text => Some("holds text"),
         Role::OtherRate => Some("is sampled at another rate"),
-        Role::Signal | Role::Index | Role::Marker => None,
+        Role::Signal | Role::Index | Role::Marker | Role::Empty => None,
     }
 }
 

@@ -6,6 +6,9 @@ const GAP: f64 = 20.0;
 /// The most by which a measured rate is moved to reach a round one.
 const MAX_ROUNDING: f64 = 0.01;
 
+/// Jittery times come from another clock than the samples, and two crystals differ by this much.
+const CLOCK_DRIFT: f64 = 2e-4;
+
 /// The values of a column at some of its rows, in order.
 pub struct Series(pub Vec<(u64, f64)>);
 
@@ -48,14 +51,15 @@ impl Series {
 
     /// Whether it rises at one pace in most parts of the recording, which a drift does not.
     pub fn keeps_pace(&self) -> bool {
-        const PARTS: usize = 8;
-        let intervals: Vec<(f64, f64)> = self.intervals().collect();
-        let pace = |part: &[(f64, f64)]| {
-            let sum = |of: fn(&(f64, f64)) -> f64| part.iter().map(of).sum::<f64>();
-            sum(|interval| interval.1) / sum(|interval| interval.0)
-        };
-        let parts = intervals.chunks(intervals.len().div_ceil(PARTS).max(1));
-        let paces: Vec<f64> = parts.map(pace).collect();
+        const PARTS: u64 = 8;
+        let rows = self.0.last().map_or(1, |last| last.0 + 1);
+        let parts = self
+            .0
+            .chunk_by(|a, b| a.0 * PARTS / rows == b.0 * PARTS / rows);
+        let marks = parts.map(|part| part[0]).chain(self.0.last().copied());
+        let coarse = Self(marks.collect());
+        let paces = coarse.intervals().filter(|&(rows, _)| rows > 0.0);
+        let paces: Vec<f64> = paces.map(|(rows, change)| change / rows).collect();
         let usual = median(paces.clone()).unwrap_or(0.0);
         let near = |pace: &&f64| (**pace - usual).abs() < 0.1 * usual;
         paces.len() >= 2 && paces.iter().filter(near).count() * 4 >= paces.len() * 3
@@ -98,7 +102,12 @@ impl Series {
             .map(|step| (step - span / rows).abs())
             .fold(0.0, f64::max);
         let rate = rows / (span * seconds);
-        let doubt = (jitter / span).clamp(1e-9, MAX_ROUNDING);
+        let floor = if jitter > 0.1 * span / rows {
+            CLOCK_DRIFT
+        } else {
+            1e-9
+        };
+        let doubt = (jitter / span).clamp(floor, MAX_ROUNDING);
         (rate.is_normal() && rate > 0.0).then(|| roundest(rate, doubt))
     }
 }

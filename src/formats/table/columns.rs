@@ -20,6 +20,9 @@ const RUN_ROWS: usize = 8;
 /// The most values that a marker may have: those of an 8-bit trigger port.
 const MAX_MARKER_VALUES: usize = 256;
 
+/// The fewest rows in which a column can be seen to count.
+pub const TREND_ROWS: usize = 4;
+
 /// With fewer rows than this, a smooth signal can look like a jittery clock.
 const CLOCK_ROWS: usize = 64;
 
@@ -104,6 +107,8 @@ impl Survey {
             (Role::Time, clock::seconds_of(cells()).rate(1.0))
         } else if names::may_be_marker(name) && is_marker(&series) {
             (Role::Marker, None)
+        } else if series.0.is_empty() && kinds.is_empty() {
+            (Role::Empty, None)
         } else if !numeric {
             (Role::Text, None)
         } else if self.is_sparse(&series) {
@@ -180,13 +185,19 @@ fn counting_role(series: &Series, name: &str, is_first: bool) -> Role {
     if names::is_time(name) && series.runs_one_way() {
         return Role::Time;
     }
+    // The first rows of a live pipe show no trend yet. A model can still claim an index.
+    if series.0.len() < TREND_ROWS {
+        let is_named =
+            is_first && (names::may_be_time(name) || (is_whole && names::may_be_index(name)));
+        return if is_named { Role::Index } else { Role::Signal };
+    }
     if counts && (names::may_be_index(name) || (is_first && unnamed && wraps_in_binary(series))) {
         return Role::Index;
     }
     if !(series.runs_one_way() && series.keeps_pace()) {
         let is_epoch =
             series.runs_one_way() && series.epoch_unit().is_some() && series.usual_step().is_some();
-        let restarts = names::may_be_time(name) && series.is_even(0.01);
+        let restarts = is_first && names::may_be_time(name) && series.is_even(0.01);
         return if is_epoch || restarts {
             Role::Time
         } else {

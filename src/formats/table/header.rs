@@ -1,4 +1,4 @@
-//! The top of a table: its separator, what comes before the data, and the names of its columns.
+//! The top of a table: what comes before the data, and the names of its columns.
 
 use std::collections::HashSet;
 use std::io;
@@ -6,62 +6,14 @@ use std::io;
 use super::names;
 use super::number::Kind;
 use super::rows::{self, SPACES};
-use crate::formats::invalid;
-
-/// The separators that are tried. Of two that fit equally well, the earlier is taken.
-const SEPARATORS: [u8; 4] = *b"\t;|,";
-
-/// How many rows show what the data looks like.
-const PROBE_ROWS: usize = 24;
+use super::separator::probe;
+use crate::formats::{MAX_CHANNELS, invalid};
 
 /// The most rows that a header may have: groups, names, the index's name and units.
 const MAX_HEADER_ROWS: usize = 4;
 
-/// Some rows spread over the second half of `rows`, which is past any title.
-fn probe<T>(rows: &[T]) -> impl Iterator<Item = &T> + Clone {
-    let half = &rows[rows.len() / 2..];
-    half.iter()
-        .rev()
-        .step_by(half.len().div_ceil(PROBE_ROWS).max(1))
-}
-
-/// The separator that leaves the least of the rows of `text` unexplained as numbers or times.
-pub fn separator(text: &[u8]) -> u8 {
-    let has_data =
-        |line: &&[u8]| line.iter().any(u8::is_ascii_digit) && rows::comment(line).is_none();
-    let mut start = 0;
-    let ends = memchr::memchr2_iter(b'\n', b'\r', text).chain([text.len()]);
-    let lines = ends.map(|end| &text[std::mem::replace(&mut start, end + 1)..end]);
-    let lines: Vec<&[u8]> = lines.filter(has_data).collect();
-    let is_datum = |cell: &[u8]| Kind::of(cell).is_datum();
-    let fit = |separator: u8| {
-        let (mut divided, mut unexplained) = (0, 0);
-        for line in probe(&lines) {
-            let line = &line[..line.len().min(1 << 12)];
-            // A line that is part of a quoted cell may not parse, and then does not count.
-            let _ = rows::each(line, 1, separator, |row| {
-                let words = row.cells.iter().filter(|cell| !is_datum(cell));
-                // In `1,5 2,5` it is the spaces that separate, which `5 2` gives away.
-                let joins_numbers = |cell: &&[u8]| {
-                    let mut parts = Vec::new();
-                    rows::split(cell, SPACES, &mut parts);
-                    parts.len() > 1 && parts.iter().all(|part| Kind::of(part) == Kind::Number)
-                };
-                let splits = row.cells.len() > 1 && row.cells.iter().any(|cell| is_datum(cell));
-                divided += usize::from(splits && !words.clone().any(joins_numbers));
-                unexplained += words.map(|cell| cell.trim_ascii().len()).sum::<usize>();
-                Ok(())
-            });
-        }
-        (divided * 2 > probe(&lines).count()).then_some((unexplained, separator))
-    };
-    let best = SEPARATORS
-        .into_iter()
-        .filter_map(fit)
-        .min_by_key(|fit| fit.0);
-    // Failing all, a table of one column can have spaces in its name.
-    best.or_else(|| fit(SPACES)).map_or(b',', |fit| fit.1)
-}
+/// The most rows of titles and settings that are passed over.
+const MAX_PREAMBLE_ROWS: usize = 10_000;
 
 /// A row at the top of the table that is not blank.
 struct Line<'a> {
@@ -97,6 +49,16 @@ fn filled_width(cells: &[String]) -> usize {
         .iter()
         .rposition(|cell| !cell.is_empty())
         .map_or(0, |last| last + 1)
+}
+
+fn check_width(columns: usize) -> io::Result<()> {
+    if columns <= MAX_CHANNELS {
+        return Ok(());
+    }
+    Err(invalid(format!(
+        "there are {columns} columns, past the limit of {MAX_CHANNELS} channels. If each row is a \
+         channel, use --transpose"
+    )))
 }
 
 /// What the rows of data look like.
@@ -229,13 +191,14 @@ impl Header {
         let cells = |index: usize| table[index].cells(separator);
         let usual: Vec<Vec<String>> = probe(&table).map(|line| line.cells(separator)).collect();
         let shape = Shape::of(&usual);
-        let plain = (0..table.len()).find(|&index| shape.is_plain_data(&cells(index)));
-        let Some(mut first) = plain
-            .or(table.len().checked_sub(1))
-            .filter(|_| shape.needed() > 0)
-        else {
+        if shape.needed() == 0 {
             return Ok(None);
-        };
+        }
+        check_width(shape.numeric.len())?;
+        let last = MAX_PREAMBLE_ROWS.min(table.len() - 1);
+        let mut first = (0..last)
+            .find(|&index| shape.is_plain_data(&cells(index)))
+            .unwrap_or(last);
         while first > 0 && shape.is_data(&cells(first - 1)) {
             first -= 1;
         }
@@ -257,6 +220,7 @@ impl Header {
             );
         }
         let (names, units, rows) = shape.join(stack);
+        check_width(names.len())?;
         Ok(Some(Self {
             offset: table[first].offset,
             line: table[first].number,

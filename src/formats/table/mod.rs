@@ -10,6 +10,7 @@ mod header;
 mod names;
 mod number;
 mod rows;
+mod separator;
 mod text;
 mod transpose;
 mod write;
@@ -20,11 +21,9 @@ use std::time::{Duration, Instant};
 pub use names::may_be_marker;
 pub use write::{defused, encoder};
 
-use super::{
-    Body, Cells, Chunk, Decoder, Format, Input, MAX_CHANNELS, Opened, ReadOptions, Values, invalid,
-};
+use super::{Body, Cells, Chunk, Decoder, Format, Input, Opened, ReadOptions, Values, invalid};
 use crate::recording::{Block, Description, Role};
-use columns::{Column, Survey};
+use columns::{Column, Survey, TREND_ROWS};
 use header::Header;
 use number::Notation;
 use rows::{Row, SPACES};
@@ -37,9 +36,6 @@ const MAX_HEAD_BYTES: usize = 4 * MAX_ROW_BYTES;
 /// How much of a pipe is surveyed, and how long that is waited for once rows have come.
 const PIPE_SURVEY_BYTES: usize = 1 << 20;
 const PIPE_PATIENCE: Duration = Duration::from_millis(200);
-
-/// The fewest rows of data that tell a header from data, and a clock from a signal.
-const ENOUGH_ROWS: usize = 4;
 
 /// How a table is written.
 #[derive(Clone, Copy, Debug)]
@@ -175,18 +171,14 @@ fn read_header(text: &mut Text, is_pipe: bool) -> io::Result<(u8, Header)> {
             limit
         };
         while text.ahead().len() <= wanted && text.read_more(deadline)? {}
+        let is_waiting = !text.ended() && text.ahead().len() <= limit;
         let head = whole_lines(text, limit);
-        let separator = header::separator(head);
+        let separator = separator::find(head);
         let is_all = (text.ended() && text.ahead().len() <= limit) || limit >= MAX_HEAD_BYTES;
         match Header::find(head, separator)? {
-            Some(header) if header.names.len() > MAX_CHANNELS => {
-                return Err(invalid(format!(
-                    "there are {} columns, past the limit of {MAX_CHANNELS} channels. If each \
-                     row is a channel, use --transpose",
-                    header.names.len()
-                )));
-            }
-            Some(header) if is_all || header.data_rows >= ENOUGH_ROWS => {
+            Some(header)
+                if is_all || header.data_rows >= TREND_ROWS || (is_waiting && header.rows > 0) =>
+            {
                 return Ok((separator, header));
             }
             None if is_all => return Err(no_data(text.ahead())),
@@ -236,6 +228,12 @@ impl Table {
                      row, or start it with # to skip it",
                     row.line,
                     if cells == 1 { "cell" } else { "cells" }
+                )));
+            }
+            if !self.columns[0].numeric && names::is_summary(row.cells[0]) {
+                return Err(invalid(format!(
+                    "line {} sums up the others, and is no sample. Remove it, or start it with #",
+                    row.line
                 )));
             }
             visit(row)

@@ -55,7 +55,10 @@ pub fn is_time(name: &str) -> bool {
 
 /// Whether `name` could be short for a time, as `t` and `ms` are, or could name a signal.
 pub fn may_be_time(name: &str) -> bool {
-    has_word(name, "t ts tick") || seconds_in(name).is_some()
+    let is_short = |word: &String| has_word(word, "t ts tick") || seconds_in(word).is_some();
+    // `T7` is an electrode, and `s1` a sensor.
+    let (words, numbered) = (words(name), name.contains(char::is_numeric));
+    !numbered && !words.is_empty() && words.iter().all(is_short)
 }
 
 /// Whether `name` could stand over a row number or a counter.
@@ -69,6 +72,16 @@ pub fn may_be_marker(name: &str) -> bool {
     let list = "marker mark event trigger trig dtrig status label class stim sti stimulus \
         annotation condition target state trial epoch flag";
     has_word(name, list)
+}
+
+/// Whether `label` is what a spreadsheet puts before a row of totals.
+pub fn is_summary(label: &[u8]) -> bool {
+    let label = label.trim_ascii();
+    let label = label.strip_suffix(b":").unwrap_or(label);
+    let labels = ["total", "totals", "grand total", "sum", "average"];
+    labels
+        .iter()
+        .any(|known| label.eq_ignore_ascii_case(known.as_bytes()))
 }
 
 /// The length in seconds of the unit of time that `name` mentions.

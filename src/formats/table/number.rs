@@ -8,6 +8,9 @@ use crate::formats::{Decimal, invalid};
 /// Marks that can only group thousands: spaces of three widths, and apostrophes.
 const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
 
+/// The cells of one column that settle which decimal mark it has.
+const VOTES: usize = 16;
+
 /// How the numbers of one table are written.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Notation {
@@ -32,17 +35,20 @@ impl Notation {
     where
         C: Iterator<Item = (u64, &'a [u8])>,
     {
-        let (mut points, mut commas, mut any_comma, mut doubt) = (0, 0, false, None);
+        let (mut points, mut commas, mut doubt) = (0, 0, None);
         for (column, cells) in columns.enumerate() {
             let (mut open, mut small_whole) = (None, false);
+            let enough = points + commas + VOTES;
             for (line, cell) in cells {
+                if points + commas == enough {
+                    break;
+                }
                 let cell = cell.trim_ascii();
                 let is_number = |notation: Self| notation.read(cell).is_some_and(f64::is_finite);
                 match cell.iter().rfind(|byte| b".,".contains(byte)) {
                     None => small_whole |= cell.len() <= 4 && is_number(Self::POINT),
                     Some(&mark) if could_be_thousands(cell) => {
-                        any_comma |= mark == b',';
-                        open = open.or(Some((line, cell, mark)));
+                        open = open.or(Some((line, cell, mark)))
                     }
                     Some(b'.') => points += usize::from(is_number(Self::POINT)),
                     Some(_) => commas += usize::from(is_number(Self::COMMA)),
@@ -61,7 +67,7 @@ impl Notation {
                  thousands. Name the decimal mark with --decimal point or --decimal comma",
                 cell.escape_ascii()
             ))),
-            _ if commas > points || (points == 0 && any_comma) => Ok(Self::COMMA),
+            _ if commas > points || (points == 0 && separator == b';') => Ok(Self::COMMA),
             _ => Ok(Self::POINT),
         }
     }
@@ -70,20 +76,19 @@ impl Notation {
     #[inline]
     pub fn read(self, cell: &[u8]) -> Option<f64> {
         let cell = cell.trim_ascii();
-        let mut copy = [0; 32];
-        let plain = match (self.decimal, copy.get_mut(..cell.len())) {
-            (Decimal::Point, _) => cell,
-            (Decimal::Comma, None) => &[],
-            (Decimal::Comma, Some(copy)) => {
+        let mut copy;
+        let plain = match self.decimal {
+            Decimal::Point => cell,
+            Decimal::Comma => {
+                copy = [0; 32];
                 for (to, &from) in copy.iter_mut().zip(cell) {
                     *to = swap_marks(from);
                 }
-                copy
+                copy.get(..cell.len()).unwrap_or_default()
             }
         };
         match fast_float2::parse::<f64, _>(plain) {
-            Ok(value) if value.is_finite() => Some(value),
-            Ok(value) => value.is_nan().then_some(value),
+            Ok(value) => (!value.is_infinite()).then_some(value),
             Err(_) if is_missing(cell) => Some(f64::NAN),
             Err(_) => self.read_typeset(cell),
         }
@@ -133,7 +138,7 @@ impl Notation {
         } else if other.read(cell).is_some() {
             format!(
                 "\"{shown}\" is not a number in a table with a decimal {mark}. Correct it, or \
-                 pass --decimal {mark} if its mark groups thousands"
+                 name the decimal mark with --decimal: the other mark then groups thousands"
             )
         } else if is_dressed_number(cell) {
             format!(

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 
-use memchr::{memchr, memchr_iter, memchr2, memchr2_iter, memchr3};
+use memchr::{memchr, memchr2, memchr2_iter, memchr3};
 
 use crate::formats::invalid;
 
@@ -67,7 +67,9 @@ pub fn count_lines(text: &[u8]) -> u64 {
 pub fn comment(text: &[u8]) -> Option<&[u8]> {
     match text.trim_ascii_start() {
         cell if is_spreadsheet_error(cell) => None,
-        [b'#' | b'%', rest @ ..] | [b'/', b'/', rest @ ..] => Some(rest),
+        [b'#' | b'%', rest @ ..] | [b'/', b'/', rest @ ..] | [b'`', b'`', b'`', rest @ ..] => {
+            Some(rest)
+        }
         _ => None,
     }
 }
@@ -136,10 +138,21 @@ pub fn split<'a>(text: &'a [u8], separator: u8, cells: &mut Vec<&'a [u8]>) {
         return cells.extend(pieces.filter(|piece| !piece.is_empty()));
     }
     let mut start = 0;
-    for end in memchr_iter(separator, text) {
-        cells.push(&text[start..end]);
-        start = end + 1;
+    let mut cut = |end: usize| cells.push(&text[std::mem::replace(&mut start, end + 1)..end]);
+    // Cells are too short for memchr to pay, so this tests eight bytes at a time in a word.
+    const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
+    let (words, rest) = text.as_chunks();
+    for (index, &word) in words.iter().enumerate() {
+        let differs = u64::from_le_bytes(word) ^ u64::from_ne_bytes([separator; 8]);
+        let mut found = !(((differs & LOW_BITS) + LOW_BITS) | differs | LOW_BITS);
+        while found != 0 {
+            cut(8 * index + found.trailing_zeros() as usize / 8);
+            found &= found - 1;
+        }
     }
+    (text.len() - rest.len()..text.len())
+        .filter(|&at| text[at] == separator)
+        .for_each(cut);
     cells.push(&text[start..]);
 }
 
@@ -217,7 +230,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn rows_are_those_of_the_csv_crate(text in "[a,\"\r\n]{0,24}\n") {
+        fn rows_are_those_of_the_csv_crate(text in "([a,]{0,12}|[a,\"\r\n]){0,16}\n") {
             let mut builder = csv::ReaderBuilder::new();
             let reader = builder.has_headers(false).flexible(true).from_reader(text.as_bytes());
             let expected: Vec<Vec<Vec<u8>>> = reader

@@ -1,13 +1,14 @@
 //! The text of a file or a pipe, handed on in whole rows.
 
 use std::io::{self, Read};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::rows;
-use crate::formats::{Chunk, Input, Reader, invalid};
+use crate::formats::{Chunk, Input, Reader, Store, invalid};
 
 /// The longest row: 256 bytes for each of the most channels that a recording may have.
 pub const MAX_ROW_BYTES: usize = 1 << 20;
@@ -28,7 +29,7 @@ pub fn decoded(input: Input) -> impl Read + Send {
 }
 
 enum Feed {
-    Stored(Box<dyn Read + Send>),
+    Stored(Arc<Store>, Box<dyn Read + Send>),
     /// Read by a thread of its own, so that a wait for it can time out.
     Live(Receiver<io::Result<Vec<u8>>>),
 }
@@ -44,9 +45,9 @@ pub struct Text {
 
 impl Text {
     pub fn new(input: Input) -> Self {
-        let (stored, mut text) = (input.store().is_some(), decoded(input));
-        let feed = if stored {
-            Feed::Stored(Box::new(text))
+        let (store, mut text) = (input.store().cloned(), decoded(input));
+        let feed = if let Some(store) = store {
+            Feed::Stored(store, Box::new(text))
         } else {
             let (sender, receiver) = mpsc::sync_channel(8);
             std::thread::spawn(move || {
@@ -82,10 +83,13 @@ impl Text {
     pub fn read_more(&mut self, deadline: Option<Instant>) -> io::Result<bool> {
         self.buffer.drain(..std::mem::take(&mut self.start));
         self.ended = match &mut self.feed {
-            Feed::Stored(text) => {
-                let mut piece = text.take(READ_BYTES as u64);
-                self.buffer.reserve(READ_BYTES);
-                piece.read_to_end(&mut self.buffer)? == 0
+            Feed::Stored(store, text) => {
+                let filled = self.buffer.len();
+                self.buffer
+                    .resize(filled + READ_BYTES.min(store.length() as usize), 0);
+                let count = text.read(&mut self.buffer[filled..])?;
+                self.buffer.truncate(filled + count);
+                count == 0
             }
             Feed::Live(pieces) => {
                 let left = |deadline: Instant| deadline.saturating_duration_since(Instant::now());
@@ -114,6 +118,7 @@ impl Text {
         self.start = offset.min(self.buffer.len());
         Ok(Body {
             text: self,
+            top: (offset, line),
             line,
             separator,
             chunk_rows,
@@ -133,6 +138,9 @@ pub fn too_long(line: u64) -> io::Error {
 /// The text below the header.
 pub struct Body {
     text: Text,
+    /// The offset and the line of the first row.
+    top: (usize, u64),
+    /// The line of the next row.
     line: u64,
     separator: u8,
     chunk_rows: usize,
@@ -193,5 +201,14 @@ impl Reader for Body {
         taken.text.clone_into(&mut chunk.bytes);
         chunk.position = taken.line;
         Ok(true)
+    }
+
+    fn rewind(&mut self) -> io::Result<()> {
+        let Feed::Stored(store, _) = &self.text.feed else {
+            return Err(io::ErrorKind::NotSeekable.into());
+        };
+        let (text, (offset, line)) = (Text::new(store.clone().into()), self.top);
+        *self = text.body(offset, line, self.separator, self.chunk_rows)?;
+        Ok(())
     }
 }

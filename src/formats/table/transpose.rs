@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use super::number::Kind;
-use super::{header, rows, text};
+use super::{rows, separator, text};
 use crate::formats::{Cells, Input, MAX_CHANNELS, invalid};
 
 /// The largest table that is transposed, which has to be done in memory.
@@ -29,14 +29,14 @@ pub fn transpose(input: Input) -> io::Result<Transposed> {
             "--transpose takes tables of up to 1 GiB. Save it with a column a channel, or as NPY",
         ));
     }
-    let separator = header::separator(&text);
+    let separator = separator::find(&text);
     let (mut channels, mut lines, mut start) = (Vec::new(), Vec::new(), 0);
     let mut length = 0;
     rows::each(&text, 1, separator, |row| {
         let is_title = || {
             row.cells
                 .iter()
-                .filter(|cell| Kind::of(cell).is_datum())
+                .filter(|cell| !cell.trim_ascii().is_empty() && Kind::of(cell) != Kind::Word)
                 .take(2)
                 .count()
                 < 2

@@ -6,7 +6,7 @@ use std::io;
 
 use super::number::Notation;
 use super::{Dialect, Table};
-use crate::formats::{Cells, Chunk, Decimal, Encoder, Format, Layout};
+use crate::formats::{Cells, Chunk, Encoder, Format, Layout};
 use crate::recording::{Block, Role};
 
 /// The encoder of a table.
@@ -21,9 +21,12 @@ pub fn encoder<'a>(layout: Layout<'a>) -> Box<dyn Encoder + 'a> {
         notation: Notation::default(),
         line_end: b"\n",
     };
-    let dialect = table
+    let mut dialect = table
         .filter(|_| layout.own_dialect)
         .map_or(plain, |table| table.dialect);
+    if dialect.separator == b',' {
+        dialect.notation = plain.notation;
+    }
     let channels = &layout.input.channels;
     let is_signal = |channel: &usize| channels[*channel].role == Role::Signal;
     let passed: Vec<usize> = (0..channels.len())
@@ -33,7 +36,7 @@ pub fn encoder<'a>(layout: Layout<'a>) -> Box<dyn Encoder + 'a> {
     let source = table.map(|table| table.dialect.notation);
     Box::new(Writer {
         leading: passed.partition_point(|&channel| channel < first_signal),
-        respelled: source.filter(|source| source.decimal == Decimal::Comma && !layout.own_dialect),
+        respelled: source.filter(|source| source.decimal != dialect.notation.decimal),
         passed,
         dialect,
         layout,

@@ -1,0 +1,5 @@
+//! Tables, NPY, EDF, BDF and WAV, told apart by their content.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| ica::fuzzing::recording(bytes));

@@ -1,0 +1,396 @@
+//! Tables as people have them, and as `ica` writes them.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+use crate::support::{Folder, assert_separated, column, easy_sources, mix, rng};
+
+const ROWS: usize = 600;
+
+/// `rows` lines of text, each made by `line` from its number and two mixed signals.
+fn lines(rows: usize, line: impl Fn(usize, f64, f64) -> String) -> String {
+    let mut rng = rng(1);
+    let sources = easy_sources(&mut rng, 2, rows);
+    let mixed = mix(&mut rng, &sources, 2);
+    (0..rows)
+        .map(|row| line(row, mixed[0][row], mixed[1][row]) + "\n")
+        .collect()
+}
+
+/// A time column at 250 Hz and two signals, with no header.
+fn body(rows: usize) -> String {
+    lines(rows, |row, a, b| {
+        format!("{:.3},{a:.4},{b:.4}", row as f64 / 250.0)
+    })
+}
+
+fn holding(content: impl AsRef<[u8]>) -> Folder {
+    let folder = Folder::new();
+    folder.write("in.txt", content);
+    folder
+}
+
+fn inspect(content: impl AsRef<[u8]>) -> Value {
+    holding(content).json("inspect in.txt")
+}
+
+/// One field of every channel, joined by bars.
+fn fields(report: &Value, field: &str) -> String {
+    let texts: Vec<&str> = column(report, field)
+        .map(|value| value.as_str().unwrap_or(""))
+        .collect();
+    texts.join("|")
+}
+
+fn stdout(folder: &Folder, arguments: &str) -> String {
+    let done = folder.ica(arguments).assert().success();
+    String::from_utf8(done.get_output().stdout.clone()).unwrap()
+}
+
+#[test]
+fn every_dialect_gives_the_same_sources() {
+    let plain = format!("time,a,b\n{}", body(ROWS));
+    let utf16 = format!("\u{feff}{plain}");
+    let mut dialects = vec![utf16.encode_utf16().flat_map(u16::to_le_bytes).collect()];
+    let texts = [
+        format!("\u{feff}{plain}"),
+        plain.replace('\n', "\r\n"),
+        plain.replace('\n', "\r"),
+        plain.replace('\n', "\n\n"),
+        plain.replace('\n', ",\n") + ",,,\n,,,\n",
+        plain.replace(',', "\t"),
+        plain.replace(',', "   "),
+        plain.replace(',', ";").replace('.', ","),
+        plain.replace(',', " ").replace('.', ","),
+        plain
+            .lines()
+            .map(|line| format!("\"{}\"\n", line.replace(',', "\",\"").replace('.', ",")))
+            .collect(),
+        format!("Session 3, left arm,,\n,,\nGain,24,\n# note\n{plain}"),
+        format!("sep=;\n{}", plain.replace(',', ";")),
+        format!("# {}", plain.replace(',', " ")),
+        plain.replacen('\n', "\ns,uV,uV\n", 1),
+        plain.trim_end().to_owned(),
+    ];
+    dialects.extend(texts.map(String::into_bytes));
+    let sources = |content: &[u8]| stdout(&holding(content), "separate in.txt --format csv");
+    let expected = sources(plain.as_bytes());
+    assert!(expected.starts_with("time,source_1,source_2\n0.000,"));
+    for dialect in dialects {
+        assert!(
+            sources(&dialect) == expected,
+            "{}",
+            dialect[..60].escape_ascii()
+        );
+    }
+}
+
+#[test]
+fn headers_of_every_shape_name_the_columns() {
+    let commas = body(ROWS);
+    let spaces = commas.replace(',', "  ");
+    let r_rows = lines(ROWS, |row, a, b| format!("\"{}\" {a} {b}", row + 1));
+    for (header, body, names) in [
+        ("", &commas, "channel_1|channel_2|channel_3"),
+        (",left,right\n,x,x\n", &commas, "channel_1|left x|right x"),
+        (",foot,\nt,x,x2\n", &commas, "t|x|x2"),
+        (",left,right\n,x,x\nt,,\n", &commas, "t|left x|right x"),
+        ("t,a,a\n", &commas, "t|a|a"),
+        ("0,1,2\n", &commas, "0|1|2"),
+        ("time,450.5,550.5\n", &commas, "time|450.5|550.5"),
+        ("\"Time\n(s)\",\"a,1\",b\n", &commas, "Time\n(s)|a,1|b"),
+        (
+            "Time (s)   Lead I   Lead II\n",
+            &spaces,
+            "Time (s)|Lead I|Lead II",
+        ),
+        ("\"a\" \"b\"\n", &r_rows, "channel_1|a|b"),
+    ] {
+        let report = inspect(format!("{header}{body}"));
+        assert_eq!(fields(&report, "name"), names);
+        assert_eq!(report["samples"], ROWS, "{header}");
+        assert_eq!(
+            column(&report, "used").collect::<Vec<_>>(),
+            [false, true, true],
+            "{header}"
+        );
+    }
+}
+
+#[test]
+fn unnamed_clocks_are_found_anywhere_and_signals_are_not_taken_for_them() {
+    let role = |first: bool, value: &dyn Fn(f64, f64) -> f64| {
+        let table = lines(3000, |row, a, b| match value(row as f64, a * b) {
+            value if first => format!("{value:.4} {a:.4} {b:.4}"),
+            value => format!("{a:.4} {b:.4} {value:.4}"),
+        });
+        inspect(table)["channels"][if first { 0 } else { 2 }]["role"].clone()
+    };
+    for first in [true, false] {
+        assert_eq!(role(first, &|row, _| row + 1.0), "index");
+        assert_eq!(role(first, &|row, _| row / 256.0), "time");
+        assert_eq!(role(first, &|row, _| (row * 6.68).round()), "time");
+        assert_eq!(
+            role(first, &|row, _| 1.7e12 + (row / 12.0).floor() * 48.0),
+            "time"
+        );
+
+        assert_eq!(
+            role(first, &|row, noise| row / 100.0 + noise / 50.0),
+            "signal"
+        );
+        assert_eq!(role(first, &|row, _| row % 1000.0 / 500.0 - 1.0), "signal");
+        assert_eq!(role(first, &|row, _| row % 100.0), "signal");
+        assert_eq!(role(first, &|row, _| (row / 1500.0).sin()), "signal");
+        assert_eq!(role(first, &|row, _| 1.0 - (-row / 900.0).exp()), "signal");
+        assert_eq!(role(first, &|row, _| (row / 150.0).floor()), "signal");
+    }
+}
+
+#[test]
+fn a_name_alone_does_not_rule_a_signal_out() {
+    let rows = lines(ROWS, |row, a, b| {
+        format!(
+            "{},{a},{b},{:.0},{},{}",
+            row % 50,
+            a * 900.0,
+            row as f64 / 8.0,
+            row / 200
+        )
+    });
+    let report = inspect(format!("s1,reaction time,Sample 2,status,T7,event\n{rows}"));
+    assert_eq!(
+        fields(&report, "role"),
+        "signal|signal|signal|signal|signal|marker"
+    );
+}
+
+#[test]
+fn the_rate_comes_from_a_comment_or_a_time_in_a_known_unit() {
+    let rate = |top: &str, time: &dyn Fn(usize) -> String| {
+        let rows = lines(3000, |row, a, b| format!("{a},{},{b}", time(row)));
+        inspect(format!("{top}\n{rows}"))["sample_rate"].as_f64()
+    };
+    assert_eq!(
+        rate("a,time,b", &|row| format!("{:.3}", row as f64 / 256.0)),
+        Some(256.0)
+    );
+    assert_eq!(
+        rate("a,time_ms,b", &|row| (row * 4).to_string()),
+        Some(250.0)
+    );
+    assert_eq!(rate("a,time,b", &|row| (row * 4).to_string()), None);
+    assert_eq!(
+        rate("% Sample Rate = 128 Hz\na,n,b", &|row| row.to_string()),
+        Some(128.0)
+    );
+    assert_eq!(
+        rate("a,when,b", &|row| (1_700_000_000_000 + row * 8).to_string()),
+        Some(125.0)
+    );
+    let past_midnight = |row: usize| match (row / 100, row % 100) {
+        (second @ ..10, part) => format!("01/02/2024 23:59:5{second}.{part:02}"),
+        (second, part) => format!("02/02/2024 00:00:{:02}.{part:02}", second - 10),
+    };
+    assert_eq!(rate("a,when,b", &past_midnight), Some(100.0));
+}
+
+#[test]
+fn the_first_rows_do_not_decide_what_a_column_is() {
+    let rows = lines(20_000, |row, a, b| match row {
+        ..9000 => format!("{a:.0};;0;"),
+        _ if row % 50 == 0 => format!("{a:.2};{b:.2};{:.2};21,5", a * b).replace('.', ","),
+        _ => format!("{a:.2};{b:.2};{:.2};", a * b).replace('.', ","),
+    });
+    let report = inspect(format!("a;b;status;slow\n{rows}"));
+    assert_eq!(fields(&report, "role"), "signal|signal|signal|other-rate");
+    assert_eq!(report["channels"][1]["missing"], 9000);
+}
+
+#[test]
+fn a_fault_is_named_with_its_line_and_column_wherever_it_is() {
+    for (header, line, row, message) in [
+        ("", 1, "0.000,oops,1.5", "line 1, column 2"),
+        (
+            "t,a,b\n",
+            1,
+            "0.000,ERR,ERR",
+            "line 2, column 2 (a): \"ERR\" is not a number",
+        ),
+        ("t,a,b\n", 3, "sensor reset", "line 4 has 1 cell"),
+        ("t,a,b\n", 5, "#DIV/0!,1,2", "line 6, column 1 (t)"),
+        ("t,a,b\n", 9, "0.032,1,2,3", "line 10 has 4 cells"),
+        (
+            "t,a,b\n",
+            500,
+            "1.996,1,inf",
+            "line 501, column 3 (b): \"inf\" is not finite",
+        ),
+        ("t,a,b\n", 500, "1.996,\"1,234\",2", "--decimal"),
+        ("t,a\n", 1, "0.000,1,2", "line 1 has 2 names"),
+    ] {
+        let body = body(ROWS);
+        let mut rows: Vec<&str> = body.lines().collect();
+        rows[line - 1] = row;
+        holding(format!("{header}{}", rows.join("\n"))).fails(
+            "separate in.txt",
+            1,
+            &["in.txt", message],
+        );
+    }
+}
+
+#[test]
+fn line_numbers_hold_across_chunks_quoted_breaks_and_blank_rows() {
+    let rows = lines(40_000, |row, a, b| match row {
+        39_000 => format!("{a:.2},oops,"),
+        _ if row % 100 == 0 => format!("{a:.2},{b:.2},\"two\r\nlines\"\r\n"),
+        _ => format!("{a:.2},{b:.2},"),
+    });
+    let table = format!("a,b,note\n{rows}");
+    let line = table
+        .lines()
+        .position(|line| line.contains("oops"))
+        .unwrap()
+        + 1;
+    holding(table).fails("fit in.txt", 1, &[&format!("line {line}, column 2")]);
+}
+
+#[test]
+fn a_row_of_totals_is_not_taken_for_a_sample() {
+    let rows = lines(ROWS, |_, a, b| format!("rest,{a},{b}"));
+    holding(format!("phase,a,b\n{rows}Total,5,5\n")).fails("fit in.txt", 1, &["line 602 sums up"]);
+}
+
+#[test]
+fn a_mark_that_could_group_thousands_needs_the_option() {
+    let folder = holding("a\tb\n1,234\t2,500\n3,234\t1,500\n");
+    folder.fails(
+        "inspect in.txt",
+        1,
+        &["line 2, column 1", "1,234", "--decimal"],
+    );
+    for (mark, mean) in [("point", 2000.0), ("comma", 2.0)] {
+        let report = folder.json(&format!("inspect in.txt --decimal {mark}"));
+        assert_eq!(report["channels"][1]["mean"], mean);
+    }
+}
+
+#[test]
+fn missing_cells_stay_missing() {
+    let rows = lines(ROWS, |row, a, b| match row {
+        0 => format!(",{b}"),
+        7 => format!("{a},NA"),
+        9 => ",".to_owned(),
+        _ => format!("{a},{b}"),
+    });
+    let folder = holding(format!("a,b\n{rows}"));
+    folder.run("separate in.txt -o out.csv");
+    for source in folder.read_sources("out.csv") {
+        let missing: Vec<usize> = (0..ROWS).filter(|&row| source[row].is_nan()).collect();
+        assert_eq!(missing, [0, 7, 9]);
+    }
+}
+
+#[test]
+fn standard_output_keeps_the_dialect_and_file_names_mean_what_they_say() {
+    let table = format!("t,a,b\n{}", body(ROWS))
+        .replace(',', ";")
+        .replace('.', ",");
+    let folder = holding(table.replace('\n', "\r\n"));
+    let own = stdout(&folder, "separate in.txt");
+    assert!(own.starts_with("t;source_1;source_2\r\n0,000;") && !own.contains('.'));
+    let commas = own.replace(',', ".").replace(';', ",").replace('\r', "");
+    for (output, file, expected) in [
+        ("out.csv", "out.csv", &commas),
+        ("out/", "out/in_sources.csv", &commas),
+        ("out.tsv", "out.tsv", &commas.replace(',', "\t")),
+    ] {
+        folder.run(&format!("separate in.txt -o {output}"));
+        assert!(folder.read(file) == expected.as_bytes(), "{output}");
+    }
+}
+
+#[test]
+fn other_columns_pass_through_unchanged_and_names_cannot_be_formulas() {
+    let notes = ["-left", " =a", "\"say \"\"hi\"\", twice\"", ""];
+    let rows = lines(ROWS, |row, a, b| {
+        format!("{row:04},{a},{b},{}", notes[row % 4])
+    });
+    let output = stdout(
+        &holding(format!("index,a,b, =note()\n{rows}")),
+        "separate in.txt",
+    );
+    let mut written = output.lines();
+    assert_eq!(written.next(), Some("index,source_1,source_2,'=note()"));
+    for (row, line) in written.enumerate() {
+        let cells: Vec<&str> = line.splitn(4, ',').collect();
+        assert_eq!([cells[0], cells[3]], [&format!("{row:04}"), notes[row % 4]]);
+    }
+}
+
+#[test]
+fn channels_as_rows_need_transpose() {
+    for frames in [2000, 5000] {
+        let mut rng = rng(2);
+        let sources = easy_sources(&mut rng, 3, frames);
+        let row = |(values, name): (&Vec<f64>, &str)| {
+            values
+                .iter()
+                .fold(name.to_owned(), |row, value| format!("{row},{value:.5}"))
+                + "\n"
+        };
+        let table: String = mix(&mut rng, &sources, 3)
+            .iter()
+            .zip(["x", "y", "z"])
+            .map(row)
+            .collect();
+        let folder = holding(format!("# fs = 100\n{table}"));
+        folder.fails("separate in.txt", 1, &["--transpose"]);
+        let summary = folder.json("separate in.txt --transpose -o out.csv");
+        assert_eq!(summary["channels"], serde_json::json!(["x", "y", "z"]));
+        assert_eq!(summary["sample_rate"], 100.0);
+        assert_separated(&folder.read_sources("out.csv"), &sources, 20.0);
+    }
+    holding("x,1,2,3,4\ny,5,6,?,8\n").fails(
+        "inspect in.txt --transpose",
+        1,
+        &["line 2, column 4 (y)"],
+    );
+}
+
+#[test]
+fn a_live_pipe_is_passed_on_row_by_row() {
+    let table = format!("t,a,b\n{}", body(ROWS));
+    let folder = holding(&table);
+    folder.run("fit in.txt -o model.json");
+    let expected = stdout(&folder, "transform -m model.json in.txt");
+    let mut ica = Command::new(env!("CARGO_BIN_EXE_ica"));
+    ica.args(["transform", "-q", "-", "-m"])
+        .arg(folder.path("model.json"));
+    let mut ica = ica
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut output = BufReader::new(ica.stdout.take().unwrap()).lines();
+    for (row, (line, expected)) in table.lines().zip(expected.lines()).take(8).enumerate() {
+        writeln!(ica.stdin.as_ref().unwrap(), "{line}").unwrap();
+        if row > 0 {
+            assert_eq!(
+                output.nth(usize::from(row == 1)).unwrap().unwrap(),
+                expected
+            );
+        }
+    }
+    assert!(ica.wait().unwrap().success());
+}
+
+#[test]
+fn what_is_no_table_is_refused() {
+    holding("a,b,c\n").fails("inspect in.txt", 1, &["no rows of numbers"]);
+    holding([7, 0, 200, 31].repeat(99)).fails("inspect in.txt", 1, &["not WAV, EDF"]);
+    holding("1,".repeat(3 << 20)).fails("inspect in.txt", 1, &["line 1 is longer", "--transpose"]);
+}
