@@ -175,6 +175,12 @@ impl Plan {
         let peaks: Vec<f64> = model.sources.iter().map(|source| source.peak).collect();
         let files = self.file_names(recording, stem, count);
 
+        let mut input = recording.description.clone();
+        // EDF records that divide the length need no padding.
+        if matches!(format, Format::Edf | Format::Bdf) {
+            input.frames = recording.length(progress)?;
+        }
+
         let mut outputs = Vec::with_capacity(files.len());
         let each = count / files.len();
         for (index, file) in files.iter().enumerate() {
@@ -182,7 +188,7 @@ impl Plan {
             let encoder = formats::encoder(Layout {
                 format,
                 own_dialect: self.format.is_none() && !self.is_folder(),
-                input: &recording.description,
+                input: &input,
                 decoder: &*recording.decoder,
                 names: &names[sources.clone()],
                 units: &units[sources.clone()],

@@ -150,8 +150,9 @@ fn a_table_keeps_its_length_rate_markers_and_tiny_values() {
         "a,b,marker\n".to_owned() + &(0..2501).map(row).collect::<String>(),
     );
     folder.fails("separate in.csv -o out.edf", 1, &["--rate"]);
-    folder.run("separate in.csv --rate 250 -o out.edf");
-    folder.run("separate in.csv --rate 250 -o out.csv");
+    folder.run("fit in.csv --rate 250 -o model.json");
+    folder.run("transform -m model.json in.csv -o out.edf");
+    folder.run("transform -m model.json in.csv -o out.csv");
     assert_eq!(folder.json("inspect out.edf")["sample_rate"], 250.0);
     for ((name, found), (expected_name, expected)) in dump(&folder, "out.edf")
         .iter()

@@ -137,6 +137,19 @@ impl Recording {
         }
     }
 
+    /// The number of frames, for which a table is read through. A pipe's may be unknown.
+    pub fn length(&self, progress: &dyn Progress) -> Result<Option<u64>> {
+        if self.description.frames.is_some() || !self.is_stored() {
+            return Ok(self.description.frames);
+        }
+        let mut frames = 0;
+        self.read_values(&[], progress, |values| {
+            frames += values.frames() as u64;
+            Ok(())
+        })?;
+        Ok(Some(frames))
+    }
+
     /// Shows `visit` the exact values of numeric `channels`, chunk by chunk and in order.
     pub fn read_values(
         &self,

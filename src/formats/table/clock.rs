@@ -65,6 +65,12 @@ impl Series {
         paces.len() >= 2 && paces.iter().filter(near).count() * 4 >= paces.len() * 3
     }
 
+    /// Whether it ever falls back by more than jitter would, as a sawtooth does.
+    pub fn falls_back(&self) -> bool {
+        let limit = -GAP * self.usual_step().unwrap_or(0.0);
+        self.intervals().any(|(_, change)| change < limit)
+    }
+
     /// The median of the steps up.
     pub fn usual_step(&self) -> Option<f64> {
         median(self.steps().filter(|&step| step > 0.0).collect())

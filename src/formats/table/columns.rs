@@ -194,7 +194,7 @@ fn counting_role(series: &Series, name: &str, is_first: bool) -> Role {
     if counts && (names::may_be_index(name) || (is_first && unnamed && wraps_in_binary(series))) {
         return Role::Index;
     }
-    if !(series.runs_one_way() && series.keeps_pace()) {
+    if !series.runs_one_way() || !series.keeps_pace() || series.falls_back() {
         let is_epoch =
             series.runs_one_way() && series.epoch_unit().is_some() && series.usual_step().is_some();
         let restarts = is_first && names::may_be_time(name) && series.is_even(0.01);
