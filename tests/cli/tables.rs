@@ -97,6 +97,9 @@ fn headers_of_every_shape_name_the_columns() {
         (",left,right\n,x,x\n", &commas, "channel_1|left x|right x"),
         (",foot,\nt,x,x2\n", &commas, "t|x|x2"),
         (",left,right\n,x,x\nt,,\n", &commas, "t|left x|right x"),
+        ("Gain,Count\n5,250\n\nt,a,b\n", &commas, "t|a|b"),
+        ("\"t\", \"a\", \"b\"\n", &commas, "t|a|b"),
+        ("t  a  b\n--- --- ---\n", &spaces, "t|a|b"),
         ("t,a,a\n", &commas, "t|a|a"),
         ("0,1,2\n", &commas, "0|1|2"),
         ("time,450.5,550.5\n", &commas, "time|450.5|550.5"),
@@ -168,6 +171,16 @@ fn a_name_alone_does_not_rule_a_signal_out() {
 }
 
 #[test]
+fn labels_and_notes_that_look_like_numbers_are_text() {
+    let note = |row| ["blink", "3.5", "12"].get(row).copied().unwrap_or("");
+    let rows = lines(ROWS, |row, a, b| {
+        format!("{a},{b},{} mg,{}", row / 200, note(row))
+    });
+    let report = inspect(format!("a,b,dose,comment\n{rows}"));
+    assert_eq!(fields(&report, "role"), "signal|signal|text|text");
+}
+
+#[test]
 fn the_rate_comes_from_a_comment_or_a_time_in_a_known_unit() {
     let rate = |top: &str, time: &dyn Fn(usize) -> String| {
         let rows = lines(3000, |row, a, b| format!("{a},{},{b}", time(row)));
@@ -219,6 +232,9 @@ fn a_fault_is_named_with_its_line_and_column_wherever_it_is() {
             "0.000,ERR,ERR",
             "line 2, column 2 (a): \"ERR\" is not a number",
         ),
+        ("t,a,b\n", 1, "ERR,ERR,ERR", "line 2, column 1 (t)"),
+        ("", 1, "0.000", "line 1 has 1 cell"),
+        ("", 1, "0,oops,oops", "line 1, column 2"),
         ("t,a,b\n", 3, "sensor reset", "line 4 has 1 cell"),
         ("t,a,b\n", 5, "#DIV/0!,1,2", "line 6, column 1 (t)"),
         ("t,a,b\n", 9, "0.032,1,2,3", "line 10 has 4 cells"),

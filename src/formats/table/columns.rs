@@ -99,10 +99,7 @@ impl Survey {
         }
         let count = |kind| kinds.iter().filter(|&&other| other == kind).count();
         let (words, times) = (count(Kind::Word), count(Kind::DateTime));
-        let numbers = series.0.len() + kinds.len() - words - times;
-        // Measurements among words are still measurements, and each word is an error.
-        let outweigh = if series.is_whole() { 1 } else { 10 };
-        let numeric = numbers * outweigh > words + times;
+        let numeric = self.is_numeric(index, &series, count(Kind::Faulty), words + times);
         let (role, rate) = if !numeric && times > words {
             (Role::Time, clock::seconds_of(cells()).rate(1.0))
         } else if names::may_be_marker(name) && is_marker(&series) {
@@ -134,6 +131,19 @@ impl Survey {
                 sample_rate: None,
             },
         }
+    }
+
+    /// Whether a column is meant to hold numbers, so that anything else in it is an error. Beside
+    /// the numbers in `series` it has some `faulty` ones and some `others`.
+    fn is_numeric(&self, column: usize, series: &Series, faulty: usize, others: usize) -> bool {
+        let numbers = series.0.len() + faulty;
+        let distinct = || self.columns[column].iter().collect::<HashSet<_>>().len();
+        // Labels such as `1a` or `5 mg` repeat, and notes are few and far between.
+        let is_label = series.0.is_empty() && distinct() * 4 < faulty;
+        let is_note = others > 0 && (numbers + others) * 10 < self.rows.len();
+        // Measurements among many words are still measurements.
+        let weight = if series.is_whole() { 1 } else { 10 };
+        numbers * weight > others && !is_label && !is_note
     }
 
     /// Whether values come only now and then, as from a slower sensor in the same log.

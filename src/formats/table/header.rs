@@ -36,7 +36,7 @@ fn trimmed_cells(text: &[u8], separator: u8) -> Vec<String> {
     let mut cells = Vec::new();
     // A fault in a row of data is reported when that row is decoded.
     let _ = rows::each(text, 1, separator, |row| {
-        let trimmed = |cell: &&[u8]| String::from_utf8_lossy(cell).trim().to_owned();
+        let trimmed = |cell: &&[u8]| String::from_utf8_lossy(rows::bare(cell)).trim().to_owned();
         cells = row.cells.iter().map(trimmed).collect();
         Ok(())
     });
@@ -49,6 +49,11 @@ fn filled_width(cells: &[String]) -> usize {
         .iter()
         .rposition(|cell| !cell.is_empty())
         .map_or(0, |last| last + 1)
+}
+
+/// Whether `cell` is empty, or a line drawn under a name.
+fn is_rule(cell: &str) -> bool {
+    cell.chars().all(|mark| "-=_".contains(mark))
 }
 
 fn check_width(columns: usize) -> io::Result<()> {
@@ -65,6 +70,7 @@ fn check_width(columns: usize) -> io::Result<()> {
 struct Shape {
     /// Whether each column holds numbers or times.
     numeric: Vec<bool>,
+    starts_with_date: bool,
 }
 
 impl Shape {
@@ -83,6 +89,10 @@ impl Shape {
         let width = widths.get(widths.len() / 2).copied().unwrap_or(0);
         Self {
             numeric: (0..width).map(is_numeric).collect(),
+            starts_with_date: rows
+                .iter()
+                .filter_map(|row| row.first())
+                .any(|cell| Kind::of(cell.as_bytes()) == Kind::DateTime),
         }
     }
 
@@ -117,7 +127,9 @@ impl Shape {
     /// Whether `row` is data beyond doubt.
     fn is_plain_data(&self, row: &[String]) -> bool {
         let (data, words) = self.count(row);
-        words == 0 && data * 2 > self.numeric.iter().filter(|&&numeric| numeric).count()
+        row.len() >= self.needed()
+            && words == 0
+            && data * 2 > self.numeric.iter().filter(|&&numeric| numeric).count()
     }
 
     /// Whether `row`, just above data, is data too, though perhaps with a fault to report.
@@ -127,7 +139,11 @@ impl Shape {
             && self.needed() > 2
             && Kind::of(row[0].as_bytes()) == Kind::Word;
         let is_whole = row.len() >= self.needed();
-        !is_setting && ((words == 0 && (is_whole || data > 1)) || (is_whole && data > 0))
+        let all_failed = self.pick(row).all(|(cell, _)| names::is_failure(cell));
+        match is_whole {
+            true => !is_setting && (words == 0 || data > 0 || all_failed),
+            false => !is_setting && words == 0 && data > 0,
+        }
     }
 
     /// Whether `row`, which has numbers but no header above it, names the columns all the same.
@@ -152,7 +168,7 @@ impl Shape {
         let names_clock = names::is_time(&row[0]) || names::may_be_time(&row[0]);
         (counts_up && (words > 0 || !below.iter().any(is_like)))
             || (self.numeric[0] && names_clock)
-            || (whole.is_some() && words > data)
+            || (whole.is_some() && words > data && Kind::of(row[0].as_bytes()) == Kind::Word)
     }
 }
 
@@ -255,8 +271,10 @@ impl Shape {
                 with_units.map(|parts| parts.join(" ")).collect()
             };
         }
-        // R writes no name over the quoted row names.
-        if cells.len() + 1 == width && text.starts_with(b"\"") {
+        // R writes no name over its quoted row names, and spaces part a date from its time.
+        if cells.len() + 1 == width
+            && (text.starts_with(b"\"") || self.starts_with_date && separator == SPACES)
+        {
             cells.insert(0, String::new());
         }
         let fits = cells.len() == width || (separator != SPACES && cells.len() >= self.needed());
@@ -293,7 +311,7 @@ impl Shape {
     /// The names, the units and the rows used, from the rows above the data, nearest first.
     fn join(&self, mut stack: Vec<Vec<String>>) -> (Vec<String>, Vec<Option<String>>, usize) {
         let is_unit = |cell: &String| {
-            cell.is_empty() || names::bracketed(cell).is_some() || names::is_unit(cell)
+            is_rule(cell) || names::bracketed(cell).is_some() || names::is_unit(cell)
         };
         let mostly_units =
             |row: &[String]| row.iter().filter(|cell| is_unit(cell)).count() * 3 > row.len() * 2;
@@ -340,7 +358,7 @@ impl Shape {
             let given = unit_row
                 .get(column)
                 .map(|cell| names::bracketed(cell).unwrap_or(cell));
-            let given = given.filter(|unit| !["", "-"].contains(unit));
+            let given = given.filter(|unit| !is_rule(unit));
             given.or(names::unit_in(name)).map(str::to_owned)
         };
         let units = names.iter().enumerate().map(unit).collect();

@@ -252,8 +252,12 @@ impl Table {
     #[cold]
     fn not_a_number(&self, line: u64, column: usize, cell: &[u8]) -> io::Result<f64> {
         let channel = &self.columns[column].channel;
-        let (line, column) = match &self.source_lines {
-            Some(lines) => (lines[column], line),
+        let (line, column) = match self
+            .source_lines
+            .as_ref()
+            .and_then(|lines| lines.get(column))
+        {
+            Some(&source) => (source, line),
             None => (line, column as u64 + 1),
         };
         let complaint = self.dialect.notation.complaint(cell);

@@ -74,6 +74,15 @@ pub fn may_be_marker(name: &str) -> bool {
     has_word(name, list)
 }
 
+/// Whether `word` is what a logger writes for a failed reading.
+pub fn is_failure(word: &str) -> bool {
+    has_word(
+        word,
+        "err error fail failed invalid none overflow ovf timeout",
+    ) && words(word).len() == 1
+        && !word.contains(char::is_numeric)
+}
+
 /// Whether `label` is what a spreadsheet puts before a row of totals.
 pub fn is_summary(label: &[u8]) -> bool {
     let label = label.trim_ascii();

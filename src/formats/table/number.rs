@@ -75,7 +75,7 @@ impl Notation {
     /// The finite value of a cell, NaN if it is missing, or `None` if it is neither.
     #[inline]
     pub fn read(self, cell: &[u8]) -> Option<f64> {
-        let cell = cell.trim_ascii();
+        let cell = rows::bare(cell);
         let mut copy;
         let plain = match self.decimal {
             Decimal::Point => cell,

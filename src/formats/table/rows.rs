@@ -87,6 +87,14 @@ pub fn is_blank(text: &[u8], separator: u8) -> bool {
         .all(|&byte| byte == separator || byte.is_ascii_whitespace())
 }
 
+/// `cell` without the spaces around it, or the quotes that a leading space hid from the parser.
+pub fn bare(cell: &[u8]) -> &[u8] {
+    match cell.trim_ascii() {
+        [b'"', inside @ .., b'"'] => inside,
+        trimmed => trimmed,
+    }
+}
+
 /// One row, which may be blank or a comment.
 pub struct Row<'a> {
     /// The line that it starts on, from 1.

@@ -170,7 +170,11 @@ impl Body {
                 if kept.0 > 0 {
                     deadline.get_or_insert_with(|| Instant::now() + PATIENCE);
                 }
-                if self.text.ended || !(self.text.read_more(deadline)? || self.text.ended) {
+                if self.text.ended {
+                    break;
+                }
+                // Reaching the end can complete a last row, which running out of time cannot.
+                if !self.text.read_more(deadline)? && !self.text.ended {
                     break;
                 }
                 continue;
