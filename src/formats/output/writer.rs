@@ -30,14 +30,20 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    /// Writes the header for `frames`, which are `certain` or else only promised. `sink` is one of
-    /// `sinks` that are written at once.
+    /// The size of buffer for output `number` of `count`. The sizes differ, so that the buffers
+    /// do not all fill at one chunk and hold up the other threads.
+    pub fn buffer_bytes(number: usize, count: usize) -> usize {
+        let most = BUFFER_BYTES.min(ALL_BUFFER_BYTES / count);
+        most - most * number / (2 * count)
+    }
+
+    /// Writes the header for `frames`, which are `certain` or else only promised.
     pub fn begin(
         sink: &'a Sink,
         encoder: &'a dyn Encoder,
         frames: Option<u64>,
         certain: bool,
-        sinks: usize,
+        buffer_bytes: usize,
     ) -> io::Result<Self> {
         let header = encoder.header(frames)?;
         let mut header_at = rewritable_position(sink.handle())?;
@@ -54,7 +60,7 @@ impl<'a> Writer<'a> {
         {
             reserve(&file, header.len() as u64 + frames * size as u64)?;
         }
-        let mut file = BufWriter::with_capacity(BUFFER_BYTES.min(ALL_BUFFER_BYTES / sinks), file);
+        let mut file = BufWriter::with_capacity(buffer_bytes, file);
         file.write_all(&header)?;
         Ok(Self {
             sink,

@@ -101,53 +101,48 @@ pub fn write_sources(
     outputs: &[(Sink, Box<dyn Encoder + '_>)],
     progress: &dyn Progress,
 ) -> Result<()> {
+    let frames = recording.description.frames;
     let mut writers = Vec::with_capacity(outputs.len());
-    for (sink, encoder) in outputs {
-        let frames = recording.description.frames;
-        let writer = Writer::begin(
-            sink,
-            &**encoder,
-            frames,
-            recording.is_stored(),
-            outputs.len(),
-        );
-        writers.push(Stage::new(writer.with_context(|| sink.failure())?));
+    for (number, (sink, encoder)) in outputs.iter().enumerate() {
+        let buffer = Writer::buffer_bytes(number, outputs.len());
+        let writer = Writer::begin(sink, &**encoder, frames, recording.is_stored(), buffer);
+        writers.push(writer.with_context(|| sink.failure())?);
     }
-    let report = |done| progress.report("writing", done, recording.description.frames);
-    apply(
-        recording,
-        origin,
-        operator,
-        report,
-        |ready, turn, (row, encoded): &mut (Block, Vec<Vec<u8>>)| {
-            encoded.resize(encoded.len().max(ready.len()), Vec::new());
-            for (number, ((sink, encoder), writer)) in outputs.iter().zip(&writers).enumerate() {
-                for (&(chunk, mut block), bytes) in ready.iter().zip(encoded.iter_mut()) {
-                    if outputs.len() > 1 {
-                        copy_row(block, number, row);
-                        block = row;
-                    }
-                    encoder
-                        .encode(chunk, block, bytes)
+    let writers = Stage::new(writers);
+    let report = |done| progress.report("writing", done, frames);
+    // The bytes of each ready chunk for each output.
+    let deliver = |ready: &[(&Chunk, &Block)],
+                   turn: &Turn,
+                   (row, encoded): &mut (Block, Vec<Vec<Vec<u8>>>)| {
+        encoded.resize_with(encoded.len().max(ready.len()), || {
+            vec![Vec::new(); outputs.len()]
+        });
+        for (&(chunk, sources), encoded) in ready.iter().zip(encoded.iter_mut()) {
+            for (number, (sink, encoder)) in outputs.iter().enumerate() {
+                let mut block = sources;
+                if outputs.len() > 1 {
+                    copy_row(sources, number, row);
+                    block = row;
+                }
+                encoder
+                    .encode(chunk, block, &mut encoded[number])
+                    .with_context(|| sink.failure())?;
+            }
+        }
+        turn.in_order(&writers, |writers| {
+            for ((_, sources), encoded) in ready.iter().zip(encoded.iter()) {
+                for (number, (sink, _)) in outputs.iter().enumerate() {
+                    writers[number]
+                        .push(&encoded[number], sources.frames())
                         .with_context(|| sink.failure())?;
                 }
-                turn.in_order(writer, |writer| {
-                    for ((_, block), bytes) in ready.iter().zip(encoded.iter()) {
-                        writer
-                            .push(bytes, block.frames())
-                            .with_context(|| sink.failure())?;
-                    }
-                    Ok(())
-                })?;
             }
             Ok(())
-        },
-    )?;
-    for ((sink, _), writer) in outputs.iter().zip(writers) {
-        writer
-            .into_inner()
-            .finish()
-            .with_context(|| sink.failure())?;
+        })
+    };
+    apply(recording, origin, operator, report, deliver)?;
+    for ((sink, _), writer) in outputs.iter().zip(writers.into_inner()) {
+        writer.finish().with_context(|| sink.failure())?;
     }
     Ok(())
 }
