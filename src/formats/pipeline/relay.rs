@@ -12,7 +12,8 @@ use anyhow::{Result, bail};
 /// More threads than this only queue at the output.
 const MAX_THREADS: usize = 12;
 /// A turn usually comes sooner than a sleeping thread could be woken, so look this often first.
-const POLLS: usize = 200;
+/// Yielding instead would give the core away for a whole time slice on a busy machine.
+const POLLS: usize = 2000;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -63,7 +64,7 @@ impl Turn<'_> {
     ) -> Result<R> {
         let due = || stage.next.load(SeqCst) == self.index;
         let polls = (0..POLLS).take_while(|_| !due());
-        polls.for_each(|_| std::thread::yield_now());
+        polls.for_each(|_| std::hint::spin_loop());
         let mut failure = lock(&self.relay.failure);
         while !due() {
             if failure
