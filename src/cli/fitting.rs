@@ -1,7 +1,9 @@
 //! The options that `separate`, `fit` and `clean` share, and the fit that they ask for.
 
+use anyhow::bail;
 use clap::{Args, ValueEnum};
 
+use super::UsageError;
 use crate::engine;
 use crate::methods::finish::{self, finish};
 use crate::methods::linear::{self, Algorithm, Highpass};
@@ -53,8 +55,16 @@ pub struct FitArgs {
 enum Method {
     /// Choose from the recording
     Auto,
+    /// Each source's own density: the most accurate for instantaneous mixing
+    Entropy,
     /// A fixed contrast, and the fastest
     Fastica,
+    /// Extended Infomax, as in EEGLAB and Picard
+    Infomax,
+    /// Fourth-order cumulants, up to 64 sources
+    Jade,
+    /// Lagged covariances: parts Gaussian sources whose spectra differ
+    Sobi,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -88,14 +98,26 @@ impl FitArgs {
             Method::Auto => self.choose(&problem)?,
             stated => (stated, None),
         };
+        let name = method.to_possible_value().expect("no method is hidden");
+        if self.approach == Approach::Deflation
+            && !matches!(method, Method::Entropy | Method::Fastica)
+        {
+            let name = name.get_name();
+            bail!(UsageError(format!(
+                "--approach deflation is for entropy and fastica, not {name}"
+            )));
+        }
         let linear = |algorithm| linear::fit(&problem, &self.linear(algorithm));
         let mut outcome = match method {
             Method::Auto => unreachable!("a method has been chosen"),
+            Method::Entropy => linear(Algorithm::Entropy)?,
             Method::Fastica => linear(Algorithm::FastIca)?,
+            Method::Infomax => linear(Algorithm::Infomax)?,
+            Method::Jade => linear(Algorithm::Jade)?,
+            Method::Sobi => linear(Algorithm::Sobi)?,
         };
         outcome.findings.splice(0..0, choice);
 
-        let name = method.to_possible_value().expect("no method is hidden");
         let scale = match self.scale {
             Scale::Natural => finish::Scale::Natural,
             Scale::Unit => finish::Scale::UnitVariance,
@@ -111,7 +133,8 @@ impl FitArgs {
 
     /// The method that `auto` stands for, and a note saying why.
     fn choose(&self, _problem: &Problem) -> anyhow::Result<(Method, Option<Finding>)> {
-        Ok((Method::Fastica, None))
+        let reason = "method: entropy, the most accurate for channels that mix without delay";
+        Ok((Method::Entropy, Some(Finding::note("method", reason))))
     }
 
     fn linear(&self, algorithm: Algorithm) -> linear::Options {

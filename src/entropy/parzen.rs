@@ -13,6 +13,8 @@ use crate::recording::cpu;
 const KERNEL_REACH: f64 = 4.0;
 /// A narrower kernel, in cells, would show the grid: entropy would dip when a peak met a node.
 const LEAST_BANDWIDTH: f64 = 1.0;
+/// Picking the best of several noisy bandwidths flatters as much again as the noise itself.
+const CAUTION: f64 = 2.0;
 
 /// A smoothed histogram.
 pub struct Density<'a> {
@@ -79,7 +81,51 @@ impl<'a> Density<'a> {
                 fisher += 0.5 * (nodes[0] * left * left + nodes[1] * right * right);
             }
         }
-        Score { lines, fisher }
+        let mut score = Score {
+            lines,
+            fisher,
+            mean_slope: 0.0,
+        };
+        let slope = |node: usize| (score.middle(node) - score.middle(node - 1)) / widths[node];
+        let inner = 2..self.grid.cells() - 1;
+        score.mean_slope = inner
+            .map(|node| self.shares.nodes[node] * slope(node))
+            .sum();
+        score
+    }
+
+    /// The Fisher information beyond a Gaussian's, at unit variance, that this bandwidth's score
+    /// would capture in fresh samples. Regressing the true score on it takes only E[ψ′] and E[ψ²]
+    /// (Hyvärinen, 2005). The bandwidth with most pins a source down best.
+    pub fn useful_information(&self) -> f64 {
+        let (score, widths) = (self.score(), self.grid.widths());
+        let reach = self.kernel.len() / 2;
+        let own_mass = self.kernel[reach] / self.shares.samples as f64;
+        // A Gaussian kernel's curvature at its top is 2π times its height squared.
+        let sharpness = std::f64::consts::TAU * self.kernel[reach].powi(2);
+        let (mut y, mut flattery) = (0.0, 0.0);
+        let [mut mean, mut square, mut mean_score, mut product] = [0.0; 4];
+        for node in 1..widths.len() - 1 {
+            y += 0.5 * (widths[node - 1] + widths[node]);
+            let share = self.shares.nodes[node];
+            if share > 0.0 {
+                let psi = 0.5 * (score.middle(node - 1) + score.middle(node));
+                (mean, square) = (mean + share * y, square + share * y * y);
+                (mean_score, product) = (mean_score + share * psi, product + share * psi * y);
+                // Each sample sits on the bump that it made itself, which steepens ψ there.
+                let own = (own_mass / self.masses[node + reach]).min(1.0);
+                flattery += share * own * (0.35 + 0.65 * own) * sharpness / widths[node].powi(2);
+            }
+        }
+        let variance = square - mean * mean;
+        let linear = product - mean * mean_score;
+        let signal = variance * (score.mean_slope - CAUTION * flattery) - linear;
+        let power = variance * (score.fisher - mean_score * mean_score) - linear * linear;
+        if power > 0.0 {
+            signal * signal.abs() / power
+        } else {
+            0.0
+        }
     }
 }
 
@@ -89,9 +135,17 @@ pub struct Score {
     lines: Vec<[f32; 2]>,
     /// The Fisher information for location, E[ψ²].
     pub fisher: f64,
+    /// E[ψ′]: how fast the estimate rises as independent noise is added.
+    pub mean_slope: f64,
 }
 
 impl Score {
+    /// ψ at the middle of a cell.
+    fn middle(&self, cell: usize) -> f64 {
+        let [left, slope] = self.lines[cell];
+        f64::from(left + slope * (CELL / 2) as f32)
+    }
+
     /// Fills `scores` with ψ at each of `places`.
     #[inline(always)]
     pub fn look_up(&self, places: &[Place], scores: &mut [f32]) {

@@ -297,3 +297,25 @@ pub fn column<'a>(report: &'a Value, field: &'a str) -> impl Iterator<Item = &'a
     let channels = report["channels"].as_array().unwrap();
     channels.iter().map(move |channel| &channel[field])
 }
+
+/// Gaussian sources that differ only in their spectra: one first-order filter for each pole.
+pub fn coloured(rng: &mut SmallRng, poles: &[f64], frames: usize) -> Rows {
+    let mut source = |pole: &f64| {
+        let mut state = 0.0;
+        let mut next = |_| {
+            state = pole * state + rng.sample::<f64, _>(rand_distr::StandardNormal);
+            state
+        };
+        (0..frames).map(&mut next).collect()
+    };
+    poles.iter().map(&mut source).collect()
+}
+
+/// The first of a summary's `warnings` or `notes` with this code.
+pub fn finding<'a>(summary: &'a Value, code: &str) -> Option<&'a Value> {
+    let lists = ["warnings", "notes"].map(|list| summary[list].as_array().unwrap());
+    lists
+        .into_iter()
+        .flatten()
+        .find(|finding| finding["code"] == code)
+}

@@ -1,31 +1,47 @@
 //! Instantaneous linear mixtures: `x = A s`.
 //!
-//! Every algorithm gets the same whitened data from [`prepare`], and finds a square matrix.
+//! Every algorithm gets the same whitened data from [`prepare`] and finds a square matrix, whose
+//! outputs are then questioned in the same way ([`trust`]).
 
+mod count;
+pub mod dependence;
+mod doubts;
+mod entropy;
 mod fastica;
+mod infomax;
+mod jade;
+mod joint;
 mod prepare;
+mod relative;
+mod sobi;
+mod trust;
 mod white;
 
 use nalgebra::DMatrix;
 
+use self::doubts::Doubts;
 pub use self::prepare::Highpass;
 use self::prepare::Prepared;
+use self::trust::Outputs;
+use self::white::White;
 use super::arrangement::Arrangement;
 use super::statistics::measure;
-use super::{Count, FitError, Outcome, Problem, list};
+use super::{Count, FitError, Outcome, Problem};
 use crate::engine::{Approach, Nonlinearity, Settings};
 use crate::model::{Kind, Linear, Matrix};
-use crate::recording::{Block, Finding, Silent, Stored};
+use crate::recording::{Block, Finding, Progress, ReadError, Silent, Stored};
 
 const MAX_ITERATIONS: usize = 1000;
-/// FastICA's default tolerance for each source that a row can turn towards.
-const TOLERANCE_A_SOURCE: f32 = 5e-7;
 
 /// What makes the outputs independent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Algorithm {
     #[default]
+    Entropy,
     FastIca,
+    Infomax,
+    Jade,
+    Sobi,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,10 +51,18 @@ pub struct Options {
     pub sources: Option<Count>,
     pub highpass: Highpass,
     pub approach: Approach,
+    /// FastICA's, also where it only provides the start.
     pub nonlinearity: Nonlinearity,
     pub max_iterations: Option<usize>,
     pub tolerance: Option<f64>,
     pub seed: u64,
+}
+
+/// When an algorithm stops. Each says what its tolerance measures.
+#[derive(Clone, Copy)]
+struct Limits {
+    max_iterations: usize,
+    tolerance: f64,
 }
 
 /// What an algorithm found.
@@ -50,91 +74,144 @@ struct Solution {
     settled: Vec<bool>,
 }
 
+impl Solution {
+    fn moving(&self) -> Vec<usize> {
+        (0..self.settled.len())
+            .filter(|&output| !self.settled[output])
+            .collect()
+    }
+
+    fn inverse(&self) -> Result<DMatrix<f64>, FitError> {
+        let collapsed = "two outputs became the same signal; ask for fewer --sources";
+        self.unmixing
+            .clone()
+            .try_inverse()
+            .ok_or_else(|| FitError::Unsuitable(collapsed.to_owned()))
+    }
+}
+
 pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let mut prepared = Prepared::new(problem, options.highpass)?;
-    let rank = prepared.rank();
-    let count = match options.sources {
-        Some(Count::Exactly(count)) if count > rank => {
+    let size = match (options.sources, prepared.rank()) {
+        (Some(Count::Exactly(count)), rank) if count > rank => {
             return Err(FitError::Unsuitable(format!(
                 "{count} sources were asked for, but the channels have rank {rank}; ask for at most {rank}"
             )));
         }
-        Some(Count::Exactly(count)) => count,
-        Some(Count::Auto) | None => rank,
+        (Some(Count::Exactly(count)), _) => count,
+        (Some(Count::Auto) | None, rank) => rank,
     };
+    let (colouring, deviations) = (prepared.colouring(size), prepared.deviations());
+    let mut findings = std::mem::take(&mut prepared.findings);
 
-    let white = prepared.whiten(count)?;
-    let settings = Settings {
-        approach: options.approach,
-        nonlinearity: options.nonlinearity,
-        max_iterations: options.max_iterations.unwrap_or(MAX_ITERATIONS),
-        tolerance: options
-            .tolerance
-            .map_or(TOLERANCE_A_SOURCE * count as f32, |tolerance| {
-                tolerance as f32
-            }),
-        seed: options.seed,
-    };
-    let solution = match options.algorithm {
-        Algorithm::FastIca => {
-            fastica::fit(&white, &settings, fastica::Extent::All, problem.progress)?
-        }
-    };
-    let whitening = white.all.whitening;
+    let white = prepared.whiten(size)?;
+    let mut solution = solve(&white, options, problem.progress)?;
+    let doubts = Doubts::new(
+        &Outputs::new(&white, &solution.unmixing)?,
+        options.algorithm,
+    )?;
+    let mut kept: Vec<usize> = (0..size).collect();
+    if options.sources == Some(Count::Auto) {
+        let standardised = colouring
+            .map_with_location(|c, _, weight| weight / deviations[c].max(f64::MIN_POSITIVE));
+        let loadings = standardised * solution.inverse()?;
+        kept = count::sources(&mut solution.unmixing, &loadings, &doubts.featureless);
+        let message = format!(
+            "{} of the {size} dimensions stand out from noise as sources",
+            kept.len()
+        );
+        findings.push(Finding::note("source_count", message));
+    }
 
-    let inverse = solution.unmixing.clone().try_inverse().ok_or_else(|| {
-        FitError::Unsuitable(
-            "two outputs became the same signal; ask for fewer --sources".to_owned(),
-        )
-    })?;
-    let deviations = prepared.deviations();
-    let mixing = (prepared.covariance() * whitening.transpose() * inverse).map_with_location(
-        |channel, _, weight| {
-            if deviations[channel] > 0.0 {
-                weight
-            } else {
-                0.0
-            }
-        },
-    );
-    let arrangement = Arrangement::new(&mixing, deviations.as_slice());
-    let mut model = Linear {
+    let mixing = (colouring * solution.inverse()?).select_columns(&kept);
+    let unmixing = solution.unmixing.select_rows(&kept) * &white.all.whitening;
+    let arrangement = Arrangement::new(&mixing, &deviations);
+    let outputs: Vec<usize> = arrangement
+        .order
+        .iter()
+        .map(|&source| kept[source])
+        .collect();
+    findings.extend(doubts.findings(options.algorithm, &solution, &outputs, white.all.frames()));
+
+    let model = Linear {
         mean: prepared.mean.clone(),
-        unmixing: Matrix(arrangement.unmixing(&(&solution.unmixing * whitening))),
+        unmixing: Matrix(arrangement.unmixing(&unmixing)),
         mixing: Matrix(arrangement.mixing(&mixing)),
     };
-
-    let kurtosis = match prepared.copy() {
-        Some(copy) => {
-            let mean = std::mem::replace(&mut model.mean, copy.origin.clone());
-            let statistics = measure(copy, &model, count)?;
-            model.mean = mean;
-            Some(statistics.iter().map(|source| source.kurtosis()).collect())
-        }
-        None => None,
-    };
-    let mut findings = prepared.findings;
-    let moving: Vec<usize> = (0..count)
-        .filter(|&place| !solution.settled[arrangement.order[place]])
-        .collect();
-    if !moving.is_empty() {
-        let (numbers, iterations) = (
-            list(moving.iter().map(|place| place + 1)),
-            solution.iterations,
-        );
-        let message = format!(
-            "sources {numbers} had not converged after {iterations} iterations; raise --max-iter"
-        );
-        findings.push(Finding::warning("not_converged", message).about(&moving));
-    }
     Ok(Outcome {
+        kurtosis: prepared
+            .copy()
+            .map(|copy| kurtosis(copy, &model))
+            .transpose()?,
         kind: Kind::Linear(model),
-        converged: moving.is_empty(),
+        converged: outputs.iter().all(|&output| solution.settled[output]),
         iterations: solution.iterations,
         loadings: arrangement.loadings,
-        kurtosis,
         findings,
     })
+}
+
+fn solve(white: &White, options: &Options, progress: &dyn Progress) -> Result<Solution, FitError> {
+    let limits = |tolerance: f64| Limits {
+        max_iterations: options.max_iterations.unwrap_or(MAX_ITERATIONS),
+        tolerance: options.tolerance.unwrap_or(tolerance),
+    };
+    let Limits {
+        max_iterations,
+        tolerance,
+    } = limits(fastica::TOLERANCE_A_SOURCE * white.size() as f64);
+    let Options {
+        approach,
+        nonlinearity,
+        seed,
+        ..
+    } = *options;
+    let settings = Settings {
+        approach,
+        nonlinearity,
+        max_iterations,
+        tolerance: tolerance as f32,
+        seed,
+    };
+    let start = || {
+        fastica::rough(
+            white,
+            &Settings {
+                approach: Approach::Symmetric,
+                ..settings
+            },
+            progress,
+        )
+    };
+    Ok(match options.algorithm {
+        Algorithm::Entropy => entropy::refine(
+            white,
+            start()?,
+            approach,
+            limits(entropy::TOLERANCE),
+            progress,
+        )?,
+        Algorithm::FastIca => fastica::fit(white, &settings, progress)?,
+        Algorithm::Infomax => {
+            infomax::refine(white, start()?, limits(infomax::TOLERANCE), progress)?
+        }
+        Algorithm::Jade => {
+            jade::cumulants(white, progress)?.diagonalise(limits(joint::TOLERANCE), progress)
+        }
+        Algorithm::Sobi => {
+            sobi::lagged_covariances(white)?.diagonalise(limits(joint::TOLERANCE), progress)
+        }
+    })
+}
+
+/// Each source's kurtosis in the frames as they were fitted, without drift and glitches.
+fn kurtosis(fitted: &Stored, model: &Linear) -> Result<Vec<f64>, ReadError> {
+    let uncentred = Linear {
+        mean: fitted.origin.clone(),
+        ..model.clone()
+    };
+    let statistics = measure(fitted, &uncentred, model.unmixing.nrows())?;
+    Ok(statistics.iter().map(|source| source.kurtosis()).collect())
 }
 
 /// The default linear separation of frames in memory, for methods that build on one.

@@ -1,17 +1,31 @@
 //! Whitened data, as every linear algorithm sees it.
 
+use std::sync::Mutex;
+
+use fearless_simd::dispatch;
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
+use crate::engine::kernels::project;
+use crate::engine::rows::Tile;
 use crate::engine::sums::{Moments, Samples, centre};
 use crate::engine::whitening::principal_axes;
-use crate::recording::tiles::Threaded;
-use crate::recording::{Block, Instant, Projection, ReadError, Signals, Silent, Stored};
+use crate::entropy::grid::{Grid, Histogram, Shares};
+use crate::recording::tiles::{TILE, Threaded};
+use crate::recording::{
+    Block, Instant, Projection, ReadError, Scratch, Signals, Silent, Stored, cpu,
+};
 
 /// A direction that the subset hardly shows is not stretched further than this variance allows.
 const LEAST_SUBSET_VARIANCE: f64 = 0.01;
 
+/// The unrest at which to leave the subset: its own sampling error.
+const SUBSET_TOLERANCE: f64 = 1.0;
+/// Runs of a tile's length in an excerpt.
+const EXCERPT_RUNS: usize = 24;
+
 /// Frames, and the map `whitening · (x − mean)` that gives them unit covariance.
+#[derive(Clone)]
 pub struct View<'a> {
     pub signals: &'a dyn Signals,
     pub whitening: DMatrix<f64>,
@@ -26,6 +40,43 @@ impl View<'_> {
 
     pub fn frames(&self) -> usize {
         self.signals.frames()
+    }
+
+    /// The histogram of each output on its grid.
+    pub fn histograms(
+        &self,
+        unmixing: &DMatrix<f64>,
+        grids: &[Grid],
+    ) -> Result<Vec<Shares>, ReadError> {
+        let projection = self.outputs(unmixing);
+        // Counts are whole numbers, so any thread may add any block to any set.
+        let sets = Mutex::new(Vec::<Vec<Histogram>>::new());
+        let lock = || sets.lock().expect("no thread panics holding the lock");
+        self.signals.fold_tiles(
+            grids.len(),
+            || (),
+            |(), _, block, outputs| {
+                let spare = lock().pop();
+                let mut set = spare.unwrap_or_else(|| grids.iter().map(Histogram::new).collect());
+                let mut places = [0; TILE];
+                dispatch!(cpu::level(), simd => for tile in block.tiles() {
+                    project(cpu::level(), &projection.affine(), tile, outputs);
+                    let places = &mut places[..tile.frames];
+                    for (row, (grid, histogram)) in grids.iter().zip(&mut set).enumerate() {
+                        grid.locate(simd, outputs.row_mut(row, tile.frames), places);
+                        histogram.add(places);
+                    }
+                });
+                lock().push(set);
+            },
+        )?;
+        let sets = lock();
+        let sets: &[Vec<Histogram>] = &sets;
+        Ok(each(grids.len(), |output| {
+            let mut whole = Histogram::new(&grids[output]);
+            sets.iter().for_each(|set| whole.merge(&set[output]));
+            whole.shares()
+        }))
     }
 }
 
@@ -106,6 +157,67 @@ impl<'a> White<'a> {
     pub fn has_more(&self) -> bool {
         self.subset.frames() < self.all.frames()
     }
+
+    /// The views for a descent to work through, each with the unrest at which to leave it.
+    pub fn stages(&self, tolerance: f64) -> Vec<(View<'_>, f64)> {
+        if self.has_more() {
+            vec![
+                (self.subset(), tolerance.max(SUBSET_TOLERANCE)),
+                (self.all.clone(), tolerance),
+            ]
+        } else {
+            vec![(self.subset(), tolerance)]
+        }
+    }
+
+    /// The outputs of `unmixing` at up to `frames` frames, spread evenly.
+    pub fn sample(&self, unmixing: &DMatrix<f64>, frames: usize) -> Block {
+        let available = self.subset.frames();
+        let mut sample = Block::zeros(self.size(), frames.min(available));
+        let wanted = sample.frames();
+        let (mut before, mut taken) = (0, 0);
+        for block in &self.subset.blocks {
+            let picks = (taken..wanted).map(|n| n * available / wanted - before);
+            let picks: Vec<usize> = picks.take_while(|&frame| frame < block.frames()).collect();
+            for (to, from) in sample.rows_mut().zip(block.rows()) {
+                to[taken..]
+                    .iter_mut()
+                    .zip(&picks)
+                    .for_each(|(to, &frame)| *to = from[frame]);
+            }
+            (before, taken) = (before + block.frames(), taken + picks.len());
+        }
+        self.subset().outputs(unmixing).of(&sample)
+    }
+
+    /// The outputs of `unmixing` over runs of consecutive frames from all parts of the recording,
+    /// end to end. A short recording is taken whole.
+    pub fn excerpt(&self, unmixing: &DMatrix<f64>) -> Result<Block, ReadError> {
+        let (signals, projection) = (self.all.signals, self.all.outputs(unmixing));
+        if signals.frames() <= EXCERPT_RUNS * TILE {
+            return Ok(projection.of(&signals.joined()?));
+        }
+        let mut excerpt = Block::zeros(unmixing.nrows(), EXCERPT_RUNS * TILE);
+        let (mut scratch, mut filled, stride) = (Scratch::default(), 0, excerpt.stride());
+        let places: Vec<usize> = (0..EXCERPT_RUNS)
+            .map(|run| run * signals.blocks() / EXCERPT_RUNS)
+            .collect();
+        for runs in places.chunk_by(|a, b| a == b) {
+            let block = signals.read(runs[0], &mut scratch)?;
+            let spacing = (block.frames() / runs.len()).max(TILE);
+            for start in (0..block.frames()).step_by(spacing).take(runs.len()) {
+                let run = block.as_rows().tile(start, TILE);
+                let mut to = Tile {
+                    values: &mut excerpt.samples_mut()[filled..],
+                    stride,
+                };
+                project(cpu::level(), &projection.affine(), run, &mut to);
+                filled += run.frames;
+            }
+        }
+        excerpt.truncate(filled);
+        Ok(excerpt)
+    }
 }
 
 /// `C^(-1/2)`.
@@ -123,4 +235,13 @@ fn inverse_root(covariance: &mut [f64], size: usize) -> DMatrix<f64> {
     axes.map_with_location(|row, _, value| value / lengths[row])
         .transpose()
         * axes
+}
+
+/// `work` for each of `count` outputs, on threads if there are enough to pay for waking them.
+pub fn each<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync + Send) -> Vec<T> {
+    if count < 12 {
+        (0..count).map(work).collect()
+    } else {
+        (0..count).into_par_iter().map(work).collect()
+    }
 }

@@ -4,6 +4,7 @@
 use nalgebra::DMatrix;
 use realfft::RealFftPlanner;
 
+use super::rank::Axes;
 use super::survey::Survey;
 
 /// The usual cutoff for EEG and ECG, in hertz.
@@ -14,6 +15,8 @@ const HIGHEST_CUTOFF: f64 = 1.0 / 50.0;
 const USUAL_RATE: f64 = 256.0;
 /// The share of the variance along some axis that makes drift worth removing.
 const DRIFTING: f64 = 0.3;
+/// An axis this much weaker than any before the filter has lost its source.
+const COLLAPSED: f64 = 0.02;
 /// Fewer slow means than this show no spectrum.
 const FEWEST_WINDOWS: usize = 8;
 
@@ -42,6 +45,22 @@ pub fn is_present(survey: &Survey, whitening: &DMatrix<f64>) -> bool {
         axis.variance() > DRIFTING
             && aperiodic_variance(&axis.iter().map(|x| x - mean).collect::<Vec<_>>()) > DRIFTING
     })
+}
+
+/// Whether what the filter took out was slow sources and not drift. Something is left of a
+/// channel that drifts, but a slow source takes its whole dimension with it.
+pub fn was_sources(raw: &Axes, filtered: &Axes, filtered_covariance: &DMatrix<f64>) -> bool {
+    if filtered.rank() < raw.rank() {
+        return true;
+    }
+    let kept_shares =
+        (&raw.whitening * filtered_covariance * raw.whitening.transpose()).symmetric_eigenvalues();
+    let slow = kept_shares
+        .iter()
+        .filter(|&&share| share < 1.0 - DRIFTING)
+        .count();
+    slow > 0
+        && filtered.variances[filtered.rank() - slow] < COLLAPSED * raw.variances[raw.rank() - 1]
 }
 
 /// The variance of a centred series, less that of its spectral peaks.

@@ -7,7 +7,7 @@ mod moments;
 mod rank;
 mod survey;
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 
 use self::moments::{Moments, Pilot};
 use self::rank::Axes;
@@ -137,9 +137,8 @@ impl<'a> Prepared<'a> {
         if let Some(cutoff) = cutoff {
             let filtered = fitted.filtered(cutoff, window)?;
             let filtered_axes = Axes::new(&filtered.moments, &flat, &fitted.survey);
-            if highpass == Highpass::Auto && filtered_axes.rank() < axes.rank() {
-                // Something is left of every channel that merely drifts, so what the filter took
-                // out whole was a slow source.
+            let covariance = &filtered.moments.covariance;
+            if highpass == Highpass::Auto && drift::was_sources(&axes, &filtered_axes, covariance) {
                 fitted = Screened::new(signals, None, window)?;
             } else {
                 (fitted, axes) = (filtered, filtered_axes);
@@ -166,13 +165,18 @@ impl<'a> Prepared<'a> {
         self.fitted.copy.as_ref()
     }
 
-    pub fn covariance(&self) -> &DMatrix<f64> {
-        &self.fitted.moments.covariance
+    /// The weights on the channels of the strongest `count` principal components, whitened.
+    pub fn colouring(&self, count: usize) -> DMatrix<f64> {
+        let weights =
+            &self.fitted.moments.covariance * self.axes.whitening.rows(0, count).transpose();
+        weights.map_with_location(|channel, _, weight| {
+            weight * f64::from(self.axes.deviations[channel] > 0.0)
+        })
     }
 
     /// Each channel's standard deviation: zero if it is flat.
-    pub fn deviations(&self) -> &DVector<f64> {
-        &self.axes.deviations
+    pub fn deviations(&self) -> Vec<f64> {
+        self.axes.deviations.as_slice().to_vec()
     }
 
     /// The strongest `count` principal components, whitened. This uses up the subset.

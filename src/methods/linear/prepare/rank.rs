@@ -22,6 +22,8 @@ const FEWEST_LEVELS: usize = 12;
 pub struct Axes {
     /// A row an axis, giving unit variance.
     pub whitening: DMatrix<f64>,
+    /// The variance of the standardised channels along each.
+    pub variances: Vec<f64>,
     /// Each channel's standard deviation: zero if it is flat.
     pub deviations: DVector<f64>,
 }
@@ -55,8 +57,9 @@ impl Axes {
             .map_with_location(|_, c, weight| weight * scales[c]);
 
         let rounding = std::cell::LazyCell::new(|| {
-            let step = |channel: usize| step(raw.values(channel, 2048), raw.subset.origin[channel]);
-            DVector::from_fn(size, |channel, _| step(channel).powi(2) / 12.0)
+            DVector::from_fn(size, |channel, _| {
+                rounding_variance(raw.values(channel, 2048), raw.subset.origin[channel])
+            })
         });
         let holds_signal = |&axis: &usize| {
             let share_of_rounding = || {
@@ -71,6 +74,7 @@ impl Axes {
         let kept: Vec<usize> = (0..size).filter(holds_signal).collect();
         Self {
             whitening: whitening.select_rows(&kept),
+            variances: kept.iter().map(|&axis| variances[axis]).collect(),
             deviations,
         }
     }
@@ -80,28 +84,43 @@ impl Axes {
     }
 }
 
-/// The step to which `values` were rounded, or near enough zero.
-///
-/// Floats and significant digits are coarser for larger numbers, so the values that are far
-/// from the file's zero get a look of their own.
-fn step(mut values: Vec<f32>, origin: f64) -> f64 {
+/// The variance that rounding added to `values`, or near enough zero.
+fn rounding_variance(mut values: Vec<f32>, origin: f64) -> f64 {
     values.sort_unstable_by(f32::total_cmp);
-    let least_gap = |values: &[f32], fewest: usize| {
-        let gaps = values
-            .windows(2)
-            .map(|pair| f64::from(pair[1] - pair[0]))
-            .filter(|&gap| gap > 0.0);
-        let (count, least) = gaps.fold((1, f64::INFINITY), |(count, least), gap| {
-            (count + 1, gap.min(least))
-        });
-        if count >= fewest { least } else { 0.0 }
-    };
+    let finest = least_gap(&values, FEWEST_LEVELS);
+
+    // Floats and significant digits are coarser for larger numbers, as the largest third shows.
     let third = values.len() / 3;
-    let mostly_positive = f64::from(values[values.len() / 2]) + origin > 0.0;
-    let large = if mostly_positive {
+    let in_file = |value: f32| f64::from(value) + origin;
+    let large = if in_file(values[values.len() / 2]) > 0.0 {
         &values[values.len() - third..]
     } else {
         &values[..third]
     };
-    least_gap(&values, FEWEST_LEVELS).max(least_gap(large, 100))
+    let coarser = least_gap(large, 100);
+    if coarser < 2.0 * finest || coarser == 0.0 {
+        return finest * finest / 12.0;
+    }
+    let decade = |&value: &f32| 10f64.powf(in_file(value).abs().log10().floor());
+    let from = large
+        .iter()
+        .map(decade)
+        .fold(f64::INFINITY, f64::min)
+        .max(0.1 * decade(&large[third / 2]));
+    let steps = values
+        .iter()
+        .map(|value| (coarser * decade(value) / from).max(finest));
+    steps.map(|step| step * step / 12.0).sum::<f64>() / values.len() as f64
+}
+
+/// The least gap between sorted values, or zero if fewer than `fewest` differ.
+fn least_gap(values: &[f32], fewest: usize) -> f64 {
+    let gaps = values
+        .windows(2)
+        .map(|pair| f64::from(pair[1] - pair[0]))
+        .filter(|&gap| gap > 0.0);
+    let (count, least) = gaps.fold((1, f64::INFINITY), |(count, least), gap| {
+        (count + 1, gap.min(least))
+    });
+    if count >= fewest { least } else { 0.0 }
 }

@@ -1,0 +1,119 @@
+//! The entropy of each output under its own kernel density, and the gradient of that entropy.
+
+use fearless_simd::dispatch;
+use nalgebra::{DMatrix, DVector};
+
+use crate::engine::kernels::{Part, correlate, project_padded};
+use crate::entropy::grid::Grid;
+use crate::entropy::parzen::{Density, Score};
+use crate::methods::linear::relative::{Cost, Evaluation};
+use crate::methods::linear::white::{View, White, each};
+use crate::recording::tiles::TILE;
+use crate::recording::{ReadError, cpu};
+
+/// Frames from which a grid's centre and scale are taken.
+const GRID_FRAMES: usize = 1024;
+
+/// Bandwidths to choose from, as multiples of the standard deviation × N^(−1/5), each with a
+/// slight preference for the usual ones.
+const BANDWIDTHS: [(f64, f64); 6] = [
+    (0.2, 0.95),
+    (0.33, 0.985),
+    (0.5, 1.0),
+    (0.75, 1.0),
+    (1.1, 0.985),
+    (1.6, 0.96),
+];
+
+/// An estimator for each of the first outputs. Holding them fixed makes the entropy a smooth
+/// function of the unmixing matrix.
+pub struct Densities {
+    grids: Vec<Grid>,
+    /// In cells.
+    bandwidths: Vec<f64>,
+}
+
+impl Densities {
+    /// Suits the outputs of `unmixing`, for a view of `frames` frames.
+    pub fn new(white: &White, unmixing: &DMatrix<f64>, frames: usize) -> Result<Self, ReadError> {
+        let sample = white.sample(unmixing, GRID_FRAMES);
+        // No output of unit variance can pass √N, and a rare click comes close.
+        let peak = (frames as f32).sqrt();
+        let grids = each(sample.channels(), |output| {
+            Grid::warped(&mut sample.row(output).to_vec(), peak)
+        });
+        let subset = white.subset();
+        let shares = subset.histograms(unmixing, &grids)?;
+        // More frames bear a narrower kernel. A score is a derivative, so it narrows slowly.
+        let narrowing = (subset.frames() as f64 / frames as f64).powf(0.1);
+        let choose = |output: usize| {
+            let judge = |(factor, preference): (f64, f64)| {
+                let bandwidth = shares[output].bandwidth(factor);
+                let density = Density::new(&grids[output], &shares[output], bandwidth);
+                (bandwidth, preference * density.useful_information())
+            };
+            let best = BANDWIDTHS
+                .map(judge)
+                .into_iter()
+                .max_by(|a, b| a.1.total_cmp(&b.1));
+            best.expect("there are bandwidths").0 * narrowing
+        };
+        Ok(Self {
+            bandwidths: each(grids.len(), choose),
+            grids,
+        })
+    }
+
+    /// `E[ψᵢ(yᵢ) yⱼ]`, with a row for each of `scores` and a column for each output.
+    fn products(
+        &self,
+        view: &View,
+        unmixing: &DMatrix<f64>,
+        scores: &[Score],
+    ) -> Result<DMatrix<f64>, ReadError> {
+        let (scored, size) = (scores.len(), unmixing.nrows());
+        let projection = view.outputs(unmixing);
+        let zeros = || vec![0.0; scored * size];
+        let runs = view.signals.fold_tiles(size + scored, zeros, |totals, _, block, scratch| {
+            let (mut outputs, mut psi) = scratch.split(size);
+            let mut places = [0; TILE];
+            dispatch!(cpu::level(), simd => for tile in block.tiles() {
+                let frames = project_padded(simd, &projection.affine(), tile, &mut outputs);
+                for (row, (grid, score)) in self.grids.iter().zip(scores).enumerate() {
+                    grid.locate(simd, outputs.row_mut(row, frames), &mut places[..frames]);
+                    score.look_up(&places[..frames], psi.row_mut(row, frames));
+                }
+                correlate(cpu::level(), psi.rows(scored, frames), outputs.rows(size, frames), Part::All, totals);
+            });
+        })?;
+        Ok(DMatrix::from_row_slice(
+            scored,
+            size,
+            &view.signals.average(runs),
+        ))
+    }
+}
+
+impl Cost for Densities {
+    const UNIT_VARIANCE: bool = true;
+
+    fn evaluate(&self, view: &View, unmixing: &DMatrix<f64>) -> Result<Evaluation, ReadError> {
+        let count = self.grids.len();
+        let shares = view.histograms(&unmixing.rows(0, count).into_owned(), &self.grids)?;
+        let estimates = each(count, |output| {
+            let density = Density::new(
+                &self.grids[output],
+                &shares[output],
+                self.bandwidths[output],
+            );
+            (density.entropy(), density.score())
+        });
+        let (entropies, scores): (Vec<f64>, Vec<Score>) = estimates.into_iter().unzip();
+        Ok(Evaluation {
+            cost: entropies.iter().sum(),
+            products: self.products(view, unmixing, &scores)?,
+            slopes: DVector::from_iterator(count, scores.iter().map(|score| score.mean_slope)),
+            variances: DVector::repeat(count, 1.0),
+        })
+    }
+}
