@@ -17,7 +17,7 @@ SHAPES = [(2, 512, 0), (8, 4096, 0), (5, 1001, 8_000_000)]
 def mixture(channels: int, samples: int, offset: int) -> list[list[int]]:
     """Frames of Laplace and uniform sources in turn, mixed at random and rounded as by a converter."""
     uniform = random.Random(channels).uniform
-    mixing = [[uniform(-500, 500) + 1000 * (i == j) for j in range(channels)] for i in range(channels)]
+    mixing = [[uniform(-1000, 1000) for _ in range(channels)] for _ in range(channels)]
     frames = []
     for _ in range(samples):
         draws = [uniform(-1, 1) for _ in range(channels)]

@@ -5,6 +5,8 @@ use core::f32::consts::LOG2_E;
 use fearless_simd::Simd;
 use fearless_simd::prelude::*;
 
+use super::kernels::constant;
+
 /// The derivative `g` of the contrast that FastICA makes extreme.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Nonlinearity {
@@ -21,7 +23,7 @@ impl Nonlinearity {
     /// `g(y)` and `g′(y)`.
     #[inline(always)]
     pub(crate) fn evaluate<S: Simd>(self, simd: S, y: S::f32s) -> (S::f32s, S::f32s) {
-        let one = S::f32s::splat(simd, 1.0);
+        let one = constant(simd, 1.0);
         match self {
             Self::Tanh => {
                 let g = tanh(simd, y);
@@ -29,10 +31,10 @@ impl Nonlinearity {
             }
             Self::Exp => {
                 let square = y * y;
-                let bell = exp::<S>(simd, square * -0.5);
+                let bell = exp::<S>(simd, square * constant(simd, -0.5));
                 (y * bell, (one - square) * bell)
             }
-            Self::Cube => (y * y * y, y * y * 3.0),
+            Self::Cube => (y * y * y, y * y * constant(simd, 3.0)),
         }
     }
 
@@ -44,17 +46,18 @@ impl Nonlinearity {
 
 /// Clamps `y` to `±bound`.
 #[inline(always)]
-fn limit<S: Simd>(simd: S, mut y: S::f32s, bound: f32) -> S::f32s {
-    if !simd.level().is_fallback() {
-        return y.max(-bound).min(bound);
+fn limit<S: Simd>(simd: S, y: S::f32s, bound: f32) -> S::f32s {
+    // On a Cortex-M4 `max` and `min` are library calls, and one test spares most values both.
+    if simd.level().is_fallback() && (y * y).reduce_sum() < bound * bound {
+        return y;
     }
-    // On a Cortex-M4, `max` and `min` are library calls.
-    for lane in y.as_mut_slice() {
-        if lane.abs() > bound {
-            *lane = bound.copysign(*lane);
-        }
-    }
-    y
+    y.max(constant(simd, -bound)).min(constant(simd, bound))
+}
+
+/// One step of Horner's rule.
+#[inline(always)]
+fn horner<S: Simd>(simd: S, sum: S::f32s, x: S::f32s, term: f32) -> S::f32s {
+    sum.mul_add(x, constant(simd, term))
 }
 
 /// Lambert's continued fraction to seven terms: within 1e-4 of `tanh`.
@@ -64,13 +67,12 @@ fn tanh<S: Simd>(simd: S, y: S::f32s) -> S::f32s {
     const SATURATION: f32 = 4.97;
     let y = limit(simd, y, SATURATION);
     let square = y * y;
-    let above = (square + 378.0)
-        .mul_add(square, 17_325.0)
-        .mul_add(square, 135_135.0);
-    let below = square
-        .mul_add(28.0, 3_150.0)
-        .mul_add(square, 62_370.0)
-        .mul_add(square, 135_135.0);
+    let mut above = square + constant(simd, 378.0);
+    above = horner(simd, above, square, 17_325.0);
+    above = horner(simd, above, square, 135_135.0);
+    let mut below = horner(simd, constant(simd, 28.0), square, 3_150.0);
+    below = horner(simd, below, square, 62_370.0);
+    below = horner(simd, below, square, 135_135.0);
     y * above / below
 }
 
@@ -88,12 +90,12 @@ pub fn exp<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
         core::f32::consts::LN_2,
         1.0,
     ];
-    let octaves = limit(simd, x, 40.0) * LOG2_E;
-    let rounded = octaves + ROUNDER;
-    let fraction = octaves - (rounded - ROUNDER);
-    let mut power = S::f32s::splat(simd, SERIES[0]);
+    let octaves = limit(simd, x, 40.0) * constant(simd, LOG2_E);
+    let rounded = octaves + constant(simd, ROUNDER);
+    let fraction = octaves - (rounded - constant(simd, ROUNDER));
+    let mut power = constant(simd, SERIES[0]);
     for &term in &SERIES[1..] {
-        power = power.mul_add(fraction, term);
+        power = horner(simd, power, fraction, term);
     }
     S::f32s::from_bits(power.to_bits() + (rounded.to_bits() << 23))
 }

@@ -6,10 +6,11 @@
 use core::array::from_fn;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Level, Simd, dispatch, f32x4};
 
 use super::real::Real;
 use super::rows::{Rows, Tile};
+use super::scalar;
 
 /// The most lanes that any vector has.
 pub const MAX_LANES: usize = 16;
@@ -17,6 +18,12 @@ pub const MAX_LANES: usize = 16;
 #[inline(always)]
 pub fn lanes<S: Simd>() -> usize {
     S::f32s::LEN
+}
+
+/// A constant in every lane. Compiled for size with no vector unit, `splat` would be a loop.
+#[inline(always)]
+pub fn constant<S: Simd>(simd: S, value: f32) -> S::f32s {
+    S::f32s::block_splat(f32x4::from_slice(simd, &[value, value, value, value]))
 }
 
 /// Vector number `index` of `values`.
@@ -29,14 +36,14 @@ pub fn load<S: Simd>(simd: S, values: &[f32], index: usize) -> S::f32s {
 enum Registers {
     ThirtyTwo,
     Sixteen,
-    /// No vector unit: each "vector" takes four scalar registers.
-    Eight,
+    /// No vector unit.
+    Scalar,
 }
 
 #[inline(always)]
 fn registers<S: Simd>(simd: S) -> Registers {
     if simd.level().is_fallback() {
-        Registers::Eight
+        Registers::Scalar
     } else if lanes::<S>() == MAX_LANES || cfg!(target_arch = "aarch64") {
         Registers::ThirtyTwo
     } else {
@@ -72,7 +79,12 @@ impl<'a> Affine<'a> {
     }
 
     #[inline(always)]
-    fn offset(&self, output: usize) -> f32 {
+    pub(super) fn origin(&self, input: usize) -> f32 {
+        self.origin.get(input).copied().unwrap_or(0.0)
+    }
+
+    #[inline(always)]
+    pub(super) fn offset(&self, output: usize) -> f32 {
         self.bias.get(output).copied().unwrap_or(0.0)
     }
 }
@@ -85,7 +97,8 @@ pub fn project(level: Level, map: &Affine, input: Rows, output: &mut Tile) {
     dispatch!(level, simd => match registers(simd) {
         Registers::ThirtyTwo => project_by::<_, 4>(simd, map, input, output),
         Registers::Sixteen => project_by::<_, 3>(simd, map, input, output),
-        Registers::Eight => project_by::<_, 1>(simd, map, input, output),
+        Registers::Scalar if input.frames < scalar::STRIP => project_each(map, input, output),
+        Registers::Scalar => scalar::project(map, input, output),
     });
 }
 
@@ -102,6 +115,19 @@ pub fn project_padded<S: Simd>(simd: S, map: &Affine, input: Rows, output: &mut 
     padded
 }
 
+/// One value at a time, for fewer frames than fill a block.
+#[inline(always)]
+fn project_each(map: &Affine, input: Rows, output: &mut Tile) {
+    for row in 0..map.outputs() {
+        for (frame, value) in output.row_mut(row, input.frames).iter_mut().enumerate() {
+            let terms = map.matrix.row(row).iter().enumerate();
+            *value = terms.fold(map.offset(row), |sum, (j, weight)| {
+                sum + weight * (input.row(j)[frame] - map.origin(j))
+            });
+        }
+    }
+}
+
 #[inline(always)]
 fn project_by<S: Simd, const VECTORS: usize>(
     simd: S,
@@ -111,19 +137,11 @@ fn project_by<S: Simd, const VECTORS: usize>(
 ) {
     let (frames, lanes) = (input.frames, lanes::<S>());
     if frames < lanes {
-        for row in 0..map.outputs() {
-            for (frame, value) in output.row_mut(row, frames).iter_mut().enumerate() {
-                let terms = map.matrix.row(row).iter().enumerate();
-                *value = terms.fold(map.offset(row), |sum, (j, weight)| {
-                    sum + weight * (input.row(j)[frame] - map.origin.get(j).unwrap_or(&0.0))
-                });
-            }
-        }
-        return;
+        return project_each(map, input, output);
     }
     let mut start = 0;
     while start < frames {
-        if VECTORS > 1 && start + VECTORS * lanes <= frames {
+        if start + VECTORS * lanes <= frames {
             project_strip::<S, VECTORS>(simd, map, input, output, start);
             start += VECTORS * lanes;
         } else {
@@ -211,7 +229,7 @@ pub fn correlate<R: Real>(level: Level, left: Rows, right: Rows, part: Part, tot
     dispatch!(level, simd => match registers(simd) {
         Registers::ThirtyTwo => correlate_by::<_, R, 4, 4>(simd, left, right, part, totals),
         Registers::Sixteen => correlate_by::<_, R, 2, 4>(simd, left, right, part, totals),
-        Registers::Eight => correlate_by::<_, R, 2, 2>(simd, left, right, part, totals),
+        Registers::Scalar => scalar::correlate(left, right, part, totals),
     });
 }
 

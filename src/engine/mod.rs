@@ -39,6 +39,7 @@ mod in_order;
 pub(crate) mod kernels;
 pub(crate) mod real;
 pub(crate) mod rows;
+mod scalar;
 pub(crate) mod sums;
 pub(crate) mod whitening;
 

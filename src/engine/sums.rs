@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd};
 
 use super::contrast::Nonlinearity;
-use super::kernels::{Affine, Part, correlate, lanes, load, project_padded};
+use super::kernels::{Affine, Part, constant, correlate, lanes, load, project_padded};
 use super::real::Real;
 use super::rows::{Rows, Tile};
 
@@ -47,7 +47,7 @@ impl Sum for Moments<'_> {
         let (products, sums) = totals.split_at_mut(count * count);
         correlate(simd.level(), y, y, Part::Lower, products);
         for (row, total) in sums.iter_mut().enumerate() {
-            let mut sum = S::f32s::splat(simd, 0.0);
+            let mut sum = constant(simd, 0.0);
             for vector in 0..frames / lanes::<S>() {
                 sum += load(simd, y.row(row), vector);
             }
@@ -99,7 +99,7 @@ impl Sum for Contrast<'_> {
             Order::Curvature => 0.0,
         };
         for (row, total) in sums.iter_mut().enumerate() {
-            let mut sum = S::f32s::splat(simd, 0.0);
+            let mut sum = constant(simd, 0.0);
             let rights = right.row_mut(row, frames).chunks_exact_mut(lanes);
             for (right, left) in rights.zip(left.row_mut(row, frames).chunks_exact_mut(lanes)) {
                 let y = S::f32s::from_slice(simd, right);
