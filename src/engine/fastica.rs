@@ -20,6 +20,8 @@ use super::sums::{Contrast, Order, Samples};
 const SAFE_TRAVEL: f32 = 0.3;
 /// The shortest step that damping takes, as a share of FastICA's own.
 const SHORTEST_STEP: f32 = 1.0 / 16.0;
+/// The first steps turn back by chance. Damping them would double an easy fit's iterations.
+const FREE_ITERATIONS: usize = 8;
 /// A change this small is rounding.
 const ROUNDING: f32 = 1e-11;
 
@@ -77,6 +79,8 @@ pub struct FastIca<'a, R> {
     pub rotation: &'a mut [f32],
     /// For each source, `1 − cos` of the angle that it is judged still to move.
     pub changes: &'a mut [f32],
+    /// The largest `1 − cos` of the last step itself, which is the usual test of convergence.
+    pub last_change: f32,
     pub iterations: usize,
     /// `W K`, and scratch between passes.
     unmixing: &'a mut [f32],
@@ -126,6 +130,7 @@ impl<'a, R: Real> FastIca<'a, R> {
             sources,
             rotation,
             changes,
+            last_change: f32::MAX,
             iterations: 0,
             unmixing: take(sources * channels),
             bias: take(sources),
@@ -146,7 +151,7 @@ impl<'a, R: Real> FastIca<'a, R> {
         whitening: Whitening,
         settings: &Settings,
     ) -> Result<bool, X::Error> {
-        let mut last_change = f32::MAX;
+        self.last_change = f32::MAX;
         let mut saddle_free = false;
         while self.iterations < settings.max_iterations {
             self.measure(samples, whitening, settings.nonlinearity, Order::Gradient)?;
@@ -154,7 +159,7 @@ impl<'a, R: Real> FastIca<'a, R> {
             self.iterations += 1;
 
             // Steps that shrink by a ratio ρ still have ρ / (1 − ρ) of the last one to go.
-            let ratio = Real::sqrt(change / last_change).min(0.9);
+            let ratio = Real::sqrt(change / self.last_change).min(0.9);
             let to_go = if change > ROUNDING {
                 (ratio / (1.0 - ratio)).max(1.0)
             } else {
@@ -163,7 +168,7 @@ impl<'a, R: Real> FastIca<'a, R> {
             self.changes
                 .iter_mut()
                 .for_each(|change| *change *= to_go * to_go);
-            last_change = change;
+            self.last_change = change;
             saddle_free = false;
             if self
                 .changes
@@ -268,10 +273,10 @@ impl<'a, R: Real> FastIca<'a, R> {
 
         // FastICA overshoots where sources are not quite independent, and can swing for ever.
         let (along, before) = (dot(heading, self.heading), dot(self.heading, self.heading));
-        if along < -0.7 * before {
+        if along < -0.7 * before && self.iterations >= FREE_ITERATIONS {
             self.step_length = (self.step_length * 0.5).max(SHORTEST_STEP);
-        } else if along > 0.7 * before {
-            self.step_length = (self.step_length * 1.1).min(1.0);
+        } else if along > 0.4 * before {
+            self.step_length = (self.step_length * 1.15).min(1.0);
         }
         self.heading.copy_from_slice(heading);
         largest
@@ -309,7 +314,8 @@ impl<'a, R: Real> FastIca<'a, R> {
                 let unturned = self.changes[i] < 1.0 && self.changes[j] < 1.0;
                 if curvature > 0.1 * expected && unturned {
                     rotate(self.rotation, size, i, j, FRAC_1_SQRT_2, FRAC_1_SQRT_2);
-                    (self.changes[i], self.changes[j], self.travel) = (1.0, 1.0, f32::MAX);
+                    (self.changes[i], self.changes[j]) = (1.0, 1.0);
+                    (self.last_change, self.travel) = (f32::MAX, f32::MAX);
                 }
             }
         }

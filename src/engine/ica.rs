@@ -138,9 +138,9 @@ impl<'a> Ica<'a> {
 
     /// Fits the model to `mixed`, a row a channel. The sources have zero mean and unit variance.
     ///
-    /// The fit aims for a hundredth of the tolerance, and settles for the tolerance itself if the
-    /// iterations run out. After [`Error::Size`] or [`Error::NotFinite`] an earlier fit still
-    /// stands, and after [`Error::RankLoss`] there is none.
+    /// The fit aims for a hundredth of the tolerance, and if the iterations run out, settles for
+    /// a last step within the tolerance itself. After [`Error::Size`] or [`Error::NotFinite`] an
+    /// earlier fit still stands, and after [`Error::RankLoss`] there is none.
     pub fn fit(&mut self, mixed: &[f32], settings: &Settings) -> Result<(), Error> {
         let mixed = self.rows(mixed)?;
         if mixed.frames <= self.channels {
@@ -361,11 +361,7 @@ impl<'a> Ica<'a> {
             whitening,
             &aim,
         );
-        let converged = reached
-            || fit
-                .changes
-                .iter()
-                .all(|&change| change < settings.tolerance);
+        let converged = reached || fit.last_change < settings.tolerance;
         (self.fitted, self.iterations) = (true, fit.iterations);
 
         let unmixing = fit.unmixing(level, matrix);

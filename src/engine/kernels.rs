@@ -319,6 +319,14 @@ mod tests {
     use super::*;
     use crate::recording::cpu::levels;
 
+    /// This CPU's levels, and the scalar kernels, which no level of it reaches.
+    fn kernels() -> impl Iterator<Item = (&'static str, Option<Level>)> {
+        let levels = levels()
+            .into_iter()
+            .map(|(name, level)| (name, Some(level)));
+        levels.chain([("scalar", None)])
+    }
+
     fn random(seed: u64, rows: usize, columns: usize) -> (Vec<f32>, DMatrix<f64>) {
         let mut rng = rand::rngs::SmallRng::seed_from_u64(seed);
         let values: Vec<f32> = (0..rows * columns)
@@ -341,12 +349,20 @@ mod tests {
             let (weights, matrix) = random(seed, outputs, inputs);
             let (samples, x) = random(!seed, inputs, frames);
             let bias: Vec<f32> = (0..outputs).map(|row| row as f32).collect();
+            let (origin, shift) = random(seed / 2, inputs, 1);
+            let x = x.map_with_location(|row, _, value| value - shift[row]);
             let expected = (matrix * x).map_with_location(|row, _, value| value + row as f64);
-            for (name, level) in levels() {
+            let matrix = Rows::packed(&weights, outputs, inputs);
+            let map = Affine { origin: &origin, ..Affine::new(matrix, &bias) };
+            let input = Rows::packed(&samples, inputs, frames);
+            for (name, level) in kernels() {
                 let mut values = vec![f32::NAN; outputs * frames];
-                let map = Affine::new(Rows::packed(&weights, outputs, inputs), &bias);
                 let mut output = Tile { values: &mut values, stride: frames };
-                project(level, &map, Rows::packed(&samples, inputs, frames), &mut output);
+                match level {
+                    Some(level) => project(level, &map, input, &mut output),
+                    None if frames < scalar::STRIP => project_each(&map, input, &mut output),
+                    None => scalar::project(&map, input, &mut output),
+                }
                 let found = DMatrix::from_row_slice(outputs, frames, &values).cast::<f64>();
                 prop_assert!((found - &expected).norm() < 1e-4, "{name}");
             }
@@ -360,10 +376,13 @@ mod tests {
             let ((left, a), (right, b)) = (random(seed, high, frames), random(!seed, wide, frames));
             let (left, right) = (Rows::packed(&left, high, frames), Rows::packed(&right, wide, frames));
             let expected = (a * b.transpose()).add_scalar(1.0);
-            for (name, level) in levels() {
+            for (name, level) in kernels() {
                 for part in [Part::All, Part::Lower] {
                     let mut totals = vec![1.0; high * wide];
-                    correlate(level, left, right, part, &mut totals);
+                    match level {
+                        Some(level) => correlate(level, left, right, part, &mut totals),
+                        None => scalar::correlate(left, right, part, &mut totals),
+                    }
                     let error = DMatrix::from_row_slice(high, wide, &totals) - &expected;
                     let error = if part == Part::All { error } else { error.lower_triangle() };
                     prop_assert!(error.norm() < 1e-4, "{name}");

@@ -300,6 +300,23 @@ fn no_seed_ends_on_a_wrong_answer() {
 }
 
 #[test]
+fn easy_fits_take_few_iterations_and_swinging_ones_are_damped() {
+    // With so few samples, some of the second kind swing for ever under full steps.
+    for (size, frames, max_iterations) in [(4, 2000, 12), (8, 200, 200)] {
+        for seed in 0..100 {
+            let (mixing, sources) = problem(seed, size, size, frames);
+            let settings = Settings {
+                max_iterations,
+                ..Settings::default()
+            };
+            let mut ica = model(size, size);
+            assert_eq!(ica.fit(&flatten(&(mixing * sources)), &settings), Ok(()));
+            assert!(ica.iterations() < max_iterations, "seed {seed}");
+        }
+    }
+}
+
+#[test]
 fn running_out_of_iterations_is_reported_and_keeps_the_estimate() {
     let (mixing, sources) = problem(8, 6, 6, 2000);
     let (mixed, mut ica) = (mixing * sources, model(6, 6));
