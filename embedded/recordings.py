@@ -51,7 +51,7 @@ def main(ica: str, folder: Path) -> None:
         ]
         title = f"{channels} x {samples}" + (f", offset {offset}" if offset else "")
         entries.append(f'{{"{title}", {channels}, {samples}, {name}_mixed, {name}_desktop, {name}_transform}},')
-    lines += ["const struct recording recordings[] = {", *entries, "{0}};", ""]
+    lines += ["const struct recording recordings[] = {", *entries, "{0, 0, 0, 0, 0, 0}};", ""]
     (folder / "recordings.c").write_text("\n".join(lines))
 
 

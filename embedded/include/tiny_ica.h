@@ -74,7 +74,8 @@ tiny_error_t tiny_ica_init_static(tiny_ica_t *ica, int num_obs, int num_sources,
                                   size_t workspace_size);
 
 /* Learns the model from num_obs rows of num_samples. max_iter <= 0 means 100, and tolerance <= 0
- * means 1e-4. The tolerance bounds 1 - cos of the angle that any source has still to turn.
+ * means 1e-4. A fit has converged if no source's last step has 1 - cos above the tolerance; while
+ * iterations remain, it goes on to a hundredth of that.
  * TINY_ERR_RANK_LOSS leaves the model unfitted. A refused argument or sample leaves it as it was. */
 tiny_error_t tiny_ica_fit(tiny_ica_t *ica, const float *mixed_signals, int num_samples,
                           tiny_ica_algorithm_t algorithm, tiny_ica_nonlinearity_t nonlinearity, int max_iter,
