@@ -125,12 +125,10 @@ fn median(mut values: Vec<f64>) -> Option<f64> {
 
 /// The roundest number within a share `doubt` of `rate`.
 fn roundest(rate: f64, doubt: f64) -> f64 {
-    // Two digits are not tried, or 512 would become 510.
-    let spellings = (0..12).map(|decimals| format!("{rate:.decimals$}"));
-    let mut candidates = [format!("{rate:.0e}")]
-        .into_iter()
-        .chain(spellings)
-        .flat_map(|text| text.parse());
+    // Converters run at powers of two and at multiples of 50.
+    let usual = [rate.log2().round().exp2(), (rate / 50.0).round() * 50.0];
+    let rounded = (0..12).flat_map(|decimals| format!("{rate:.decimals$}").parse());
+    let mut candidates = usual.into_iter().chain(rounded);
     let near = |round: &f64| (round - rate).abs() <= doubt * rate;
     candidates.find(near).unwrap_or(rate)
 }
