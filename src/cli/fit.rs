@@ -112,14 +112,16 @@ pub fn fit(
         audio: description.audio,
         progress,
     };
-    let mut model = fitting.fit(problem, description.named).map_err(|error| {
-        // An error in reading names its file already.
-        if error.to_string().starts_with(&name) {
-            error
-        } else {
-            error.context(name)
-        }
-    })?;
+    let mut model = fitting
+        .fit(problem, description.named, max_memory)
+        .map_err(|error| {
+            // An error in reading names its file already.
+            if error.to_string().starts_with(&name) {
+                error
+            } else {
+                error.context(name)
+            }
+        })?;
     model.picked_from = picked_from;
     let exhaustive = signals.exhaustive;
     model.add_findings(signals.findings);

@@ -7,7 +7,7 @@ use super::UsageError;
 use crate::engine;
 use crate::methods::finish::{self, finish};
 use crate::methods::linear::{self, Algorithm, Highpass};
-use crate::methods::{Count, Problem};
+use crate::methods::{Count, Problem, room};
 use crate::model::Model;
 use crate::recording::Finding;
 
@@ -65,6 +65,8 @@ enum Method {
     Jade,
     /// Lagged covariances: parts Gaussian sources whose spectra differ
     Sobi,
+    /// Microphones in a room: sound with delays and echoes
+    Room,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -93,7 +95,12 @@ enum Scale {
 
 impl FitArgs {
     /// Fits a model. `named_channels` says whether the problem's names come from the file.
-    pub fn fit(&self, problem: Problem, named_channels: bool) -> anyhow::Result<Model> {
+    pub fn fit(
+        &self,
+        problem: Problem,
+        named_channels: bool,
+        max_memory: u64,
+    ) -> anyhow::Result<Model> {
         let (method, choice) = match self.method {
             Method::Auto => self.choose(&problem)?,
             stated => (stated, None),
@@ -115,6 +122,13 @@ impl FitArgs {
             Method::Infomax => linear(Algorithm::Infomax)?,
             Method::Jade => linear(Algorithm::Jade)?,
             Method::Sobi => linear(Algorithm::Sobi)?,
+            Method::Room => room::fit(
+                &problem,
+                &room::Options {
+                    sources: self.sources.unwrap_or(Count::Auto),
+                    max_memory,
+                },
+            )?,
         };
         outcome.findings.splice(0..0, choice);
 
@@ -132,9 +146,19 @@ impl FitArgs {
     }
 
     /// The method that `auto` stands for, and a note saying why.
-    fn choose(&self, _problem: &Problem) -> anyhow::Result<(Method, Option<Finding>)> {
-        let reason = "method: entropy, the most accurate for channels that mix without delay";
-        Ok((Method::Entropy, Some(Finding::note("method", reason))))
+    fn choose(&self, problem: &Problem) -> anyhow::Result<(Method, Option<Finding>)> {
+        let (method, reason) = if room::has_delays(problem)? {
+            (
+                Method::Room,
+                "method: room, because the channels differ by delays or echoes",
+            )
+        } else {
+            (
+                Method::Entropy,
+                "method: entropy, the most accurate for channels that mix without delay",
+            )
+        };
+        Ok((method, Some(Finding::note("method", reason))))
     }
 
     fn linear(&self, algorithm: Algorithm) -> linear::Options {

@@ -4,6 +4,7 @@ mod arrangement;
 pub mod finish;
 mod lbfgs;
 pub mod linear;
+pub mod room;
 mod statistics;
 
 use nalgebra::DMatrix;

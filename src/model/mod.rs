@@ -4,6 +4,7 @@ pub mod apply;
 mod file;
 mod linear;
 mod matrix;
+pub mod room;
 
 use serde::{Deserialize, Serialize};
 
@@ -72,6 +73,7 @@ pub struct Source {
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Kind {
     Linear(Linear),
+    Room(room::Room),
 }
 
 /// What every kind of model can do.
@@ -105,12 +107,14 @@ impl Kind {
     pub fn separation(&self) -> &dyn Separation {
         match self {
             Self::Linear(model) => model,
+            Self::Room(model) => model,
         }
     }
 
     pub fn separation_mut(&mut self) -> &mut dyn Separation {
         match self {
             Self::Linear(model) => model,
+            Self::Room(model) => model,
         }
     }
 }

@@ -8,8 +8,8 @@ use std::f64::consts::PI;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use num_complex::Complex32;
 use rayon::prelude::*;
-pub use realfft::num_complex::Complex32;
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 
 use super::{Block, Stream};
@@ -173,7 +173,7 @@ impl Stft {
     }
 
     /// Fills `spectra` with frames of `rows`, of which the first begins at `start`.
-    fn analyse_rows(&self, rows: &[&[f32]], start: isize, spectra: &mut Spectra) {
+    pub fn analyse_rows(&self, rows: &[&[f32]], start: isize, spectra: &mut Spectra) {
         let frames = spectra.frames;
         let all = spectra.values.par_chunks_mut(self.bins()).enumerate();
         all.with_min_len(SAMPLES_A_JOB.div_ceil(self.length()))

@@ -1,0 +1,193 @@
+//! The part of a recording that a room model is fitted to.
+//!
+//! A room does not change, and half a minute of sound shows it as well as an hour does. So a long
+//! recording gives passages spread over its length, leaving out its silences.
+
+use std::f32::consts::FRAC_PI_2;
+use std::ops::Range;
+
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
+use super::microphones::Microphones;
+use crate::methods::{FitError, Problem};
+use crate::model::room::{LONGEST_WINDOW, Room};
+use crate::recording::stft::{Complex32, Stft, Workspace};
+use crate::recording::{Block, ReadError, Scratch, Signals};
+
+/// Passages are several times the longest window, so that few frames straddle a join.
+const PASSAGE_SECONDS: f64 = 4.0;
+
+/// Long enough to soften a cut, yet short enough that the fit still learns to bear one.
+const FADE_SECONDS: f64 = 0.015;
+
+/// A passage with less than this share of the power of the loud ones is a silence.
+const SILENCE: f64 = 3e-3;
+
+/// Noise this far below each channel, less than 16-bit rounding, keeps every matrix invertible
+/// at frequencies and moments where the recording holds nothing.
+const DITHER: f32 = 1e-5;
+
+/// The top of the spectrum is not modelled where it holds less than this share of the power.
+const EMPTY: f64 = 1e-6;
+
+/// Passages of a recording, joined end to end.
+pub struct Excerpt {
+    /// Scaled to a power near 1, which the matrices of a model must allow for.
+    pub samples: Block,
+    /// The factor by which the samples were scaled.
+    pub gain: f32,
+    pub rate: f64,
+    pub microphones: Microphones,
+    /// The share of the spectrum, from 0 Hz up, that holds sound.
+    pub bandwidth: f64,
+}
+
+impl Excerpt {
+    /// Takes about `most_frames` frames, or all if there are no more.
+    pub fn new(problem: &Problem, rate: f64, most_frames: usize) -> Result<Self, FitError> {
+        let blocks = choose_blocks(problem.signals, rate, most_frames)?;
+        let (mut samples, runs) = join(problem.signals, &blocks)?;
+        let microphones = Microphones::find(&samples, problem.names)?;
+        let gain = (1.0 / microphones.levels.max()) as f32;
+        let mut rng = SmallRng::seed_from_u64(0);
+        for (row, &level) in samples.rows_mut().zip(&microphones.levels) {
+            for run in &runs {
+                fade(&mut row[run.clone()], (FADE_SECONDS * rate) as usize);
+            }
+            let dither = DITHER * level as f32 * gain;
+            for x in row {
+                *x = *x * gain + dither * (rng.random::<f32>() - 0.5);
+            }
+        }
+        Ok(Self {
+            bandwidth: bandwidth(samples.row(microphones.live[0])),
+            samples,
+            gain,
+            rate,
+            microphones,
+        })
+    }
+
+    /// The window of about `seconds`, or the longest of which the excerpt holds `least` end to end.
+    pub fn window(&self, seconds: f64, least: f64) -> usize {
+        let samples = (seconds * self.rate).min(self.samples.frames() as f64 / least);
+        Stft::fast_length(samples.clamp(64.0, LONGEST_WINDOW as f64))
+    }
+
+    /// The sources that `model` finds in the excerpt.
+    pub fn separate(&self, model: &Room) -> Block {
+        let (mut stream, length) = (model.sources(), self.samples.frames());
+        let mut sources = Block::zeros(model.gains.len(), length);
+        let (mut input, mut output) = (Block::default(), Block::default());
+        let mut keep = |output: &Block| {
+            for (to, from) in sources.rows_mut().zip(output.rows()) {
+                to[output.start as usize..][..from.len()].copy_from_slice(from);
+            }
+        };
+        let piece = Block::usual_frames(self.samples.channels()).max(2 * model.window);
+        for start in (0..length).step_by(piece) {
+            input.reshape(self.samples.channels(), piece.min(length - start));
+            for (to, from) in input.rows_mut().zip(self.samples.rows()) {
+                to.copy_from_slice(&from[start..][..to.len()]);
+            }
+            stream.push(&input, &mut output);
+            keep(&output);
+        }
+        stream.finish(&mut output);
+        keep(&output);
+        sources
+    }
+}
+
+/// The blocks of passages that hold sound, evenly spread, with about `most_frames` in all.
+fn choose_blocks(
+    signals: &dyn Signals,
+    rate: f64,
+    most_frames: usize,
+) -> Result<Vec<usize>, ReadError> {
+    let blocks = signals.blocks();
+    if signals.frames() <= most_frames {
+        return Ok((0..blocks).collect());
+    }
+    let block_frames = signals.frames().div_ceil(blocks);
+    // Where memory allows only a few seconds, they should still come from several places.
+    let passage_frames = ((PASSAGE_SECONDS * rate) as usize).min(most_frames / 4);
+    let length = (passage_frames / block_frames).max(1);
+    let wanted = (most_frames / (length * block_frames)).max(1);
+
+    let energies = signals.map(|block| {
+        let sparse = block.rows().flat_map(|row| row.iter().step_by(17));
+        sparse.map(|&x| f64::from(x).powi(2)).sum::<f64>()
+    })?;
+    let energies: Vec<f64> = energies
+        .chunks(length)
+        .map(|passage| passage.iter().sum())
+        .collect();
+    let mut ranked = energies.clone();
+    ranked.sort_by(|a, b| b.total_cmp(a));
+    // Not the loudest, which may be a door slamming.
+    let loud = ranked[(wanted / 4).min(ranked.len() - 1)];
+    let sounding: Vec<usize> = (0..energies.len())
+        .filter(|&passage| energies[passage] >= SILENCE * loud.max(SILENCE * ranked[0]))
+        .collect();
+    let taken = wanted.min(sounding.len());
+    let passages = (0..taken).map(|index| sounding[(2 * index + 1) * sounding.len() / (2 * taken)]);
+    Ok(passages
+        .flat_map(|passage| passage * length..blocks.min((passage + 1) * length))
+        .collect())
+}
+
+/// The blocks end to end, and the runs of frames that were also consecutive in the recording.
+fn join(signals: &dyn Signals, blocks: &[usize]) -> Result<(Block, Vec<Range<usize>>), ReadError> {
+    let mut scratch = Scratch::default();
+    let mut frames = 0;
+    for &index in blocks {
+        frames += signals.read(index, &mut scratch)?.frames();
+    }
+    let mut joined = Block::zeros(signals.channels(), frames);
+    let (mut runs, mut filled, mut next) = (Vec::<Range<usize>>::new(), 0, None);
+    for &index in blocks {
+        let block = signals.read(index, &mut scratch)?;
+        let place = filled..filled + block.frames();
+        for (to, from) in joined.rows_mut().zip(block.rows()) {
+            to[place.clone()].copy_from_slice(from);
+        }
+        filled = place.end;
+        match runs.last_mut() {
+            Some(run) if next == Some(block.start) => run.end = filled,
+            _ => runs.push(place),
+        }
+        next = Some(block.start + block.frames() as u64);
+    }
+    Ok((joined, runs))
+}
+
+/// Fades both ends. A cut is a click that reaches all microphones at once, as no source does.
+fn fade(run: &mut [f32], length: usize) {
+    let (length, last) = (length.min(run.len() / 4), run.len().saturating_sub(1));
+    for n in 0..length {
+        let gain = (FRAC_PI_2 * n as f32 / length as f32).sin().powi(2);
+        run[n] *= gain;
+        run[last - n] *= gain;
+    }
+}
+
+/// The share of the spectrum below the point from which it is empty.
+fn bandwidth(signal: &[f32]) -> f64 {
+    let stft = Stft::with_hop(256, 256);
+    let (mut spectrum, mut work) = (vec![Complex32::ZERO; stft.bins()], Workspace::default());
+    let mut powers = vec![0.0; stft.bins()];
+    for frame in 0..signal.len() / stft.hop() {
+        stft.analyse_frame(signal, stft.start(frame), &mut spectrum, &mut work);
+        for (power, value) in powers.iter_mut().zip(&spectrum) {
+            *power += f64::from(value.norm_sqr());
+        }
+    }
+    let mut allowed = EMPTY * powers.iter().sum::<f64>();
+    let top = powers.iter().rposition(|power| {
+        allowed -= power;
+        allowed < 0.0
+    });
+    top.map_or(1.0, |top| (top + 1) as f64 / stft.bins() as f64)
+}

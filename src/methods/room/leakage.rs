@@ -1,0 +1,154 @@
+//! The last stage of a fit, in which every source leaks into every output, and the model it gives.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x16};
+use nalgebra::DMatrix;
+use rayon::prelude::*;
+
+use super::unmixer::Unmixer;
+use crate::model::room::{Bands, Grid, LANES, Phasors, Reals, Room, Smoothing, predict};
+use crate::recording::cpu;
+use crate::recording::stft::Complex32;
+
+/// The share of an output's power that is at first put down to each other source.
+const FIRST_LEAK: f32 = 0.01;
+/// The same for noise.
+const FIRST_NOISE: f32 = 0.001;
+/// Multiplicative updates never leave zero, so they stop short of it.
+const LEAST_LEAK: f32 = 1e-7;
+
+/// Outputs that were fitted to a recording leak less there than the fit believes, because some
+/// of each leak is taken for the output's own source. The Wiener filter makes up for it.
+const UNSEEN_LEAK: f32 = 2.5;
+
+/// Rumble below hearing reaches all microphones alike, so nothing tells whose it is.
+const LOWEST_HERTZ: f32 = 20.0;
+
+/// Fits the leakage of the first `sources` outputs and the matrices together.
+pub fn conclude(mut unmixer: Unmixer, sources: usize, steps: usize) -> Room {
+    let first = |source: usize, output: usize| {
+        Reals::splat(match (source < sources, output < sources) {
+            (true, true) if source == output => 1.0,
+            (true, true) => FIRST_LEAK,
+            (false, true) => FIRST_NOISE,
+            // A spare output is mostly echoes, and partly noise.
+            (true, false) => 0.5 / sources as f32,
+            (false, false) => 0.1,
+        })
+    };
+    let mut leakage =
+        vec![Grid::from_fn(sources + 1, unmixer.outputs(), first); unmixer.bands.len()];
+    for step in 1..=steps {
+        unmixer.measure();
+        let powers = &unmixer.powers;
+        let bands = (&mut unmixer.bands, &mut leakage)
+            .into_par_iter()
+            .enumerate();
+        bands.for_each_init(
+            <[Grid<Reals>; 2]>::default,
+            |[smoothed, precisions], (index, (band, leakage))| {
+                dispatch!(cpu::level(), simd => {
+                    Smoothing::Sixteen.apply(simd, powers, index, sources, smoothed);
+                    predict(simd, leakage, smoothed, precisions);
+                    refit(simd, leakage, smoothed, precisions, &powers[index]);
+                    if step < steps {
+                        band.sweep(simd, precisions, sources);
+                    }
+                });
+            },
+        );
+    }
+    model(unmixer, &leakage, sources)
+}
+
+/// One multiplicative update of `leakage`, which gave `precisions`, towards the `measured` powers.
+#[inline(always)]
+pub fn refit<S: Simd>(
+    simd: S,
+    leakage: &mut Grid<Reals>,
+    sources: &Grid<Reals>,
+    precisions: &Grid<Reals>,
+    measured: &Grid<Reals>,
+) {
+    let count = sources.rows();
+    for source in 0..=count {
+        for (output, leak) in leakage[source].iter_mut().enumerate() {
+            let (mut seen, mut expected) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 0.0));
+            let cells = precisions[output].iter().zip(&measured[output]);
+            for ((precision, measured), power) in cells.zip(&sources[source.min(count - 1)]) {
+                let precision = precision.load(simd);
+                let weight = if source < count {
+                    power.load(simd) * precision
+                } else {
+                    precision
+                };
+                seen = weight.mul_add(measured.load(simd) * precision, seen);
+                expected += weight;
+            }
+            leak.store((leak.load(simd) * seen / expected).max(LEAST_LEAK));
+        }
+    }
+}
+
+/// The model of the excerpt as it was scaled, with the strongest source first.
+fn model(unmixer: Unmixer, leakage: &Bands<Reals>, sources: usize) -> Room {
+    let (excerpt, outputs) = (unmixer.excerpt, unmixer.outputs());
+    let (window, lowest) = (unmixer.stft.length(), LOWEST_HERTZ / unmixer.hertz_a_bin());
+    let matrices = unmixer
+        .bands
+        .into_iter()
+        .map(|band| (band.unmixing, band.mixing));
+    let (unmixing, mut mixing): (Bands<Phasors>, Bands<Phasors>) = matrices.unzip();
+    for (bin, band) in (0..).step_by(LANES).zip(&mut mixing) {
+        for lane in (0..LANES).take_while(|lane| ((bin + lane) as f32) < lowest) {
+            band.values
+                .iter_mut()
+                .for_each(|a| a.set_lane(lane, Complex32::ZERO));
+        }
+    }
+
+    let strengths = loadings(&mixing).map(|loading| loading * loading).row_sum();
+    let mut order: Vec<usize> = (0..outputs).collect();
+    order[..sources].sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a]));
+    let sorted = |grid: &Grid<Phasors>| {
+        Grid::from_fn(outputs, grid.columns(), |row, channel| {
+            grid[order[row]][channel]
+        })
+    };
+    let sorted_leakage = |grid: &Grid<Reals>| {
+        Grid::from_fn(sources + 1, outputs, |source, output| {
+            let row = if source < sources {
+                order[source]
+            } else {
+                source
+            };
+            let crosses = source != output && source.max(output) < sources;
+            let factor = if crosses { UNSEEN_LEAK } else { 1.0 };
+            Reals(grid[row][order[output]].0.map(|leak| leak * factor))
+        })
+    };
+    Room {
+        mean: vec![0.0; excerpt.samples.channels()],
+        window,
+        reference: excerpt.microphones.live[0],
+        gains: vec![1.0; sources],
+        unmixing: unmixing.iter().map(sorted).collect(),
+        mixing: mixing.iter().map(sorted).collect(),
+        leakage: leakage.iter().map(sorted_leakage).collect(),
+    }
+}
+
+/// The standard deviation of each output (a column) in each standardised channel (a row).
+pub fn loadings(mixing: &Bands<Phasors>) -> DMatrix<f64> {
+    let power = |channel: usize, output: usize| {
+        mixing
+            .iter()
+            .map(|band| f64::from(band[output][channel].energy()))
+            .sum()
+    };
+    let mut powers = DMatrix::<f64>::from_fn(mixing[0].columns(), mixing[0].rows(), power);
+    for mut channel in powers.row_iter_mut() {
+        channel /= channel.sum().max(f64::MIN_POSITIVE);
+    }
+    powers.map(f64::sqrt)
+}

@@ -1,0 +1,229 @@
+//! Separation of sound that reached the microphones with delays and echoes.
+//!
+//! In the short-time spectrum a room mixes each frequency instantaneously, but only as far as its
+//! echoes fit in the window. Long windows leave too few frames to find the sources from nothing.
+//! So they are found and counted at a short window, and that estimate guides fits at longer ones,
+//! of which the one whose sources overlap least is kept.
+
+mod align;
+mod band;
+mod count;
+mod delays;
+mod directions;
+mod excerpt;
+mod leakage;
+mod microphones;
+mod overlap;
+mod runs;
+mod unmixer;
+
+pub use delays::has_delays;
+
+use super::{Count, FitError, Outcome, Problem};
+use crate::model::Kind;
+use crate::model::room::{Room, Smoothing};
+use crate::recording::{Block, Finding};
+use excerpt::Excerpt;
+use unmixer::Unmixer;
+
+/// The most channels that a room model takes.
+const MOST_CHANNELS: usize = 8;
+/// Less than this holds too few syllables to tell sources apart.
+const LEAST_SECONDS: f64 = 0.5;
+/// More than this improves a fit no further.
+const MOST_SECONDS: f64 = 40.0;
+
+/// What a fit holds for each sample of each channel: the sample, its spectra and powers at four
+/// frames a window, and two estimates of the sources.
+const BYTES_A_SAMPLE: u64 = 40;
+/// The memory that a fit takes at most, where `--max-memory` allows it.
+const MOST_BYTES: u64 = 160 << 20;
+
+/// The window at which sources are found, and how many of it the excerpt must hold end to end.
+const SHORT_SECONDS: f64 = 0.128;
+const SHORT_WINDOWS: f64 = 16.0;
+/// The same for the window that suits most rooms.
+const USUAL_SECONDS: f64 = 0.512;
+const USUAL_WINDOWS: f64 = 5.5;
+/// The same for rooms with long echoes.
+const LONG_SECONDS: f64 = 1.024;
+const LONG_WINDOWS: f64 = 8.0;
+/// Where the usual window leaves less than this share of the short one's overlap, echoes are long.
+const LONG_ECHOES: f64 = 0.75;
+
+/// Steps under each model of the sources' powers, at the short window.
+const BROADBAND_STEPS: usize = 10;
+const SHORT_LOCAL_STEPS: usize = 4;
+const SHORT_LEAKY_STEPS: usize = 2;
+/// The same at the longer windows.
+const LOCAL_STEPS: usize = 3;
+const LEAKY_STEPS: usize = 8;
+
+/// How to fit a room model.
+pub struct Options {
+    pub sources: Count,
+    /// The bytes that the whole run may take.
+    pub max_memory: u64,
+}
+
+/// Fits a room model.
+pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
+    let rate = check(problem)?;
+    let bytes = MOST_BYTES.min(options.max_memory / 2);
+    let affordable = (bytes / BYTES_A_SAMPLE) as usize / problem.signals.channels();
+    let frames = affordable
+        .min((MOST_SECONDS * rate) as usize)
+        .max(4 * least_frames(rate));
+    let excerpt = Excerpt::new(problem, rate, frames)?;
+    let report = |done| problem.progress.report("fitting", done, Some(3));
+
+    report(0);
+    let short = find_sources(&excerpt, options.sources)?;
+    let sources = short.model.gains.len();
+    let mut iterations = BROADBAND_STEPS + SHORT_LOCAL_STEPS + SHORT_LEAKY_STEPS;
+    let mut improve = |best: Attempt, window: usize| {
+        if window == best.model.window {
+            return best;
+        }
+        iterations += LOCAL_STEPS + LEAKY_STEPS;
+        let attempt = refit(&excerpt, window, &best.sources);
+        // A lone source overlaps nothing, and the short window gives it with the least lag.
+        if attempt.overlap < best.overlap {
+            attempt
+        } else {
+            best
+        }
+    };
+
+    report(1);
+    let (short_window, short_overlap) = (short.model.window, short.overlap);
+    let usual_window = excerpt
+        .window(USUAL_SECONDS, USUAL_WINDOWS)
+        .max(short_window);
+    let best = improve(short, usual_window);
+
+    report(2);
+    let last_window = if best.overlap < LONG_ECHOES * short_overlap {
+        excerpt.window(LONG_SECONDS, LONG_WINDOWS).max(usual_window)
+    } else {
+        excerpt
+            .window(USUAL_SECONDS / 2.0, 2.0 * USUAL_WINDOWS)
+            .max(short_window)
+    };
+    let mut model = improve(best, last_window).model;
+
+    model.mean = problem.signals.origin().to_vec();
+    for (matrices, gain) in [
+        (&mut model.unmixing, excerpt.gain),
+        (&mut model.mixing, excerpt.gain.recip()),
+    ] {
+        let values = matrices
+            .iter_mut()
+            .flat_map(|band| bytemuck::cast_slice_mut::<_, f32>(&mut band.values));
+        values.for_each(|value| *value *= gain);
+    }
+    let mut findings = excerpt.microphones.findings;
+    let microphones = excerpt.microphones.live.len();
+    if options.sources == Count::Auto && sources < microphones {
+        let found = if sources == 1 {
+            "1 source".to_owned()
+        } else {
+            format!("{sources} sources")
+        };
+        findings.push(Finding::note(
+            "source_count",
+            format!("{microphones} microphones hear {found}; --sources sets another count"),
+        ));
+    }
+    let latency = 1000.0 * model.window as f64 / rate;
+    findings.push(Finding::note("latency", format!("the filters are {latency:.0} ms long, so `ica transform` lags a live stream by that much")));
+    Ok(Outcome {
+        loadings: leakage::loadings(&model.mixing).columns(0, sources).into(),
+        kind: Kind::Room(model),
+        converged: true,
+        iterations,
+        kurtosis: None,
+        findings,
+    })
+}
+
+fn least_frames(rate: f64) -> usize {
+    ((LEAST_SECONDS * rate) as usize).max(1024)
+}
+
+/// The sample rate of a problem that this method can take.
+fn check(problem: &Problem) -> Result<f64, FitError> {
+    let (channels, frames) = (problem.signals.channels(), problem.signals.frames());
+    let fault = match problem.sample_rate {
+        _ if !(2..=MOST_CHANNELS).contains(&channels) => format!(
+            "takes 2 to {MOST_CHANNELS} microphones, not {channels}. --channels picks among them"
+        ),
+        None => "needs the sample rate. Give it with --rate".to_owned(),
+        Some(rate) if frames < least_frames(rate) => format!(
+            "needs at least {} samples at this rate, not {frames}. Record for longer",
+            least_frames(rate)
+        ),
+        Some(rate) => return Ok(rate),
+    };
+    Err(FitError::Unsuitable(format!("the room method {fault}")))
+}
+
+/// A model of the excerpt, and how well it does there.
+struct Attempt {
+    model: Room,
+    sources: Block,
+    overlap: f64,
+}
+
+impl Attempt {
+    fn new(excerpt: &Excerpt, model: Room) -> Self {
+        let sources = excerpt.separate(&model);
+        Self {
+            overlap: overlap::overlap(&sources, excerpt.rate),
+            sources,
+            model,
+        }
+    }
+}
+
+/// Finds the sources from nothing, at the short window.
+fn find_sources(excerpt: &Excerpt, wanted: Count) -> Result<Attempt, FitError> {
+    let outputs = excerpt.microphones.live.len();
+    if let Count::Exactly(sources) = wanted
+        && sources > outputs
+    {
+        return Err(FitError::Unsuitable(format!(
+            "{outputs} microphones in a room can part at most {outputs} sources, not {sources}. Lower --sources, or record with more microphones"
+        )));
+    }
+    let mut unmixer = Unmixer::new(excerpt, excerpt.window(SHORT_SECONDS, SHORT_WINDOWS));
+    unmixer.fit_broadband(BROADBAND_STEPS);
+    align::align_afresh(&mut unmixer);
+    unmixer.fit_locally(SHORT_LOCAL_STEPS, Smoothing::Sixteen, outputs);
+    align::align_afresh(&mut unmixer);
+
+    let ranked = count::rank(&mut unmixer);
+    let sources = match wanted {
+        Count::Exactly(sources) => sources,
+        Count::Auto => count::count(&ranked),
+    };
+    unmixer.reorder(&Vec::from_iter(
+        ranked.iter().map(|candidate| candidate.output),
+    ));
+    Ok(Attempt::new(
+        excerpt,
+        leakage::conclude(unmixer, sources, SHORT_LEAKY_STEPS),
+    ))
+}
+
+/// Fits at `window`, starting from an estimate of the sources.
+fn refit(excerpt: &Excerpt, window: usize, guides: &Block) -> Attempt {
+    let mut unmixer = Unmixer::new(excerpt, window);
+    unmixer.follow(guides);
+    unmixer.fit_locally(LOCAL_STEPS, Smoothing::Two, guides.channels());
+    align::realign(&mut unmixer);
+    Attempt::new(
+        excerpt,
+        leakage::conclude(unmixer, guides.channels(), LEAKY_STEPS),
+    )
+}

@@ -1,0 +1,141 @@
+//! Mixing with delays and echoes: a matrix for each frequency, then a Wiener filter.
+
+mod bands;
+mod filter;
+mod lanes;
+mod powers;
+
+use serde::{Deserialize, Serialize};
+
+pub use bands::{Bands, Grid};
+pub use lanes::{Complex, LANES, Phasors, Reals};
+pub use powers::{Smoothing, predict};
+
+use super::Separation;
+use crate::recording::stft::{Spectra, Stft};
+use crate::recording::{Operator, Stream};
+use filter::{Blend, Filter};
+
+/// The longest window that a model may have: over 2.7 s at 96 kHz.
+pub const LONGEST_WINDOW: usize = 1 << 18;
+
+/// The parameters of a room model.
+///
+/// Unmixing gives as many outputs as there are independent microphones. The first of them hold a
+/// source each, and the rest hold echoes and noise. Frequencies above the last band are dropped.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Room {
+    pub mean: Vec<f64>,
+    /// The length of a frame in samples. Frames are a quarter of that apart, and a stream's output
+    /// lags its input by less than one.
+    pub window: usize,
+    /// The channel whose view of the sources is given, from 0.
+    pub reference: usize,
+    /// A gain for each source.
+    pub gains: Vec<f32>,
+    /// A row an output, a column a channel.
+    #[serde(with = "bands")]
+    pub unmixing: Bands<Phasors>,
+    /// How each output (a row) sounds in each channel (a column).
+    #[serde(with = "bands")]
+    pub mixing: Bands<Phasors>,
+    /// The power of each source (a row) in each output (a column), then a row for the noise.
+    #[serde(with = "bands")]
+    pub leakage: Bands<Reals>,
+}
+
+impl Room {
+    /// The work that gives, for each channel, the sum of `sources` (from 0) as it heard them.
+    pub fn images(&self, sources: &[usize]) -> Operator {
+        let chosen = (0..self.gains.len()).map(|source| f32::from(sources.contains(&source)));
+        let blend = |channel| Blend {
+            channel,
+            gains: chosen.clone().collect(),
+        };
+        Operator::Stream(self.stream((0..self.mean.len()).map(blend).collect()))
+    }
+
+    /// The stream that turns channels into sources.
+    pub fn sources(&self) -> Box<dyn Stream> {
+        let alone = |source: usize| {
+            let mut gains = vec![0.0; self.gains.len()];
+            gains[source] = self.gains[source];
+            Blend {
+                channel: self.reference,
+                gains,
+            }
+        };
+        self.stream((0..self.gains.len()).map(alone).collect())
+    }
+
+    fn stream(&self, blends: Vec<Blend>) -> Box<dyn Stream> {
+        let outputs = blends.len();
+        let mut filter = Filter::new(self.clone(), blends);
+        Stft::new(self.window).stream(
+            self.mean.len(),
+            outputs,
+            move |input: &Spectra, output: &mut Spectra| filter.apply(input, output),
+        )
+    }
+}
+
+impl Separation for Room {
+    fn origin(&self) -> &[f64] {
+        &self.mean
+    }
+
+    fn operator(&self) -> Operator {
+        Operator::Stream(self.sources())
+    }
+
+    fn amplify(&mut self, gains: &[f64]) {
+        for (own, &gain) in self.gains.iter_mut().zip(gains) {
+            *own *= gain as f32;
+        }
+    }
+
+    fn depends_on_rate(&self) -> bool {
+        true
+    }
+
+    fn check(&self, channels: usize, sources: usize) -> Result<(), String> {
+        fn shape<T: Copy + Default>(bands: &Bands<T>) -> [usize; 3] {
+            [bands.len(), bands[0].rows(), bands[0].columns()]
+        }
+        let [bands, outputs, _] = shape(&self.unmixing);
+        let windows = 2 * LANES * bands..=LONGEST_WINDOW;
+        let mut leaks = self
+            .leakage
+            .iter()
+            .flat_map(|band| &band.values)
+            .flat_map(|leak| leak.0);
+        let fields = [
+            ("mean", self.mean.len() == channels),
+            (
+                "window",
+                windows.contains(&self.window) && self.window.is_multiple_of(4),
+            ),
+            ("reference", self.reference < channels),
+            (
+                "gains",
+                self.gains.len() == sources && self.gains.iter().all(|gain| gain.is_finite()),
+            ),
+            (
+                "unmixing",
+                shape(&self.unmixing)[2] == channels && (sources..=channels).contains(&outputs),
+            ),
+            ("mixing", shape(&self.mixing) == [bands, outputs, channels]),
+            (
+                "leakage",
+                shape(&self.leakage) == [bands, sources + 1, outputs]
+                    && leaks.all(|leak| leak > 0.0),
+            ),
+        ];
+        match fields.iter().find(|(_, valid)| !valid) {
+            Some((name, _)) => Err(format!(
+                "`{name}` does not suit a room model of {channels} channels and {sources} sources"
+            )),
+            None => Ok(()),
+        }
+    }
+}
