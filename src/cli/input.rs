@@ -112,17 +112,6 @@ impl Named {
 pub type Files = Vec<Named>;
 
 impl InputArgs {
-    /// The recording in `path`, with `--channels` applied.
-    pub fn open(&self, path: &Path, passes: Passes) -> Result<Recording> {
-        self.selected(self.open_file(
-            &Named {
-                path: path.into(),
-                kept: None,
-            },
-            passes,
-        )?)
-    }
-
     /// The one recording that `paths` make, with `--channels` applied.
     pub fn open_one(&self, paths: &[PathBuf], progress: &dyn Progress) -> Result<Recording> {
         let [files] = &self.recordings(paths)?[..] else {
