@@ -37,8 +37,9 @@ def main(ica: str, folder: Path) -> None:
     lines, entries = ['#include "recordings.h"'], []
     for channels, samples, offset in SHAPES:
         name = f"mix{channels}"
-        rows = [[f"sensor_{i}" for i in range(channels)], *mixture(channels, samples, offset)]
-        (folder / f"{name}.csv").write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+        with (folder / f"{name}.csv").open("w", newline="") as table:
+            csv.writer(table).writerow(f"sensor_{i}" for i in range(channels))
+            csv.writer(table).writerows(mixture(channels, samples, offset))
         for command in (
             f"separate {name}.csv --method fastica -o ./",
             f"export -m {name}_model.json --name {name} -o {name}.h",
