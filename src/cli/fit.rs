@@ -10,6 +10,7 @@ use super::console::Console;
 use super::fitting::FitArgs;
 use super::input::{InputArgs, Passes, label};
 use super::output::{Destination, Guard};
+use super::page::PageArgs;
 use super::sources::model_name;
 use super::summary::summarise;
 use super::{Status, UsageError};
@@ -43,6 +44,9 @@ pub struct Fit {
     force: bool,
 
     #[command(flatten)]
+    page: PageArgs,
+
+    #[command(flatten)]
     input: InputArgs,
 
     #[command(flatten)]
@@ -71,6 +75,7 @@ impl Fit {
             }
             guard.check(&path)?;
         }
+        let page = self.page.plan(&guard, &groups, false)?;
 
         let open = |files| self.input.open_files(files, Passes::Many, console);
         let mut recordings: Vec<_> = groups.iter().map(open).collect::<Result<_>>()?;
@@ -83,11 +88,22 @@ impl Fit {
         )?;
 
         let sink = guard.open(&destination, &name)?;
-        let written =
+        let mut written =
             Vec::from_iter((destination != Destination::Stdout).then(|| sink.name.clone()));
         console.clear();
         sink.write(&model.to_json())?;
         sink.commit()?;
+        if let Some(page) = page {
+            let (saved, memory) = (destination.file(&name), self.input.max_memory);
+            written.push(page.write(
+                &mut recordings,
+                &model,
+                saved.as_deref(),
+                None,
+                memory,
+                console,
+            )?);
+        }
         let inputs: Vec<_> = self.inputs.iter().map(|path| label(path)).collect();
         summarise(console, &inputs, &model, &written, self.verdict.json)?;
         Ok(self.verdict.status(&model))

@@ -11,6 +11,7 @@ mod input;
 mod inspect;
 mod landscape;
 mod output;
+mod page;
 mod separate;
 mod sources;
 mod summary;

@@ -11,6 +11,7 @@ use super::console::Console;
 use super::fit::fit;
 use super::fitting::FitArgs;
 use super::input::{Files, InputArgs, Passes, labels};
+use super::page::PageArgs;
 use super::sources::OutputArgs;
 use super::summary::summarise;
 use crate::recording::Progress;
@@ -20,6 +21,7 @@ Examples:
   ica separate mix.wav -o out/
   ica separate left.wav right.wav -o voices.wav
   ica separate rec.edf --channels 'EEG*' -n 20 -o sources.csv
+  ica separate rec.edf -o out/ --report rec.html
   ica separate takes/*.wav -o out/
   ffmpeg -i x.flac -f wav - | ica separate - | sox -t wav - out.wav";
 
@@ -33,6 +35,9 @@ pub struct Separate {
 
     #[command(flatten)]
     output: OutputArgs,
+
+    #[command(flatten)]
+    page: PageArgs,
 
     #[command(flatten)]
     input: InputArgs,
@@ -53,14 +58,30 @@ impl Separate {
             let stem = files[0].stem();
             let mut recording = [self.input.open_files(files, Passes::Many, progress)?];
             plan.check(&recording[0], &stem)?;
+            let page = self.page.plan(
+                &plan.guard,
+                std::slice::from_ref(files),
+                recordings.len() > 1,
+            )?;
             let mut model = fit(
                 &mut recording,
                 &self.fitting,
                 self.input.max_memory,
                 progress,
             )?;
-            let (written, findings) = plan.write(&recording[0], &stem, &model, progress)?;
+            let (mut written, findings) = plan.write(&recording[0], &stem, &model, progress)?;
             model.add_findings(findings);
+            if let Some(page) = page {
+                let (saved, memory) = (plan.model_path(&stem), self.input.max_memory);
+                written.push(page.write(
+                    &mut recording,
+                    &model,
+                    saved.as_deref(),
+                    None,
+                    memory,
+                    progress,
+                )?);
+            }
             Ok((model, written))
         };
         batch::each(

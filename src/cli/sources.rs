@@ -49,7 +49,7 @@ pub struct Plan {
     destination: Destination,
     format: Option<Format>,
     bits: Option<Sample>,
-    guard: Guard,
+    pub guard: Guard,
 }
 
 impl OutputArgs {
@@ -151,7 +151,7 @@ impl Plan {
     }
 
     /// Where the model goes, unless it is the very file that is being applied.
-    fn model_path(&self, stem: &str) -> Option<PathBuf> {
+    pub fn model_path(&self, stem: &str) -> Option<PathBuf> {
         let Destination::Folder(folder) = &self.destination else {
             return None;
         };

@@ -26,6 +26,11 @@ pub fn mean_and_sigma<T: Copy + Into<f64>>(values: &[T]) -> (f64, f64) {
     (mean, (squares.sum::<f64>() / count).sqrt())
 }
 
+/// The `n`th of a sequence that fills [0, 1) evenly, and falls in step with no periodic signal.
+pub fn golden(n: usize) -> f64 {
+    (n as f64 * 0.618_033_988_749_895).fract()
+}
+
 /// The least and the greatest of some finite values.
 pub fn range(values: &[f32]) -> (f32, f32) {
     // Lanes of plain comparisons vectorise; one running `min` does not.

@@ -100,7 +100,7 @@ pub fn measure(
     model: &dyn Separation,
     sources: usize,
 ) -> Result<Vec<Statistics>, ReadError> {
-    let shift = Shift::new(signals, model);
+    let shift = Shift::new(signals, model.origin());
     let start = || vec![Statistics::default(); sources];
     let mut totals = start();
     match model.operator() {
@@ -121,7 +121,9 @@ pub fn measure(
                     .for_each(|(total, part)| total.merge(part));
             }
         }
-        Operator::Stream(_) => each_block(model, signals, |block| absorb(&mut totals, block))?,
+        stream => each_block(signals, model.origin(), stream, |block| {
+            absorb(&mut totals, block)
+        })?,
     }
     Ok(totals)
 }

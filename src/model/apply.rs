@@ -1,14 +1,13 @@
 //! A model applied to the samples that a fit sees.
 
-use super::Separation;
 use crate::recording::{Block, Operator, ReadError, Signals};
 
 /// Moves blocks from the origin of some signals to that of a model.
 pub struct Shift(Vec<f32>);
 
 impl Shift {
-    pub fn new(signals: &dyn Signals, model: &dyn Separation) -> Self {
-        let origins = signals.origin().iter().zip(model.origin());
+    pub fn new(signals: &dyn Signals, origin: &[f64]) -> Self {
+        let origins = signals.origin().iter().zip(origin);
         Self(origins.map(|(from, to)| (from - to) as f32).collect())
     }
 
@@ -23,25 +22,32 @@ impl Shift {
     }
 }
 
-/// Shows `visit` the sources that `model` makes of `signals`, block by block and in order.
+/// Shows `visit` what `operator` makes of `signals` less `origin`, block by block and in order.
 pub fn each_block(
-    model: &dyn Separation,
     signals: &dyn Signals,
+    origin: &[f64],
+    mut operator: Operator,
     mut visit: impl FnMut(&Block),
 ) -> Result<(), ReadError> {
-    let (shift, mut operator) = (Shift::new(signals, model), model.operator());
+    let shift = Shift::new(signals, origin);
     let (mut input, mut output) = (Block::default(), Block::default());
+    let mut show = |output: &Block| {
+        // A stream may have nothing ready.
+        if output.frames() > 0 {
+            visit(output);
+        }
+    };
     signals.in_order(|block| {
         shift.apply(block, &mut input);
         match &mut operator {
             Operator::Instant(work) => work.apply(&input, &mut output),
             Operator::Stream(work) => work.push(&input, &mut output),
         }
-        visit(&output);
+        show(&output);
     })?;
     if let Operator::Stream(mut work) = operator {
         work.finish(&mut output);
-        visit(&output);
+        show(&output);
     }
     Ok(())
 }

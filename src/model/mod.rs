@@ -41,6 +41,12 @@ pub struct Model {
 }
 
 impl Model {
+    /// The cutoff in cycles a sample, if the fit was on a high-passed copy.
+    pub fn highpass(&self) -> Option<f64> {
+        let note = self.notes.iter().find(|note| note.code == "highpass")?;
+        note.value.filter(|&cutoff| cutoff > 0.0 && cutoff < 0.5)
+    }
+
     /// Files each of `findings` as a note or a warning, unless it is there already.
     pub fn add_findings(&mut self, findings: impl IntoIterator<Item = Finding>) {
         for finding in findings {

@@ -22,6 +22,9 @@ pub struct Finding {
     /// The sources concerned, counted from 1.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<usize>,
+    /// The number that the finding is about, if later steps need it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<f64>,
 }
 
 impl Finding {
@@ -31,6 +34,7 @@ impl Finding {
             code: code.to_owned(),
             message: message.into(),
             sources: Vec::new(),
+            value: None,
         }
     }
 
@@ -38,6 +42,13 @@ impl Finding {
         Self {
             severity: Severity::Warning,
             ..Self::note(code, message)
+        }
+    }
+
+    pub fn with_value(self, value: f64) -> Self {
+        Self {
+            value: Some(value),
+            ..self
         }
     }
 

@@ -35,15 +35,50 @@ pub fn landscape(scan: &Landscape, title: &str, unit: &str) -> Figure {
         ),
         ("entropy", Style::Line, Colour::Blue, Some(&scan.entropy)),
     ];
+    // Near coincident modes the lower bound plunges, and would squeeze the rest out of sight.
+    let (low, high) = scan
+        .entropy
+        .iter()
+        .fold((f64::MAX, f64::MIN), |(low, high), &h| {
+            (low.min(h), high.max(h))
+        });
+    let floor = low - 0.4 * (high - low);
     for (name, style, colour, values) in curves {
-        if let Some(values) = values {
+        // One mode is its own bounds.
+        let repeats = |values: &Vec<f64>| style == Style::Thin && *values == scan.entropy;
+        if let Some(values) = values.filter(|values| !repeats(values)) {
             let points = scan.theta.iter().copied().zip(values.iter().copied());
-            figure.add(name, style, colour, points.chain([(PI, values[0])]));
+            let points: Vec<Point> = points.chain([(PI, values[0])]).collect();
+            figure.add(
+                name,
+                style,
+                colour,
+                if style == Style::Thin {
+                    above(&points, floor)
+                } else {
+                    points
+                },
+            );
         }
     }
     let minima = scan.minima.iter().map(|m| (m.kind, (m.theta, m.entropy)));
     mark(&mut figure, "minimum", minima);
     figure
+}
+
+/// The parts of a line that are not below `floor`.
+fn above(line: &[Point], floor: f64) -> Vec<Point> {
+    let mut kept = Vec::new();
+    for (from, &to) in line[..1].iter().chain(line).zip(line) {
+        if (from.1 < floor) != (to.1 < floor) {
+            kept.push((
+                from.0 + (to.0 - from.0) * (floor - from.1) / (to.1 - from.1),
+                floor,
+            ));
+        }
+        kept.push(if to.1 < floor { (to.0, f64::NAN) } else { to });
+    }
+    kept
 }
 
 /// The entropies of directions, which are in ascending order.

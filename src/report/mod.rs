@@ -3,6 +3,7 @@
 pub mod c_header;
 pub mod contents;
 pub mod entropy;
+pub mod page;
 pub mod plot;
 pub mod summary;
 pub mod text;

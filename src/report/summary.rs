@@ -3,8 +3,8 @@
 use super::text::{Align, table};
 use crate::model::Model;
 
-/// A heading line, and a table of the sources with the codes of any warnings about them.
-pub fn summary(model: &Model) -> String {
+/// What was found, how, and whether the search ended.
+pub fn heading(model: &Model) -> String {
     let (sources, channels, iterations) =
         (model.sources.len(), model.channels.len(), model.iterations);
     let state = if model.converged {
@@ -12,13 +12,16 @@ pub fn summary(model: &Model) -> String {
     } else {
         "NOT converged"
     };
-    let heading = format!(
+    format!(
         "{} from {channels} channels by {}, {state} after {}",
         counted(sources, "source"),
         model.method,
         counted(iterations, "iteration"),
-    );
+    )
+}
 
+/// A heading line, and a table of the sources with the codes of any warnings about them.
+pub fn summary(model: &Model) -> String {
     let mut columns = vec![
         ("source", Align::Right),
         ("variance", Align::Right),
@@ -48,7 +51,11 @@ pub fn summary(model: &Model) -> String {
                 .join(", "),
         ]
     });
-    format!("{heading}\n{}", table(&columns, &rows.collect::<Vec<_>>()))
+    format!(
+        "{}\n{}",
+        heading(model),
+        table(&columns, &rows.collect::<Vec<_>>())
+    )
 }
 
 /// `count` and `noun`, in the plural unless there is one.

@@ -12,6 +12,7 @@ mod linear;
 mod models;
 mod npy;
 mod outputs;
+mod report;
 mod screening;
 mod streaming;
 mod support;

@@ -24,6 +24,8 @@ const KEPT_BYTES: u64 = 16;
 const WORK_BYTES: u64 = 128;
 /// A plot shows no more densities than it has colours.
 const DRAWN: usize = 7;
+/// Nor does it go further from the mean, in standard deviations.
+const REACH: f64 = 5.0;
 
 /// What there is to say about one channel.
 struct Measured {
@@ -166,9 +168,11 @@ fn channel(name: &str, values: Vec<f64>, estimator: Estimator, unit: Unit) -> Me
         let message = format!("{name} is exactly {listed} of its samples; a point mass counts as {POINT_MASS_WIDTH} standard deviations wide");
         Finding::note("point_mass", message)
     });
+    let mut curve = smoothed.density().curve();
+    curve.retain(|point| point.0.abs() <= REACH);
     Measured {
         json,
         note,
-        curve: Some(smoothed.density().curve()),
+        curve: Some(curve),
     }
 }

@@ -9,8 +9,10 @@ use crate::cli::console::Console;
 use crate::cli::input::read_model;
 use crate::entropy::landscape::{SampledPair, Smoothing};
 use crate::formats::pipeline::load;
+use crate::model::Model;
 use crate::model::apply::each_block;
-use crate::recording::{Block, Signals};
+use crate::recording::filter::HighPass;
+use crate::recording::{Block, Finding, Signals};
 
 /// The pair that `args` name, and what each is called. `sources` is the list of a model's.
 pub fn pair(
@@ -49,13 +51,24 @@ pub fn pair(
         .for_each(|finding| console.tell(finding));
     let signals: &dyn Signals = &loaded;
     let mut pair = rows.map(|_| Vec::with_capacity(signals.frames()));
+    let cutoff = model.as_ref().and_then(Model::highpass);
+    if cutoff.is_some() {
+        console.tell(&Finding::note(
+            "highpass",
+            "the sources are high-passed, as they were for the fit",
+        ));
+    }
+    let mut filter = cutoff.map(HighPass::new);
     let keep = |block: &Block| {
-        for (signal, row) in pair.iter_mut().zip(rows).filter(|_| block.frames() > 0) {
-            signal.extend_from_slice(block.row(row));
-        }
+        let mut two = Block::from_rows(&rows.map(|row| block.row(row)));
+        two.start = block.start;
+        filter.iter_mut().for_each(|filter| filter.apply(&mut two));
+        pair.iter_mut()
+            .zip(two.rows())
+            .for_each(|(signal, row)| signal.extend_from_slice(row));
     };
-    match &model {
-        Some(model) => each_block(model.kind.separation(), signals, keep)?,
+    match model.as_ref().map(|model| model.kind.separation()) {
+        Some(model) => each_block(signals, model.origin(), model.operator(), keep)?,
         None => signals.in_order(keep)?,
     }
     let pair = SampledPair::new(pair, smoothing)

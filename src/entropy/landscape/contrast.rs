@@ -2,7 +2,7 @@
 
 use crate::engine::Nonlinearity;
 use crate::entropy::gaussian_entropy;
-use crate::entropy::stated::{Kernel, Mixture, Mode};
+use crate::entropy::stated::Mixture;
 
 /// Approximates negentropy by (E G(y) − E G(ν))² / 2δ², for standardised y and Gaussian ν, where
 /// δ² is the variance of G(ν) that ν² does not explain (Hyvärinen, 1998).
@@ -14,8 +14,7 @@ pub struct Contrast {
 
 impl Contrast {
     pub fn new(nonlinearity: Nonlinearity) -> Self {
-        let standard = vec![Mode::new(0.0, 1.0, Kernel::Gaussian, 1.0)];
-        let gaussian = Mixture::new(standard).expect("a unit Gaussian is a density");
+        let gaussian = Mixture::standard();
         let g = |y: f64| primitive(nonlinearity, y);
         let gaussian_mean = gaussian.expect(g);
         let variance = gaussian.expect(|y| (g(y) - gaussian_mean).powi(2));

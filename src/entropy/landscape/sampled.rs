@@ -9,6 +9,7 @@ use super::minima::{self, Dip};
 use super::{Contrast, Kind, Landscape, Minimum, Pair, search_angles};
 use crate::entropy::grid::{Grid, Histogram, Shares};
 use crate::entropy::parzen::Density;
+use crate::entropy::{golden, mean_and_sigma, quadrature};
 use crate::recording::cpu;
 
 /// With fewer frames the parts below would hold too few to tell a minimum from noise.
@@ -77,8 +78,7 @@ impl SampledPair {
             return Err(PairError::Constant(which));
         }
         let peak = whiten(&mut signals)?;
-        // The golden ratio spreads the picks evenly without falling in step with a periodic signal.
-        let pick = |n: usize| ((n as f64 * 0.618_033_988_749_895).fract() * frames as f64) as usize;
+        let pick = |n: usize| (golden(n) * frames as f64) as usize;
         let picks =
             (0..GRID_FRAMES.min(frames)).map(|n| if frames > GRID_FRAMES { pick(n) } else { n });
         let grid_frames = picks.map(|n| [signals[0][n], signals[1][n]]).collect();
@@ -152,7 +152,7 @@ impl SampledPair {
     fn standard_error(&self, a: f64, b: f64) -> f64 {
         let (at_a, at_b) = rayon::join(|| self.replicates(a), || self.replicates(b));
         let differences: Vec<f64> = at_a.iter().zip(at_b).map(|(a, b)| a - b).collect();
-        crate::entropy::mean_and_sigma(&differences).1 * ((PARTS - 1) as f64).sqrt()
+        mean_and_sigma(&differences).1 * ((PARTS - 1) as f64).sqrt()
     }
 }
 
@@ -225,8 +225,7 @@ impl Pair for SampledPair {
 fn whiten([first, second]: &mut [Vec<f32>; 2]) -> Result<f32, PairError> {
     /// A correlation nearer ±1 leaves only the rounding of f32.
     const LEAST_INDEPENDENCE: f64 = 1e-12;
-    let [(mean_a, sigma_a), (mean_b, sigma_b)] =
-        [&first, &second].map(|x| crate::entropy::mean_and_sigma(x));
+    let [(mean_a, sigma_a), (mean_b, sigma_b)] = [&first, &second].map(|x| mean_and_sigma(x));
     let (gain_a, gain_b) = (sigma_a.recip(), sigma_b.recip());
     // The sum and the difference are uncorrelated: they are the eigenvectors.
     let turn = |a: f32, b: f32| {
@@ -238,7 +237,7 @@ fn whiten([first, second]: &mut [Vec<f32>; 2]) -> Result<f32, PairError> {
     };
     let mut powers = [0.0; 2];
     for (&a, &b) in first.iter().zip(&*second) {
-        powers = crate::entropy::quadrature::add(powers, turn(a, b).map(|x| x * x));
+        powers = quadrature::add(powers, turn(a, b).map(|x| x * x));
     }
     let powers = powers.map(|power| power / first.len() as f64);
     if powers[0].min(powers[1]) < LEAST_INDEPENDENCE {

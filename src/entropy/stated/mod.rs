@@ -111,6 +111,11 @@ impl Mixture {
         Ok(mixture)
     }
 
+    /// The standard Gaussian.
+    pub fn standard() -> Self {
+        Self(vec![Mode::new(0.0, 1.0, Kernel::Gaussian, 1.0)])
+    }
+
     /// Modes that were fitted to a standardised sample, back at its `mean` and `sigma`.
     pub fn fitted(modes: &[Mode], mean: f64, sigma: f64) -> Self {
         let restore = |mode: &Mode| {

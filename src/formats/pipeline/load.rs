@@ -236,6 +236,8 @@ pub fn load<'a>(
     };
     let (mut findings, pooled) = (Vec::new(), recordings.len() > 1);
     for (number, recording) in recordings.iter_mut().enumerate() {
+        // What an earlier load kept would stand in for the values that the survey must read.
+        recording.parsed.clear();
         let before = spread.frames;
         spread.survey(number, recording, progress)?;
         recording.description.frames = Some(spread.frames - before);

@@ -2,6 +2,8 @@
 
 use std::f64::consts::PI;
 
+use itertools::Itertools;
+
 /// How values are laid along an axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scale {
@@ -95,7 +97,14 @@ impl Axis {
             ticks: Vec::new(),
         };
         let marks = match scale {
-            Scale::Linear => round_numbers(ruler.low, ruler.high, ticks),
+            Scale::Linear => {
+                // One tick gives no scale. Five or more asked for always give two.
+                let tries =
+                    (ticks..=ticks.max(5)).map(|count| round_numbers(ruler.low, ruler.high, count));
+                tries
+                    .find_or_last(|marks| marks.len() > 1)
+                    .unwrap_or_default()
+            }
             Scale::Log => decades(ruler.low, ruler.high, ticks),
             Scale::HalfTurn => {
                 let labels = (0..).zip(["0", "π/4", "π/2", "3π/4", "π"]);

@@ -65,15 +65,32 @@ impl Figure {
         let pixels: Vec<u8> = itertools::iproduct!(0..height, 0..width, 0..3)
             .map(mean)
             .collect();
-        let mut file = Vec::new();
-        let mut encoder = png::Encoder::new(&mut file, width, height);
-        encoder.set_color(png::ColorType::Rgb);
-        let written = encoder
-            .write_header()
-            .and_then(|mut writer| writer.write_image_data(&pixels));
-        written.expect("the pixels fill the image, and memory takes any write");
-        file
+        png(width, None, &pixels)
     }
+}
+
+/// A PNG file of rows of RGB `pixels`, or of indices into the RGB colours of a `palette`.
+pub fn png(width: u32, palette: Option<Vec<u8>>, pixels: &[u8]) -> Vec<u8> {
+    let kind = if palette.is_some() {
+        png::ColorType::Indexed
+    } else {
+        png::ColorType::Rgb
+    };
+    let mut file = Vec::new();
+    let mut encoder = png::Encoder::new(
+        &mut file,
+        width,
+        (pixels.len() / kind.samples()) as u32 / width,
+    );
+    encoder.set_color(kind);
+    if let Some(palette) = palette {
+        encoder.set_palette(palette);
+    }
+    let written = encoder
+        .write_header()
+        .and_then(|mut writer| writer.write_image_data(pixels));
+    written.expect("the pixels fill the image, and memory takes any write");
+    file
 }
 
 /// Something to draw on, in pixels from its top left.
@@ -176,12 +193,6 @@ impl<B: DrawingBackend> Sheet<B> {
             let y = bottom - 0.5 * TEXT;
             let key = match series.style {
                 Style::Line | Style::Thin => vec![(x, y), (x + KEY, y)],
-                Style::Area => vec![
-                    (x, y - 4.0),
-                    (x + KEY, y - 4.0),
-                    (x + KEY, y + 4.0),
-                    (x, y + 4.0),
-                ],
                 Style::Discs | Style::Crosses => vec![(x + 0.5 * KEY, y)],
             };
             self.mark(series, &key);
@@ -197,12 +208,6 @@ impl<B: DrawingBackend> Sheet<B> {
         match series.style {
             Style::Line => self.line(points, colour, 1.75),
             Style::Thin => self.line(points, colour, 1.0),
-            Style::Area => {
-                let corners: Vec<_> = points.iter().copied().map(fine).collect();
-                self.0
-                    .draw(&Polygon::new(corners, colour.filled()))
-                    .expect(IN_MEMORY);
-            }
             Style::Discs => {
                 for &centre in points {
                     let disc = Circle::new(fine(centre), fine((MARKER, 0.0)).0, colour.filled());

@@ -5,6 +5,7 @@ mod image;
 mod terminal;
 
 pub use axis::{Axis, Scale};
+pub use image::png;
 
 use axis::Ruler;
 
@@ -38,8 +39,6 @@ pub enum Style {
     Line,
     /// A thinner line, for bounds, references and dense traces.
     Thin,
-    /// The inside of the polygon through the points.
-    Area,
     Discs,
     Crosses,
 }

@@ -54,7 +54,7 @@ impl Canvas {
 
 fn symbol(style: Style) -> char {
     match style {
-        Style::Line | Style::Area => '─',
+        Style::Line => '─',
         Style::Thin => '┄',
         Style::Discs => '●',
         Style::Crosses => '×',

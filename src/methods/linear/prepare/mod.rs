@@ -237,6 +237,7 @@ fn highpass_note(cutoff: f64, sample_rate: Option<f64>, highpass: Highpass) -> F
         "highpass",
         format!("{why}the fit used a copy high-passed at {at}; the outputs are not filtered"),
     )
+    .with_value(cutoff)
 }
 
 fn glitch_note(positions: &mut [u64]) -> Option<Finding> {

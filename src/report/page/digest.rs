@@ -1,0 +1,213 @@
+//! What a page keeps of each row of a recording as it streams past: the same amount for any length.
+
+use std::ops::Range;
+
+use crate::entropy::range;
+use crate::recording::filter::HighPass;
+use crate::recording::stft::{Complex32, Stft, Workspace};
+use crate::recording::{Block, ReadError, Signals};
+
+/// The columns of a trace of half the page: about one a pixel.
+const COLUMNS: usize = 420;
+/// Frames for densities and weights, unless all rows together would pass the total.
+const SCATTERED: usize = 20_000;
+const TOTAL: usize = 1 << 22;
+/// The most stretches that a spectrum averages.
+const SEGMENTS: usize = 64;
+/// The close-up, in seconds, or in frames where the rate is unknown or low.
+const CLIP_SECONDS: f64 = 10.0;
+const CLIP_FRAMES: usize = 400;
+/// A longer clip is sound, and drawn it would show no waveform.
+const LONGEST_CLOSE_UP: usize = 30_000;
+
+/// Which frames are kept. Positions count the frames that a fit sees, without their gaps.
+pub struct Plan {
+    pub frames: usize,
+    pub sample_rate: Option<f64>,
+    /// The position of each block, and its frame in the recording.
+    starts: Vec<(usize, u64)>,
+    /// In cycles a sample.
+    highpass: Option<f64>,
+    pub stft: Stft,
+    segments: Vec<Range<usize>>,
+    scattered: Vec<Range<usize>>,
+    pub clip: Range<usize>,
+}
+
+impl Plan {
+    pub fn new(
+        signals: &dyn Signals,
+        sample_rate: Option<f64>,
+        highpass: Option<f64>,
+    ) -> Result<Self, ReadError> {
+        let (mut starts, mut frames) = (Vec::new(), 0);
+        signals.in_order(|block| {
+            starts.push((frames, block.start));
+            frames += block.frames();
+        })?;
+        let each = TOTAL / signals.channels();
+
+        // Four seconds resolve the rhythms of the body, and 4,096 samples the pitch of a voice.
+        let length = sample_rate.map_or(1024.0, |rate| (4.0 * rate).clamp(256.0, 4096.0));
+        let stft = Stft::new(Stft::fast_length(length.min(frames.min(each) as f64 / 6.0)));
+        let count = (frames.min(each) / stft.length()).min(SEGMENTS);
+        let segment = |n: usize| n * frames / count..n * frames / count + stft.length();
+
+        // One frame from each stretch, at a place that falls in step with no period.
+        let picks = frames.min(SCATTERED).min(each);
+        let pick = |n: usize| {
+            let (from, to) = (n * frames / picks, (n + 1) * frames / picks);
+            let at = from + (crate::entropy::golden(n) * (to - from) as f64) as usize;
+            at..at + 1
+        };
+        let clip = ((CLIP_SECONDS * sample_rate.unwrap_or(0.0)) as usize).max(CLIP_FRAMES);
+        let clip = clip.min(frames).min(each);
+        Ok(Self {
+            frames,
+            sample_rate,
+            starts,
+            highpass,
+            segments: (0..count).map(segment).collect(),
+            scattered: (0..picks).map(pick).collect(),
+            clip: (frames - clip) / 2..(frames - clip) / 2 + clip,
+            stft,
+        })
+    }
+
+    /// Whether a trace of the clip shows more than that of the whole.
+    pub fn has_close_up(&self) -> bool {
+        self.clip.len() <= LONGEST_CLOSE_UP.min(self.frames / 2)
+    }
+
+    fn frame(&self, position: usize) -> u64 {
+        let block = self.starts.partition_point(|start| start.0 <= position) - 1;
+        self.starts[block].1 + (position - self.starts[block].0) as u64
+    }
+
+    /// Seconds into the recording, or frames where the rate is unknown.
+    pub fn time(&self, position: usize) -> f64 {
+        self.frame(position) as f64 / self.sample_rate.unwrap_or(1.0)
+    }
+}
+
+/// The least and greatest value in each column of a stretch.
+#[derive(Clone)]
+pub struct Outline {
+    span: Range<usize>,
+    columns: Vec<(f32, f32)>,
+}
+
+impl Outline {
+    fn new(span: Range<usize>, columns: usize) -> Self {
+        let columns = vec![(f32::INFINITY, f32::NEG_INFINITY); span.len().min(columns)];
+        Self { span, columns }
+    }
+
+    fn edge(&self, column: usize) -> usize {
+        self.span.start + (column * self.span.len()).div_ceil(self.columns.len())
+    }
+
+    /// Takes in `values`, which start at `position` within the span.
+    fn add(&mut self, mut position: usize, mut values: &[f32]) {
+        while !values.is_empty() {
+            let column = (position - self.span.start) * self.columns.len() / self.span.len();
+            let inside;
+            (inside, values) = values.split_at(values.len().min(self.edge(column + 1) - position));
+            let ((low, high), ends) = (range(inside), &mut self.columns[column]);
+            *ends = (ends.0.min(low), ends.1.max(high));
+            position += inside.len();
+        }
+    }
+
+    /// A line that visits both extremes of each column, the nearer one first.
+    pub fn points(&self, plan: &Plan) -> Vec<(f64, f64)> {
+        let (mut points, mut last) = (Vec::new(), 0.0);
+        for (column, &(low, high)) in self.columns.iter().enumerate() {
+            let ends = if (last - low).abs() < (last - high).abs() {
+                [low, high]
+            } else {
+                [high, low]
+            };
+            points.extend(ends.map(|value| (plan.time(self.edge(column)), f64::from(value))));
+            last = ends[1];
+        }
+        points
+    }
+}
+
+/// What is kept of one signal.
+#[derive(Clone)]
+pub struct Row {
+    pub outline: Outline,
+    pub clip: Vec<f32>,
+    pub scattered: Vec<f32>,
+    segments: Vec<f32>,
+}
+
+impl Row {
+    pub fn close_up(&self, plan: &Plan) -> Outline {
+        let mut outline = Outline::new(plan.clip.clone(), COLUMNS);
+        outline.add(plan.clip.start, &self.clip);
+        outline
+    }
+
+    /// The spectrum of each segment less its mean, one after another.
+    pub fn spectra(&self, plan: &Plan) -> Vec<Complex32> {
+        let (stft, mut work) = (&plan.stft, Workspace::default());
+        let mut spectra = vec![Complex32::ZERO; plan.segments.len() * stft.bins()];
+        for (segment, spectrum) in self
+            .segments
+            .chunks(stft.length())
+            .zip(spectra.chunks_mut(stft.bins()))
+        {
+            let mean = crate::entropy::mean_and_sigma(segment).0 as f32;
+            let centred: Vec<f32> = segment.iter().map(|x| x - mean).collect();
+            stft.analyse_frame(&centred, 0, spectrum, &mut work);
+        }
+        spectra
+    }
+}
+
+/// The rows of the blocks that `feed` hands in order to its argument, high-passed as the fit was.
+pub fn digest(
+    plan: &Plan,
+    rows: usize,
+    feed: impl FnOnce(&mut dyn FnMut(&Block)) -> Result<(), ReadError>,
+) -> Result<Vec<Row>, ReadError> {
+    let empty = Row {
+        outline: Outline::new(
+            0..plan.frames,
+            COLUMNS * if plan.has_close_up() { 1 } else { 2 },
+        ),
+        clip: Vec::new(),
+        scattered: Vec::new(),
+        segments: Vec::new(),
+    };
+    let (mut rows, mut position) = (vec![empty; rows], 0);
+    let (mut filter, mut copy) = (plan.highpass.map(HighPass::new), Block::default());
+    feed(&mut |block: &Block| {
+        if let Some(filter) = &mut filter {
+            copy.clone_from(block);
+            copy.start = plan.frame(position);
+            filter.apply(&mut copy);
+        }
+        let block = if filter.is_some() { &copy } else { block };
+        let end = position + block.frames();
+        let gather = |ranges: &[Range<usize>], values: &[f32], kept: &mut Vec<f32>| {
+            let first = ranges.partition_point(|range| range.end <= position);
+            for range in ranges[first..].iter().take_while(|range| range.start < end) {
+                kept.extend(
+                    &values[range.start.max(position) - position..range.end.min(end) - position],
+                );
+            }
+        };
+        for (row, values) in rows.iter_mut().zip(block.rows()) {
+            row.outline.add(position, values);
+            gather(std::slice::from_ref(&plan.clip), values, &mut row.clip);
+            gather(&plan.scattered, values, &mut row.scattered);
+            gather(&plan.segments, values, &mut row.segments);
+        }
+        position = end;
+    })?;
+    Ok(rows)
+}

@@ -1,0 +1,39 @@
+use serde_json::json;
+
+use super::*;
+use crate::recording::{Block, Projection, Stored};
+
+#[test]
+fn a_cleaning_is_shown_with_the_variance_that_it_took_from_each_channel() {
+    let source =
+        json!({ "variance_share": 0.5, "kurtosis": 0.0, "peak": 1.0, "strongest_channels": [] });
+    let model = json!({
+        "format_version": 1, "channels": ["near", "far"], "named_channels": true, "sample_rate": 100.0,
+        "method": "entropy", "converged": true, "iterations": 1, "sources": [source, source],
+        "warnings": [], "notes": [], "outputs": [],
+        "kind": "linear", "mean": [0.0, 0.0], "unmixing": [[0.5, -0.5], [0.0, 1.0]], "mixing": [[2.0, 1.0], [0.0, 1.0]],
+    });
+    let tone = |period: u16, n: u16| {
+        (std::f32::consts::TAU * f32::from(n % period) / f32::from(period)).sin()
+    };
+    let near: Vec<f32> = (0..7000)
+        .map(|n| 2.0 * tone(200, n) + tone(35, n))
+        .collect();
+    let far: Vec<f32> = (0..7000).map(|n| tone(35, n)).collect();
+    let without_the_first = Projection::new(&DMatrix::from_row_slice(2, 2, &[0.0, 1.0, 0.0, 1.0]));
+    let html = page(Subject {
+        title: "tones",
+        model: &serde_json::from_value(model).unwrap(),
+        signals: &Stored::split(&Block::from_rows(&[near, far])),
+        audio: false,
+        command: Some(["ica clean".into(), "-o out.csv".into()]),
+        cleaning: Some(Cleaning {
+            removed: &[0],
+            operator: Operator::Instant(Box::new(without_the_first)),
+        }),
+    })
+    .unwrap();
+    let place = |text: &str| html.find(text).unwrap_or_else(|| panic!("no {text}"));
+    assert!(place("<h3>near") < place("<b>80.0%") && place("<h3>far") < place("<b>0.0%"));
+    assert!(place(r#"value="1" checked"#) < place(r#"value="2""#));
+}
