@@ -2,6 +2,7 @@
 
 import ctypes
 import subprocess
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -90,6 +91,7 @@ def speed(library: Library) -> Table:
         found = np.zeros_like(mixed)
         times, cells = [], []
         for method in (library.separate, library.textbook, scikit_learn):
+            time.sleep(0.3)  # BLAS threads spin for a while after a product, and would slow what follows.
             times.append(seconds(partial(method, mixed, found), repeats=51 if mixed.size < 100_000 else 3))
             cells.append(f"{1000 * times[-1]:.4g} ({decibels(found, sources):.1f})")
         table.add(f"{channels} x {samples:,}", *cells, f"{min(times[1:]) / times[0]:.1f}")
