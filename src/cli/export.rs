@@ -41,7 +41,6 @@ pub struct Export {
 impl Export {
     pub fn run(&self, console: &Console) -> Result<Status> {
         let model = read_model(&self.model)?;
-        #[allow(irrefutable_let_patterns)]
         let Kind::Linear(linear) = &model.kind else {
             bail!(
                 "{}: only a linear model can be exported, and this one, from the method `{}`, is not. \

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, easy_sources, mix, peak, rng};
+use crate::support::{Folder, easy_sources, fixture, mix, peak, rng};
 
 /// A folder with `in.csv`, three channels far from zero, and its model and sources.
 fn fitted() -> Folder {
@@ -112,4 +112,12 @@ fn numbers_that_a_float_cannot_hold_are_refused() {
         &["in_model.json", "range of a C float"],
     );
     assert!(!folder.path("model.h").exists());
+}
+
+#[test]
+fn a_model_that_is_not_linear_is_refused() {
+    let folder = Folder::new();
+    folder.take(&fixture("mix.wav"));
+    folder.run("fit mix.wav --method room -o room.json");
+    folder.fails("export -m room.json", 1, &["room.json", "only a linear"]);
 }
