@@ -42,7 +42,9 @@ LAWS = {
 
 def entropies(bench: Bench, columns: np.ndarray) -> np.ndarray:
     np.save(bench.scratch / "in.npy", columns)
-    return np.array([channel["entropy"] for channel in json.loads(bench.ica("entropy", "in.npy", "--json"))["channels"]])
+    return np.array(
+        [channel["entropy"] for channel in json.loads(bench.ica("entropy", "in.npy", "--json"))["channels"]]
+    )
 
 
 def accuracy(bench: Bench, rng: np.random.Generator) -> Table:
