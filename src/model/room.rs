@@ -139,3 +139,45 @@ impl Separation for Room {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::recording::Block;
+
+    #[test]
+    fn the_image_of_a_source_is_what_each_channel_heard_of_it() {
+        let real = |matrix: [[f32; 2]; 2]| {
+            let cell = |row: usize, column: usize| Phasors {
+                re: Reals::splat(matrix[row][column]),
+                im: Reals::default(),
+            };
+            vec![Grid::from_fn(2, 2, cell); 2]
+        };
+        let leak =
+            |source: usize, output: usize| Reals::splat(if source == output { 1.0 } else { 1e-12 });
+        let room = Room {
+            mean: vec![0.0; 2],
+            window: 64,
+            reference: 0,
+            gains: vec![3.0; 2],
+            unmixing: real([[1.0, -0.5], [0.0, 1.0]]),
+            mixing: real([[1.0, 0.0], [0.5, 1.0]]),
+            leakage: vec![Grid::from_fn(3, 2, leak); 2],
+        };
+        let tone = |step: f32| (0..1000).map(move |t| (step * t as f32).sin());
+        let first: Vec<f32> = tone(0.3).zip(tone(1.1)).map(|(a, b)| a + 0.5 * b).collect();
+        let Operator::Stream(mut stream) = room.images(&[1]) else {
+            panic!("a room has memory");
+        };
+        let mut images = Block::default();
+        stream.push(
+            &Block::from_rows(&[first, tone(1.1).collect()]),
+            &mut images,
+        );
+        for (t, source) in tone(1.1).enumerate().take(900).skip(100) {
+            assert!((images.row(0)[t] - 0.5 * source).abs() < 1e-3);
+            assert!((images.row(1)[t] - source).abs() < 1e-3);
+        }
+    }
+}

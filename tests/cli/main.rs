@@ -13,6 +13,7 @@ mod models;
 mod npy;
 mod outputs;
 mod report;
+mod room;
 mod screening;
 mod streaming;
 mod support;

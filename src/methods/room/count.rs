@@ -19,10 +19,24 @@ const SILENCE: f32 = 0.01;
 /// Updates of the weights of a prediction.
 const STEPS: usize = 10;
 
+/// Echoes seldom surprise by more than this, even in a recording free of noise.
+const CLEAR_SURPRISE: f32 = 0.65;
+/// A talker who is half buried in them surprises by less, down to this. But echoes are all alike,
+/// and a talker stands out by this factor from the next output, or else from a usual echo.
+const LEAST_SURPRISE: f32 = 0.35;
+const STANDS_OUT: f32 = 2.1;
+const USUAL_ECHO: f32 = 0.24;
+/// With no microphone to spare, crosstalk makes real sources predictable. But then even the least
+/// likely output is loud: its surprise times its share passes the first of these, or, for a steady
+/// source such as a fan, its share alone passes the second.
+const LOUD_SURPRISE: f32 = 0.035;
+const LOUD_SHARE: f32 = 0.3;
+
 /// An output, and the evidence that it holds a source.
 pub struct Candidate {
     pub output: usize,
     /// The Itakura-Saito divergence, in nats, of its power from what likelier outputs predict.
+    /// It is the root mean square over bands, as a quiet talker shows in only some.
     surprise: f32,
     /// Its share of the recording's power.
     share: f32,
@@ -61,12 +75,12 @@ pub fn rank(unmixer: &mut Unmixer) -> Vec<Candidate> {
             .collect();
         let candidates = rest.iter().enumerate().map(|(index, &output)| {
             let by_band = surprises.iter().flat_map(|surprises| surprises[index].0);
+            let squares = by_band
+                .zip(&trust)
+                .map(|(surprise, trust)| surprise * surprise * trust);
             Candidate {
                 output,
-                surprise: by_band
-                    .zip(&trust)
-                    .map(|(surprise, trust)| surprise * trust)
-                    .sum(),
+                surprise: squares.sum::<f32>().sqrt(),
                 share: energies[output] / total,
             }
         });
@@ -81,10 +95,23 @@ pub fn rank(unmixer: &mut Unmixer) -> Vec<Candidate> {
 
 /// How many of the `ranked` outputs hold sources.
 pub fn count(ranked: &[Candidate]) -> usize {
-    let source = |candidate: &&Candidate| {
-        candidate.surprise > 0.45 || (candidate.surprise > 0.25 && candidate.share > 0.1)
+    let [.., before, last] = ranked else {
+        return ranked.len();
     };
-    1 + ranked[1..].iter().take_while(source).count()
+    // Where the output before is clearly separated, there is little crosstalk to allow for.
+    if last.surprise * last.share > LOUD_SURPRISE * before.surprise.max(1.0)
+        || last.share > LOUD_SHARE
+    {
+        return ranked.len();
+    }
+    let is_source = |&index: &usize| {
+        let next = ranked
+            .get(index + 1)
+            .map_or(USUAL_ECHO, |next| next.surprise);
+        let surprise = ranked[index].surprise;
+        surprise > CLEAR_SURPRISE || surprise > LEAST_SURPRISE.max(STANDS_OUT * next)
+    };
+    1 + (1..ranked.len()).rfind(is_source).unwrap_or(0)
 }
 
 /// For each of the outputs `rest`, what the `known` ones leave unexplained of its `powers`.

@@ -25,10 +25,11 @@ const GAP: usize = 4;
 const BAND: usize = 32;
 /// Differences between two channels that are this far below their power do not count.
 const NEGLIGIBLE: f32 = 1e-4;
-/// The correlation from which a fit of delays gains more than an instantaneous one.
-const THRESHOLD: f32 = 0.004;
+/// Instantaneous mixes stay under this correlation. A delay of one sample or a room gives
+/// several times more.
+const THRESHOLD: f32 = 0.006;
 /// By how many standard errors the correlation must pass the threshold.
-const CONFIDENCE: f32 = 3.0;
+const CONFIDENCE: f32 = 1.5;
 
 /// Whether `problem` is audio of 2 to 8 channels that differ by delays or echoes.
 ///

@@ -16,13 +16,14 @@ mod microphones;
 mod overlap;
 mod runs;
 mod unmixer;
+mod windows;
 
 pub use delays::has_delays;
 
 use super::{Count, FitError, Outcome, Problem};
 use crate::model::Kind;
 use crate::model::room::{Room, Smoothing};
-use crate::recording::{Block, Finding};
+use crate::recording::Finding;
 use excerpt::Excerpt;
 use unmixer::Unmixer;
 
@@ -42,22 +43,11 @@ const MOST_BYTES: u64 = 160 << 20;
 /// The window at which sources are found, and how many of it the excerpt must hold end to end.
 const SHORT_SECONDS: f64 = 0.128;
 const SHORT_WINDOWS: f64 = 16.0;
-/// The same for the window that suits most rooms.
-const USUAL_SECONDS: f64 = 0.512;
-const USUAL_WINDOWS: f64 = 5.5;
-/// The same for rooms with long echoes.
-const LONG_SECONDS: f64 = 1.024;
-const LONG_WINDOWS: f64 = 8.0;
-/// Where the usual window leaves less than this share of the short one's overlap, echoes are long.
-const LONG_ECHOES: f64 = 0.75;
 
 /// Steps under each model of the sources' powers, at the short window.
-const BROADBAND_STEPS: usize = 10;
-const SHORT_LOCAL_STEPS: usize = 4;
-const SHORT_LEAKY_STEPS: usize = 2;
-/// The same at the longer windows.
-const LOCAL_STEPS: usize = 3;
-const LEAKY_STEPS: usize = 8;
+const BROADBAND_STEPS: usize = 16;
+const LOCAL_STEPS: usize = 6;
+const LEAKY_STEPS: usize = 2;
 
 /// How to fit a room model.
 pub struct Options {
@@ -75,42 +65,11 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
         .min((MOST_SECONDS * rate) as usize)
         .max(4 * least_frames(rate));
     let excerpt = Excerpt::new(problem, rate, frames)?;
-    let report = |done| problem.progress.report("fitting", done, Some(3));
-
-    report(0);
+    problem.progress.report("fitting", 0, Some(2));
     let short = find_sources(&excerpt, options.sources)?;
-    let sources = short.model.gains.len();
-    let mut iterations = BROADBAND_STEPS + SHORT_LOCAL_STEPS + SHORT_LEAKY_STEPS;
-    let mut improve = |best: Attempt, window: usize| {
-        if window == best.model.window {
-            return best;
-        }
-        iterations += LOCAL_STEPS + LEAKY_STEPS;
-        let attempt = refit(&excerpt, window, &best.sources);
-        // A lone source overlaps nothing, and the short window gives it with the least lag.
-        if attempt.overlap < best.overlap {
-            attempt
-        } else {
-            best
-        }
-    };
-
-    report(1);
-    let (short_window, short_overlap) = (short.model.window, short.overlap);
-    let usual_window = excerpt
-        .window(USUAL_SECONDS, USUAL_WINDOWS)
-        .max(short_window);
-    let best = improve(short, usual_window);
-
-    report(2);
-    let last_window = if best.overlap < LONG_ECHOES * short_overlap {
-        excerpt.window(LONG_SECONDS, LONG_WINDOWS).max(usual_window)
-    } else {
-        excerpt
-            .window(USUAL_SECONDS / 2.0, 2.0 * USUAL_WINDOWS)
-            .max(short_window)
-    };
-    let mut model = improve(best, last_window).model;
+    problem.progress.report("fitting", 1, Some(2));
+    let (mut model, refits) = windows::choose(&excerpt, short);
+    let sources = model.gains.len();
 
     model.mean = problem.signals.origin().to_vec();
     for (matrices, gain) in [
@@ -141,7 +100,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
         loadings: leakage::loadings(&model.mixing).columns(0, sources).into(),
         kind: Kind::Room(model),
         converged: true,
-        iterations,
+        iterations: BROADBAND_STEPS + LOCAL_STEPS + LEAKY_STEPS + refits * windows::STEPS,
         kurtosis: None,
         findings,
     })
@@ -168,26 +127,8 @@ fn check(problem: &Problem) -> Result<f64, FitError> {
     Err(FitError::Unsuitable(format!("the room method {fault}")))
 }
 
-/// A model of the excerpt, and how well it does there.
-struct Attempt {
-    model: Room,
-    sources: Block,
-    overlap: f64,
-}
-
-impl Attempt {
-    fn new(excerpt: &Excerpt, model: Room) -> Self {
-        let sources = excerpt.separate(&model);
-        Self {
-            overlap: overlap::overlap(&sources, excerpt.rate),
-            sources,
-            model,
-        }
-    }
-}
-
 /// Finds the sources from nothing, at the short window.
-fn find_sources(excerpt: &Excerpt, wanted: Count) -> Result<Attempt, FitError> {
+fn find_sources(excerpt: &Excerpt, wanted: Count) -> Result<Room, FitError> {
     let outputs = excerpt.microphones.live.len();
     if let Count::Exactly(sources) = wanted
         && sources > outputs
@@ -199,7 +140,7 @@ fn find_sources(excerpt: &Excerpt, wanted: Count) -> Result<Attempt, FitError> {
     let mut unmixer = Unmixer::new(excerpt, excerpt.window(SHORT_SECONDS, SHORT_WINDOWS));
     unmixer.fit_broadband(BROADBAND_STEPS);
     align::align_afresh(&mut unmixer);
-    unmixer.fit_locally(SHORT_LOCAL_STEPS, Smoothing::Sixteen, outputs);
+    unmixer.fit_locally(LOCAL_STEPS, Smoothing::Sixteen, outputs);
     align::align_afresh(&mut unmixer);
 
     let ranked = count::rank(&mut unmixer);
@@ -210,20 +151,5 @@ fn find_sources(excerpt: &Excerpt, wanted: Count) -> Result<Attempt, FitError> {
     unmixer.reorder(&Vec::from_iter(
         ranked.iter().map(|candidate| candidate.output),
     ));
-    Ok(Attempt::new(
-        excerpt,
-        leakage::conclude(unmixer, sources, SHORT_LEAKY_STEPS),
-    ))
-}
-
-/// Fits at `window`, starting from an estimate of the sources.
-fn refit(excerpt: &Excerpt, window: usize, guides: &Block) -> Attempt {
-    let mut unmixer = Unmixer::new(excerpt, window);
-    unmixer.follow(guides);
-    unmixer.fit_locally(LOCAL_STEPS, Smoothing::Two, guides.channels());
-    align::realign(&mut unmixer);
-    Attempt::new(
-        excerpt,
-        leakage::conclude(unmixer, guides.channels(), LEAKY_STEPS),
-    )
+    Ok(leakage::conclude(unmixer, sources, LEAKY_STEPS))
 }

@@ -18,7 +18,6 @@ const LEAST_POWER: f32 = 1e-12;
 pub enum Smoothing {
     Two,
     Four,
-    Eight,
     Sixteen,
 }
 
@@ -42,11 +41,8 @@ impl Smoothing {
             if self >= Self::Four {
                 bins = widen::<S, 2, 14>(bins);
             }
-            if self >= Self::Eight {
-                bins = widen::<S, 4, 12>(bins);
-            }
             if self >= Self::Sixteen {
-                bins = widen::<S, 8, 8>(bins);
+                bins = widen::<S, 8, 8>(widen::<S, 4, 12>(bins));
             }
             to.store(bins[1] + LEAST_POWER);
         }
@@ -105,7 +101,6 @@ mod tests {
         let widths = [
             (Smoothing::Two, 2.0),
             (Smoothing::Four, 4.0),
-            (Smoothing::Eight, 8.0),
             (Smoothing::Sixteen, 16.0),
         ];
         for (_, level) in cpu::levels() {

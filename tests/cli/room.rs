@@ -1,0 +1,200 @@
+//! Recordings with delays and echoes.
+
+#[path = "../../examples/fixtures/acoustics.rs"]
+mod acoustics;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+use acoustics::meeting;
+
+/// Separates `channels` with these options, and returns the summary and the sources.
+fn separate(folder: &Folder, channels: &Rows, rate: u32, options: &str) -> (Value, Rows) {
+    folder.write_wav("in.wav", channels, rate);
+    let summary = folder.json(&format!("separate in.wav -o out.wav --force {options}"));
+    (summary, folder.read_wav("out.wav"))
+}
+
+#[test]
+fn voices_come_out_unasked_as_the_first_microphone_heard_them() {
+    let folder = Folder::new();
+    folder.take(&fixture("room.wav"));
+    let summary = folder.json("separate room.wav -o out.wav --strict");
+    assert_eq!(summary["method"], "room");
+    assert!(
+        finding(&summary, "method").unwrap()["message"]
+            .to_string()
+            .contains("delays")
+    );
+
+    let (sources, first) = (folder.read_wav("out.wav"), &folder.read_wav("room.wav")[0]);
+    assert_separated(&sources, &read_wav(&fixture("room_truth.wav")), 10.0);
+    assert_eq!(sources[0].len(), first.len());
+    let rest: Vec<f64> = (0..first.len())
+        .map(|t| first[t] - sources[0][t] - sources[1][t])
+        .collect();
+    assert!(covariance(&rest, &rest) < 0.01 * covariance(first, first));
+}
+
+#[test]
+fn any_rate_and_number_of_microphones_will_do() {
+    for (voices, microphones, rate, seconds) in [
+        (2, 2, 96_000, 2.0),
+        (3, 3, 8000, 8.0),
+        (2, 8, 8000, 3.0),
+        (2, 2, 44_100, 1.0),
+    ] {
+        let [channels, truth] = meeting(
+            &mut rng(2),
+            &vec![1.0; voices],
+            microphones,
+            rate.into(),
+            seconds,
+        );
+        let (_, sources) = separate(&Folder::new(), &channels, rate, "");
+        assert_eq!(
+            sources.len(),
+            voices,
+            "{microphones} microphones at {rate} Hz"
+        );
+        assert_separated(&sources, &truth, if seconds < 2.0 { 3.0 } else { 7.0 });
+    }
+}
+
+#[test]
+fn spare_microphones_count_a_quiet_talker_unless_told_otherwise() {
+    let folder = Folder::new();
+    let [channels, truth] = meeting(&mut rng(3), &[1.0, 0.178], 4, 8000.0, 8.0);
+    let (summary, sources) = separate(&folder, &channels, 8000, "");
+    assert_eq!(sources.len(), 2);
+    assert_separated(&sources, &truth, 10.0);
+    assert!(finding(&summary, "source_count").is_some());
+    assert_eq!(separate(&folder, &channels, 8000, "-n 3").1.len(), 3);
+    folder.fails("fit in.wav --method room -n 5", 1, &["at most 4 sources"]);
+}
+
+#[test]
+fn panned_voices_stay_with_the_linear_method_and_one_delay_does_not() {
+    let folder = Folder::new();
+    for seed in 0..4 {
+        let [_, voices] = meeting(&mut rng(seed), &[1.0, 1.0], 1, 16_000.0, 1.0);
+        let mut panned = mix(&mut rng(seed), &voices, 2);
+        assert_eq!(
+            separate(&folder, &panned, 16_000, "").0["method"],
+            "entropy"
+        );
+        panned[1].rotate_right(1);
+        assert_eq!(separate(&folder, &panned, 16_000, "").0["method"], "room");
+    }
+}
+
+#[test]
+fn dead_and_copied_microphones_stay_out_of_the_fit() {
+    let [live, truth] = meeting(&mut rng(4), &[1.0, 1.0], 2, 8000.0, 5.0);
+    let halved = live[0].iter().map(|x| x / 2.0).collect();
+    let channels = vec![
+        vec![0.0; live[0].len()],
+        live[0].clone(),
+        halved,
+        live[1].clone(),
+    ];
+    let (summary, sources) = separate(&Folder::new(), &channels, 8000, "");
+    assert_eq!(sources.len(), 2);
+    assert_separated(&sources, &truth, 10.0);
+    for (code, name) in [
+        ("dead_microphone", "channel_1"),
+        ("copied_microphone", "channel_3"),
+    ] {
+        assert!(
+            finding(&summary, code).unwrap()["message"]
+                .to_string()
+                .contains(name)
+        );
+    }
+}
+
+#[test]
+fn what_cannot_be_separated_is_refused_with_the_reason() {
+    let folder = Folder::new();
+    let [channels, _] = meeting(&mut rng(5), &[1.0, 1.0], 2, 8000.0, 1.0);
+    let (sound, silence) = (&channels[0], &vec![0.0; 8000]);
+    for (rows, reason) in [
+        (vec![silence.clone(), silence.clone()], "is silent"),
+        (vec![sound.clone(), silence.clone()], "channel_2 is silent"),
+        (vec![sound.clone(), sound.clone()], "channel_2 only repeats"),
+        (vec![sound.clone(); 9], "2 to 8 microphones"),
+        (
+            channels.iter().map(|row| row[..3000].to_vec()).collect(),
+            "Record for longer",
+        ),
+    ] {
+        folder.write_wav("in.wav", &rows, 8000);
+        folder.fails("fit in.wav --method room", 1, &[reason]);
+    }
+    folder.write_csv("in.csv", &channels);
+    folder.fails("fit in.csv --method room", 1, &["--rate"]);
+}
+
+#[test]
+fn a_long_recording_that_is_mostly_silence_is_fitted_on_its_sound() {
+    let padded = |rows: Rows| -> Rows {
+        let pad = |row: Vec<f64>| [vec![0.0; 700_000], row, vec![0.0; 200_000]].concat();
+        rows.into_iter().map(pad).collect()
+    };
+    let [channels, truth] = meeting(&mut rng(6), &[1.0, 1.0], 2, 8000.0, 10.0).map(padded);
+    assert_separated(
+        &separate(&Folder::new(), &channels, 8000, "").1,
+        &truth,
+        12.0,
+    );
+}
+
+#[test]
+fn a_saved_model_streams_what_separate_wrote_on_any_number_of_threads() {
+    let folder = Folder::new();
+    folder.take(&fixture("room.wav"));
+    folder.run("separate room.wav -o whole.wav --threads 1");
+    folder.run("fit room.wav -o model.json --threads 3");
+    let mut piped = folder.ica("transform -m model.json - -o piped.wav");
+    piped
+        .write_stdin(folder.read("room.wav"))
+        .assert()
+        .success();
+    assert!(folder.read_wav("piped.wav") == folder.read_wav("whole.wav"));
+}
+
+#[test]
+fn a_damaged_model_is_refused() {
+    let folder = Folder::new();
+    folder.take(&fixture("room.wav"));
+    let model: Value = serde_json::from_slice(&folder.ica("fit room.wav").unwrap().stdout).unwrap();
+    assert_eq!(model["kind"], "room");
+    for (field, value, phrase) in [
+        ("/window", json!(64), "`window`"),
+        ("/window", json!(1u64 << 40), "`window`"),
+        ("/reference", json!(2), "`reference`"),
+        ("/gains", json!([1]), "`gains`"),
+        ("/mixing/rows", json!(1), "`mixing`"),
+        ("/unmixing/columns", json!(0), "whole matrices"),
+        ("/leakage/values", json!(""), "whole matrices"),
+    ] {
+        let mut damaged = model.clone();
+        *damaged.pointer_mut(field).unwrap() = value;
+        folder.write("model.json", damaged.to_string());
+        folder.fails(
+            "transform -m model.json room.wav -o out.wav",
+            1,
+            &["damaged", phrase],
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs ICA_DATA"]
+fn two_voices_recorded_in_a_real_room_are_parted() {
+    let folder = Folder::new();
+    folder.take(&real("rooms/sisec_2x2_mix.wav"));
+    folder.run("separate sisec_2x2_mix.wav -o out.wav --strict");
+    let image = |n: u8| read_wav(&real(&format!("rooms/sisec_2x2_image{n}.wav"))).swap_remove(0);
+    assert_separated(&folder.read_wav("out.wav"), &vec![image(1), image(2)], 14.0);
+}
