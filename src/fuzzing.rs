@@ -49,6 +49,7 @@ fn convert(bytes: &[u8], options: &ReadOptions) -> io::Result<Vec<Vec<u8>>> {
     let mut files = Vec::new();
     for format in Format::ALL {
         let layout = Layout {
+            extremes: None,
             format,
             own_dialect: format == opened.format,
             input: &opened.description,

@@ -234,6 +234,16 @@ pub fn read_model(path: &Path) -> Result<Model> {
     Model::read(handle(path)?).with_context(|| label(path))
 }
 
+/// The model at `path`, which is to be applied to `inputs`.
+pub fn read_model_for(path: &Path, inputs: &[PathBuf]) -> Result<Model> {
+    if is_standard(path) && inputs.iter().any(|path| is_standard(path)) {
+        bail!(UsageError(
+            "standard input cannot hold both the model and a recording".into()
+        ));
+    }
+    read_model(path)
+}
+
 /// The file at `path`, or standard input.
 pub fn handle(path: &Path) -> Result<File> {
     let file = if !is_standard(path) {

@@ -1,6 +1,7 @@
 //! The command line: one file a subcommand. Only this module prints.
 
 mod batch;
+mod clean;
 mod console;
 mod entropy;
 mod exhibit;
@@ -45,6 +46,7 @@ enum Command {
     Separate(separate::Separate),
     Fit(fit::Fit),
     Transform(transform::Transform),
+    Clean(clean::Clean),
     Inspect(inspect::Inspect),
     Entropy(entropy::Entropy),
     Landscape(landscape::Landscape),
@@ -92,6 +94,7 @@ fn run(cli: Cli, console: &Console) -> anyhow::Result<Status> {
         Command::Separate(command) => command.run(console),
         Command::Fit(command) => command.run(console),
         Command::Transform(command) => command.run(console),
+        Command::Clean(command) => command.run(console),
         Command::Inspect(command) => command.run(console),
         Command::Entropy(command) => command.run(console),
         Command::Landscape(command) => command.run(console),

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::console::Console;
 use crate::model::Model;
@@ -18,29 +18,49 @@ pub fn summarise(
     json: bool,
 ) -> anyhow::Result<()> {
     if json {
-        let line = json!({
-            "inputs": inputs,
-            "method": model.method,
-            "converged": model.converged,
-            "iterations": model.iterations,
-            "channels": model.channels,
-            "sample_rate": model.sample_rate,
-            "sources": model.sources,
-            "outputs": outputs,
-            "warnings": model.warnings,
-            "notes": model.notes,
-        });
-        console.clear();
-        writeln!(std::io::stdout().lock(), "{line}")?;
+        print_json(console, inputs, model, outputs, None)?;
     } else {
-        console.say(&format!(
-            "{}: {}",
-            printable(&inputs.join(", "), false),
-            summary(model)
-        ));
+        tell_fit(console, inputs, model);
     }
     conclude(console, model, if json { &[] } else { outputs });
     Ok(())
+}
+
+/// Prints the heading and the table of sources.
+pub fn tell_fit(console: &Console, inputs: &[String], model: &Model) {
+    let inputs = inputs.join(", ");
+    console.say(&format!(
+        "{}: {}",
+        printable(&inputs, false),
+        summary(model)
+    ));
+}
+
+/// Prints the summary as one line of JSON, with a field `more` if a command has one.
+pub fn print_json(
+    console: &Console,
+    inputs: &[String],
+    model: &Model,
+    outputs: &[String],
+    more: Option<(&str, Value)>,
+) -> anyhow::Result<()> {
+    let mut line = json!({
+        "inputs": inputs,
+        "method": model.method,
+        "converged": model.converged,
+        "iterations": model.iterations,
+        "channels": model.channels,
+        "sample_rate": model.sample_rate,
+        "sources": model.sources,
+        "outputs": outputs,
+        "warnings": model.warnings,
+        "notes": model.notes,
+    });
+    if let Some((name, value)) = more {
+        line[name] = value;
+    }
+    console.clear();
+    Ok(writeln!(std::io::stdout().lock(), "{line}")?)
 }
 
 /// Prints the notes and warnings, and what was written.

@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::Args;
 
+use super::Status;
 use super::batch::{self, VerdictArgs};
 use super::console::Console;
-use super::input::{Files, InputArgs, Passes, is_standard, labels, read_model};
+use super::input::{Files, InputArgs, Passes, labels, read_model_for};
 use super::sources::OutputArgs;
 use super::summary::{conclude, summarise};
-use super::{Status, UsageError};
 use crate::model::Model;
 use crate::recording::Progress;
 
@@ -45,15 +45,10 @@ pub struct Transform {
 
 impl Transform {
     pub fn run(&self, console: &Console) -> Result<Status> {
-        if is_standard(&self.model) && self.inputs.iter().any(|path| is_standard(path)) {
-            bail!(UsageError(
-                "standard input cannot hold both the model and a recording".into()
-            ));
-        }
         let plan = self
             .output
             .plan(self.inputs.iter().chain([&self.model]), self.verdict.json)?;
-        let model = read_model(&self.model)?;
+        let model = read_model_for(&self.model, &self.inputs)?;
         let recordings = self.input.recordings(&self.inputs)?;
         plan.check_batch(&recordings)?;
         let work = |files: &Files, progress: &dyn Progress| {

@@ -158,6 +158,12 @@ pub trait Decoder: Any + Send + Sync {
         None
     }
 
+    /// Whether it is laid out as the name of its format says, which a table in aligned columns
+    /// is not.
+    fn suits_its_format(&self) -> bool {
+        true
+    }
+
     /// Whether the samples are integers, and so need no search for missing or absurd values.
     fn always_finite(&self) -> bool {
         false

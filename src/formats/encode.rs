@@ -23,6 +23,8 @@ pub struct Layout<'a> {
     pub units: &'a [Option<String>],
     /// The largest magnitude that each source had when it was fitted.
     pub peaks: &'a [f64],
+    /// The least and greatest value of each, where these are known and need not lie around zero.
+    pub extremes: Option<&'a [[f64; 2]]>,
     /// The input's rate, or else the model's.
     pub sample_rate: Option<f64>,
     /// How audio samples are stored.

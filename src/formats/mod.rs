@@ -13,6 +13,7 @@ pub mod output;
 mod pcm;
 pub mod pipeline;
 mod records;
+mod rewrite;
 mod table;
 mod wav;
 

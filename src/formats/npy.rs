@@ -1,13 +1,14 @@
 //! NumPy's array files: a row a sample, in either memory order.
 
 use std::io;
+use std::sync::Arc;
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 use super::pcm::{self, Pcm, Sample};
 use super::records::{self, Records};
 use super::{
-    Chunk, Encoder, Format, Input, Layout, MAX_CHANNELS, Opened, ReadOptions, invalid,
+    Chunk, Encoder, Format, Input, Layout, MAX_CHANNELS, Opened, ReadOptions, Store, invalid,
     positional_name,
 };
 use crate::recording::{Block, Channel, Description, Role};
@@ -143,6 +144,23 @@ fn sample_type(dtype: &DType) -> io::Result<(Sample, bool)> {
         "the array's type is {}, which is not read. Convert it with array.astype(float)",
         dtype.descr()
     )))
+}
+
+/// The header of the array in `store`, for samples of `pcm`'s type: its own, or a float.
+pub fn retyped_header(store: &Arc<Store>, pcm: Pcm) -> io::Result<Vec<u8>> {
+    let mut input = Input::from(store.clone());
+    let dtype = read_header(&mut input)?.dtype();
+    let mut header = vec![0; input.position() as usize];
+    store.read_at(0, &mut header)?;
+    if sample_type(&dtype)?.0 != pcm.sample {
+        // Every type that is read is spelt in three characters, such as `<i2`.
+        let old = dtype.descr();
+        let at = memchr::memmem::find(&header, old.trim_matches('\'').as_bytes());
+        let at = at.ok_or_else(|| invalid("the NPY header spells its type oddly"))?;
+        let order = if pcm.big_endian { '>' } else { '<' };
+        header[at..at + 3].copy_from_slice(format!("{order}f{}", pcm.sample.bytes()).as_bytes());
+    }
+    Ok(header)
 }
 
 /// The encoder of a `float32` array of samples by sources.

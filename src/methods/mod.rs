@@ -4,6 +4,7 @@ mod arrangement;
 pub mod finish;
 mod lbfgs;
 pub mod linear;
+pub mod removal;
 pub mod room;
 mod statistics;
 

@@ -5,12 +5,14 @@
 
 mod annotations;
 mod header;
+mod rewrite;
 mod write;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 
+pub use rewrite::rewriter;
 pub use write::encoder;
 
 use super::records::Records;

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::Edf;
 use super::header::{Header, Signal, in_field};
+use super::rewrite::stated_range;
 use crate::formats::{Chunk, Encoder, Format, Layout, Regroup, Values, invalid};
 use crate::recording::{Block, Finding, Role};
 
@@ -34,11 +35,18 @@ pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
     };
     let passed: Vec<usize> = (0..layout.input.channels.len()).filter(is_passed).collect();
 
-    let source = |((name, unit), &peak): ((&String, &Option<String>), &f64)| {
-        let (limit, top) = (physical_limit(peak, width), digital_range(width)[1]);
+    let source = |index: usize| {
+        let unit = layout.units[index].as_deref().unwrap_or("");
+        let signal = Signal::new(&layout.names[index], unit, frames);
+        if let Some(extremes) = layout.extremes {
+            return signal.with_ranges(stated_range(extremes[index]), digital_range(width));
+        }
+        let (limit, top) = (
+            physical_limit(layout.peaks[index], width),
+            digital_range(width)[1],
+        );
         // Even ranges keep zero exact.
-        Signal::new(name, unit.as_deref().unwrap_or(""), frames)
-            .with_ranges([-limit, limit], [-top, top])
+        signal.with_ranges([-limit, limit], [-top, top])
     };
     let pass = |&channel: &usize| {
         let described = &layout.input.channels[channel];
@@ -48,12 +56,7 @@ pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
                 .with_ranges(digital_range(width), digital_range(width)),
         }
     };
-    let sources = layout
-        .names
-        .iter()
-        .zip(layout.units)
-        .zip(layout.peaks)
-        .map(source);
+    let sources = (0..layout.names.len()).map(source);
     header.signals = sources.chain(passed.iter().map(pass)).collect();
     header.width = width;
     Ok(Box::new(Writer {
@@ -68,7 +71,7 @@ pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
     }))
 }
 
-fn digital_range(width: usize) -> [f64; 2] {
+pub fn digital_range(width: usize) -> [f64; 2] {
     let half = f64::from(1 << (8 * width - 1));
     [-half, half - 1.0]
 }
@@ -141,7 +144,7 @@ struct Writer<'a> {
 }
 
 /// Fills `bytes` with the digital form of physical `values`, and counts the clipped and missing.
-fn quantise<const WIDTH: usize>(
+pub fn quantise<const WIDTH: usize>(
     signal: &Signal,
     values: impl Iterator<Item = f64>,
     bytes: &mut [u8],

@@ -1,6 +1,7 @@
 //! Arrays of binary samples, as WAV, raw audio and NPY hold them.
 
 mod pack;
+mod rewrite;
 mod sample;
 mod shuffle;
 mod unpack;
@@ -9,6 +10,7 @@ use std::io;
 
 use fearless_simd::{Level, dispatch};
 
+pub use rewrite::rewriter;
 pub use sample::Sample;
 
 use super::{Chunk, Decoder, Values};
@@ -43,9 +45,23 @@ impl Pcm {
     /// The value of the sample in `bytes`.
     #[inline(always)]
     fn value(self, bytes: &[u8]) -> f64 {
-        // Unsigned audio has its silence at half the range.
-        let silence = f64::from(self.audio && matches!(self.sample, Sample::Unsigned(_)));
-        self.sample.read(bytes, self.big_endian) * self.scale() - silence
+        self.sample.read(bytes, self.big_endian) * self.scale() - self.silence()
+    }
+
+    /// Unsigned audio has its silence at half the range.
+    #[inline(always)]
+    fn silence(self) -> f64 {
+        f64::from(self.audio && matches!(self.sample, Sample::Unsigned(_)))
+    }
+
+    /// The samples from one channel to the next, and from one frame to the next, in a chunk of
+    /// `frames`.
+    fn steps(self, frames: usize) -> (usize, usize) {
+        if self.planar {
+            (frames, 1)
+        } else {
+            (1, self.channels)
+        }
     }
 
     fn decode(
@@ -97,11 +113,7 @@ impl Decoder for Pcm {
     fn values(&self, chunk: &Chunk, channels: &[usize], values: &mut Values) -> io::Result<()> {
         let size = self.sample.bytes();
         let frames = chunk.bytes.len() / self.frame_bytes();
-        let (across, along) = if self.planar {
-            (frames, 1)
-        } else {
-            (1, self.channels)
-        };
+        let (across, along) = self.steps(frames);
         values.reshape(channels.len(), frames);
         for (row, channel) in channels.iter().enumerate() {
             for (frame, value) in values.row_mut(row).iter_mut().enumerate() {

@@ -9,7 +9,7 @@ use super::lag::Lag;
 use super::relay::{Relay, Stage, Turn};
 use crate::formats::output::{Sink, Writer};
 use crate::formats::{Chunk, Encoder, Values};
-use crate::recording::{Block, Operator, Progress};
+use crate::recording::{Block, Operator, Progress, Role};
 
 /// Hands the output of `operator` to `deliver`, once for each turn, with the chunks it came from.
 fn apply<W: Default>(
@@ -86,6 +86,61 @@ pub fn peaks(
             })
         },
     )
+}
+
+/// Shows `visit`, in order, the output of `operator` and the exact values of `channels` in the
+/// same frames. A channel at another rate is brought to the recording's.
+pub fn beside(
+    recording: &Recording,
+    origin: &[f64],
+    operator: Operator,
+    channels: &[usize],
+    progress: &dyn Progress,
+    visit: &mut (dyn FnMut(&Block, &mut Values) + Send),
+) -> Result<()> {
+    let stage = Stage::new(visit);
+    let report = |done| progress.report("measuring", done, recording.description.frames);
+    let deliver = |ready: &[(&Chunk, &Block)], turn: &Turn, decoded: &mut Vec<Values>| {
+        decoded.resize_with(decoded.len().max(ready.len()), Values::default);
+        for ((chunk, block), values) in ready.iter().zip(decoded.iter_mut()) {
+            let read = values_at_rate(recording, chunk, channels, block.frames(), values);
+            read.with_context(|| recording.name.clone())?;
+        }
+        turn.in_order(&stage, |visit| {
+            for ((_, block), values) in ready.iter().zip(decoded.iter_mut()) {
+                visit(block, values);
+            }
+            Ok(())
+        })
+    };
+    apply(recording, origin, operator, report, deliver)
+}
+
+/// Fills `values` with `channels` of `chunk`, as `frames` each: a faster channel is averaged, and
+/// a slower one repeated.
+fn values_at_rate(
+    recording: &Recording,
+    chunk: &Chunk,
+    channels: &[usize],
+    frames: usize,
+    values: &mut Values,
+) -> std::io::Result<()> {
+    let is_in_step =
+        |&channel: &usize| recording.description.channels[channel].role != Role::OtherRate;
+    if !channels.is_empty() && channels.iter().all(is_in_step) {
+        return recording.decoder.values(chunk, channels, values);
+    }
+    let mut own = Values::default();
+    values.reshape(channels.len(), frames);
+    for (row, &channel) in channels.iter().enumerate() {
+        recording.decoder.values(chunk, &[channel], &mut own)?;
+        for (frame, value) in values.row_mut(row).iter_mut().enumerate() {
+            let [first, end] = [frame, frame + 1].map(|frame| frame * own.frames() / frames);
+            let samples = &own.row(0)[first..end.max(first + 1)];
+            *value = samples.iter().sum::<f64>() / samples.len() as f64;
+        }
+    }
+    Ok(())
 }
 
 fn copy_row(block: &Block, row: usize, to: &mut Block) {

@@ -13,6 +13,8 @@ pub struct Lag {
     waiting: VecDeque<(Chunk, Vec<bool>)>,
     made: Vec<Vec<f32>>,
     output: Block,
+    /// The last value of each channel.
+    last: Vec<f32>,
 }
 
 impl Lag {
@@ -22,6 +24,7 @@ impl Lag {
             waiting: VecDeque::new(),
             made: Vec::new(),
             output: Block::default(),
+            last: Vec::new(),
         }
     }
 
@@ -29,9 +32,17 @@ impl Lag {
     pub fn push(&mut self, chunk: &Chunk, input: &mut Block, gaps: bool) -> Vec<(Chunk, Block)> {
         let mut complete = vec![true; input.frames()];
         if gaps {
-            // A NaN would spread over the whole of the stream's memory.
             complete = complete_frames(input);
-            input.zero_missing();
+        }
+        self.last.resize(input.channels(), 0.0);
+        for (row, last) in input.rows_mut().zip(&mut self.last) {
+            // A NaN would spread over the whole of the stream's memory, and on a channel that has
+            // drifted, so would the step to zero.
+            for value in row.iter_mut().take_while(|_| gaps) {
+                *last = if value.is_nan() { *last } else { *value };
+                *value = *last;
+            }
+            *last = row.last().copied().unwrap_or(*last);
         }
         if input.frames() > 0 {
             self.waiting.push_back((chunk.clone(), complete));

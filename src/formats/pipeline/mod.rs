@@ -8,9 +8,11 @@ mod load;
 mod recording;
 mod relay;
 mod select;
+mod subtract;
 
-pub use apply::{peaks, write_sources};
+pub use apply::{beside, peaks, write_sources};
 pub use join::join;
 pub use load::load;
 pub use recording::Recording;
 pub use select::pool;
+pub use subtract::Subtraction;

@@ -1,13 +1,13 @@
 //! An open recording, and passes over its chunks.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail};
 
 use super::relay::{Relay, Stage, Turn};
 
 use crate::formats::{
-    self, Body, Chunk, Decoder, Format, Indexed, Input, Opened, ReadOptions, Reader, Values,
+    self, Body, Chunk, Decoder, Format, Indexed, Input, Opened, ReadOptions, Reader, Store, Values,
 };
 use crate::recording::{Block, Description, Finding, Progress, Role};
 
@@ -31,8 +31,8 @@ pub struct Recording {
     /// The values of those chunks of a table that a fit has kept, to save parsing them again.
     pub(super) parsed: Vec<Option<Values>>,
     chunks: Chunks,
-    /// Its size in bytes, unless it is a pipe.
-    stored: Option<u64>,
+    /// Its bytes, unless it is a pipe or several files.
+    pub(super) store: Option<Arc<Store>>,
 }
 
 enum Chunks {
@@ -44,10 +44,10 @@ enum Chunks {
 impl Recording {
     /// Reads the header. Only a stored input can be read more than once.
     pub fn open(name: String, input: Input, options: &ReadOptions) -> Result<Self> {
-        let stored = input.store().map(|store| store.length());
+        let store = input.store().cloned();
         let opened = formats::open(input, options).with_context(|| name.clone())?;
         Ok(Self {
-            stored,
+            store,
             ..Self::new(name, opened)
         })
     }
@@ -69,7 +69,7 @@ impl Recording {
                 Body::Sequential(reader) => Chunks::Sequential(Mutex::new((reader, false))),
                 Body::Indexed(body) => Chunks::Indexed(body),
             },
-            stored: None,
+            store: None,
         }
     }
 
@@ -86,7 +86,7 @@ impl Recording {
 
     /// Whether the length in the description is a fact, and not just a pipe's promise.
     pub fn is_stored(&self) -> bool {
-        self.stored.is_some() || self.indexed().is_some()
+        self.store.is_some() || self.indexed().is_some()
     }
 
     /// What opening it and reading it so far gave reason to say.
@@ -129,7 +129,9 @@ impl Recording {
                     reader.rewind().with_context(named)?;
                 }
                 Relay::default().run(
-                    self.stored.is_some_and(|length| length > WORTH_THREADS),
+                    self.store
+                        .as_ref()
+                        .is_some_and(|store| store.length() > WORTH_THREADS),
                     |_, (chunk, _): &mut (Chunk, W)| reader.next(chunk).with_context(named),
                     |turn, (chunk, work)| visit(chunk, turn, work),
                 )

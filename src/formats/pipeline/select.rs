@@ -1,6 +1,7 @@
 //! Which channels of a recording are used: those that the user lists, or that a model reads.
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 
 use super::Recording;
 use crate::model::Model;
@@ -35,6 +36,33 @@ impl Recording {
         self.choose(chosen);
         self.picked = true;
         Ok(())
+    }
+
+    /// The channels of a comma-separated `list`, which need not be in use nor have the recording's
+    /// rate. A name may also be one word of a label, as `Fp1` is of `EEG Fp1-REF`.
+    pub fn leads(&self, list: &str) -> Result<Vec<usize>> {
+        let (channels, mut leads) = (&self.description.channels, Vec::new());
+        for item in items(channels, list) {
+            let has_word = |channel: &Channel| {
+                let mut words = channel.name.split(|letter: char| !letter.is_alphanumeric());
+                !item.is_empty() && words.any(|word| word.eq_ignore_ascii_case(item))
+            };
+            let by_word: Vec<usize> = channels.iter().positions(has_word).collect();
+            leads.extend(match find_item(channels, item) {
+                Err(_) if !by_word.is_empty() && range(item, 0).is_none() => by_word,
+                found => found.with_context(|| self.name.clone())?,
+            });
+        }
+        for lead in leads.iter().map(|&index| &channels[index]) {
+            if let Some(reason) = refusal(lead).filter(|_| lead.role != Role::OtherRate) {
+                bail!(
+                    "{}: {} {reason}, so no source can follow it",
+                    self.name,
+                    lead.name
+                );
+            }
+        }
+        Ok(leads.into_iter().unique().collect())
     }
 
     /// How many channels it has, if the user picked among them and they have no names.
@@ -151,10 +179,9 @@ fn refusal(channel: &Channel) -> Option<&'static str> {
 
 /// The indices of the channels in `list`, in its order and each once.
 fn find(channels: &[Channel], list: &str) -> Result<Vec<usize>> {
-    let has_comma = list.contains(',') && channels.iter().any(|channel| channel.name == list);
     let mut chosen = Vec::new();
-    for item in list.split(|letter| letter == ',' && !has_comma) {
-        for index in find_item(channels, item.trim())? {
+    for item in items(channels, list) {
+        for index in find_item(channels, item)? {
             if let Some(reason) = refusal(&channels[index]) {
                 let (number, name) = (index + 1, &channels[index].name);
                 bail!(
@@ -167,6 +194,13 @@ fn find(channels: &[Channel], list: &str) -> Result<Vec<usize>> {
         }
     }
     Ok(chosen)
+}
+
+/// What stands between the commas of `list`, unless it is one channel's name.
+fn items<'a>(channels: &[Channel], list: &'a str) -> impl Iterator<Item = &'a str> {
+    let is_name = channels.iter().any(|channel| channel.name == list);
+    list.split(move |letter| letter == ',' && !is_name)
+        .map(str::trim)
 }
 
 fn find_item(channels: &[Channel], item: &str) -> Result<Vec<usize>> {
@@ -220,7 +254,7 @@ fn range(item: &str, count: usize) -> Option<(usize, usize)> {
 }
 
 /// The first few of `names`, and how many more there are.
-fn some_of(names: &[impl AsRef<str>]) -> String {
+pub(super) fn some_of(names: &[impl AsRef<str>]) -> String {
     let shown: Vec<&str> = names.iter().take(NAMES_SHOWN).map(AsRef::as_ref).collect();
     match names.len() - shown.len() {
         0 => shown.join(", "),

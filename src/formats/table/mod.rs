@@ -6,9 +6,11 @@
 
 mod clock;
 mod columns;
+mod digits;
 mod header;
 mod names;
 mod number;
+mod rewrite;
 mod rows;
 mod separator;
 mod text;
@@ -19,6 +21,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 pub use names::may_be_marker;
+pub use rewrite::rewriter;
 pub use write::{defused, encoder};
 
 use super::{Body, Cells, Chunk, Decoder, Format, Input, Opened, ReadOptions, Values, invalid};
@@ -28,6 +31,7 @@ use header::Header;
 use number::Notation;
 use rows::{Row, SPACES};
 use text::{MAX_ROW_BYTES, Text};
+use transpose::Turned;
 
 /// How much text is searched for the header at first, and at most.
 const HEAD_BYTES: usize = 1 << 16;
@@ -56,17 +60,16 @@ struct Table {
     min_cells: usize,
     /// Whether every column is a signal, so that a row of bare separators is a missing sample.
     only_signals: bool,
-    /// Under `--transpose`, the line of the file that each column came from.
-    source_lines: Option<Vec<u64>>,
+    /// How the file itself is laid out, under `--transpose`.
+    turned: Option<Turned>,
 }
 
 /// Reads the top of a table, and surveys the rest if it is stored.
 pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
-    let (mut preamble, mut source_lines) = (Vec::new(), None);
+    let mut turned = None;
     if options.transpose {
-        let transposed = transpose::transpose(input)?;
-        (preamble, source_lines) = (transposed.preamble, Some(transposed.lines));
-        input = transposed.text.into();
+        let (text, layout) = transpose::transpose(input)?;
+        (input, turned) = (text.into(), Some(layout));
     }
     let store = input.store().cloned();
     let mut text = Text::new(input);
@@ -103,7 +106,8 @@ pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
         columns.pop();
     }
     let head = text.ahead()[..header.offset].to_vec();
-    let above = String::from_utf8_lossy(&[preamble, head.clone()].concat()).into_owned();
+    let preamble = turned.as_ref().map_or(&[][..], |turned| &turned.preamble);
+    let above = String::from_utf8_lossy(&[preamble, &head].concat()).into_owned();
     let stated_rate = above.split(['\n', '\r']).find_map(names::stated_rate);
     let sample_rate = stated_rate.or(columns.iter().find_map(|column| column.implied_rate));
     for Column { channel, .. } in &mut columns {
@@ -143,7 +147,7 @@ pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
                 .map_or(0, |last| last + 1),
             only_signals: columns.iter().all(is_signal),
             columns,
-            source_lines,
+            turned,
         }),
     })
 }
@@ -253,9 +257,9 @@ impl Table {
     fn not_a_number(&self, line: u64, column: usize, cell: &[u8]) -> io::Result<f64> {
         let channel = &self.columns[column].channel;
         let (line, column) = match self
-            .source_lines
+            .turned
             .as_ref()
-            .and_then(|lines| lines.get(column))
+            .and_then(|turned| turned.lines.get(column))
         {
             Some(&source) => (source, line),
             None => (line, column as u64 + 1),
@@ -314,6 +318,10 @@ impl Decoder for Table {
         self.columns[channel].numeric
     }
 
+    fn suits_its_format(&self) -> bool {
+        b",;\t".contains(&self.dialect.separator)
+    }
+
     fn arrangement(&self) -> Option<String> {
         let mut parts = vec![
             match self.dialect.separator {
@@ -333,7 +341,7 @@ impl Decoder for Table {
             1 => "a header row".to_owned(),
             rows => format!("{rows} header rows"),
         });
-        parts.push(match self.source_lines {
+        parts.push(match self.turned {
             Some(_) => "a row a channel".to_owned(),
             None => format!("data from line {}", rows::count_lines(&self.head) + 1),
         });

@@ -1,6 +1,6 @@
 //! Tables in which each row is a channel.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 
 use super::number::Kind;
 use super::{rows, separator, text};
@@ -9,16 +9,16 @@ use crate::formats::{Cells, Input, MAX_CHANNELS, invalid};
 /// The largest table that is transposed, which has to be done in memory.
 const MAX_BYTES: u64 = 1 << 30;
 
-/// A table with its rows and columns exchanged.
-pub struct Transposed {
-    pub text: Vec<u8>,
+/// What a table's text does not show once its rows and columns are exchanged.
+pub struct Turned {
     /// The comments and titles above the first channel.
     pub preamble: Vec<u8>,
     /// The line of the file that each column came from.
     pub lines: Vec<u64>,
 }
 
-pub fn transpose(input: Input) -> io::Result<Transposed> {
+/// The text of `input` with a column for each of its rows.
+pub fn transpose(input: Input) -> io::Result<(Vec<u8>, Turned)> {
     let mut text = Vec::new();
     if text::decoded(input)
         .take(MAX_BYTES + 1)
@@ -62,27 +62,45 @@ pub fn transpose(input: Input) -> io::Result<Transposed> {
                  is a channel, leave out --transpose"
             )));
         }
-        let mut cells = Cells::default();
-        row.cells.iter().for_each(|cell| cells.push(cell));
-        channels.push(cells);
+        channels.push(copied(row.cells));
         lines.push(row.line);
         Ok(())
     })?;
     let preamble = text[..start].to_vec();
 
     text.clear();
+    write_columns(&channels, separator, &mut text)?;
+    Ok((text, Turned { preamble, lines }))
+}
+
+/// Undoes [`transpose`].
+pub fn turn_back(text: &[u8], separator: u8, file: &mut dyn Write) -> io::Result<()> {
+    let mut columns = Vec::new();
+    rows::each(text, 1, separator, |row| {
+        columns.push(copied(row.cells));
+        Ok(())
+    })?;
+    write_columns(&columns, separator, file)
+}
+
+fn copied(row: &[&[u8]]) -> Cells {
+    let mut cells = Cells::default();
+    row.iter().for_each(|cell| cells.push(cell));
+    cells
+}
+
+/// Writes a row for each cell of the first of `columns`.
+fn write_columns(columns: &[Cells], separator: u8, file: &mut dyn Write) -> io::Result<()> {
     let mut writer = csv::WriterBuilder::new()
         .delimiter(separator)
-        .from_writer(&mut text);
-    let mut cursors: Vec<_> = channels.iter().map(Cells::iter).collect();
-    for _ in 0..length {
-        writer.write_record(cursors.iter_mut().filter_map(Iterator::next))?;
+        .from_writer(file);
+    let mut cursors: Vec<_> = columns.iter().map(Cells::iter).collect();
+    for _ in columns.iter().take(1).flat_map(Cells::iter) {
+        writer.write_record(
+            cursors
+                .iter_mut()
+                .map(|cells| cells.next().unwrap_or_default()),
+        )?;
     }
-    writer.flush()?;
-    drop(writer);
-    Ok(Transposed {
-        text,
-        preamble,
-        lines,
-    })
+    writer.flush()
 }

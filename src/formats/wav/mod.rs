@@ -1,11 +1,13 @@
 //! WAV in all its containers, and the same samples with no header at all.
 
 mod read;
+mod rewrite;
 mod write;
 
 use std::io;
 
 pub use read::{open, recognise};
+pub use rewrite::around;
 pub use write::encoder;
 
 use super::pcm::{Pcm, Sample};

@@ -17,7 +17,7 @@ const FIELD_BYTES: u64 = 40;
 const OPEN_ENDED: [u64; 4] = [0xFFFF_FFFF, 0x7FFF_F000, 0x8000_0000, 0x7FFF_FFFF];
 
 const PCM: u64 = 0x0001;
-const FLOAT: u64 = 0x0003;
+pub const FLOAT: u64 = 0x0003;
 const A_LAW: u64 = 0x0006;
 const MU_LAW: u64 = 0x0007;
 const EXTENSIBLE: u64 = 0xFFFE;
@@ -32,15 +32,21 @@ pub fn recognise(head: &[u8]) -> bool {
 
 /// The start of a chunk, whose numbers are in the file's byte order.
 struct Fields {
+    /// Where they are in the file.
+    at: u64,
     bytes: Vec<u8>,
     big_endian: bool,
 }
 
 impl Fields {
     fn read(input: &mut Input, count: u64, big_endian: bool) -> io::Result<Self> {
-        let mut bytes = Vec::with_capacity(count as usize);
+        let (at, mut bytes) = (input.position(), Vec::with_capacity(count as usize));
         input.take(count).read_to_end(&mut bytes)?;
-        Ok(Self { bytes, big_endian })
+        Ok(Self {
+            at,
+            bytes,
+            big_endian,
+        })
     }
 
     fn number(&self, at: usize, size: usize) -> io::Result<u64> {
@@ -60,11 +66,33 @@ fn damaged(fault: &str) -> io::Error {
 
 /// Reads the header of a file that [`recognise`] accepts.
 pub fn open(mut input: Input) -> io::Result<Opened> {
+    let (format, sizes) = read_header(&mut input)?;
+    samples(input, &format, &sizes)
+}
+
+/// Where the fields of a file's `fmt ` chunk are, and what a change of sample type must know.
+pub struct FormatPlace {
+    pub at: usize,
+    pub rate: u64,
+    pub extensible: bool,
+}
+
+pub fn format_place(mut input: Input) -> io::Result<FormatPlace> {
+    let (format, _) = read_header(&mut input)?;
+    Ok(FormatPlace {
+        at: format.at as usize,
+        rate: format.number(4, 4)?,
+        extensible: format.number(0, 2)? == EXTENSIBLE,
+    })
+}
+
+/// Reads up to the samples, and returns the `fmt ` chunk and the sizes.
+fn read_header(input: &mut Input) -> io::Result<(Fields, Sizes)> {
     let big_endian = input.peek(4)? == b"RIFX";
-    let riff_end = Fields::read(&mut input, 12, big_endian)?.number(4, 4)? + 8;
+    let riff_end = Fields::read(input, 12, big_endian)?.number(4, 4)? + 8;
     let (mut format, mut long_size) = (None, None);
     for _ in 0..MAX_CHUNKS {
-        let chunk = Fields::read(&mut input, 8, big_endian)?;
+        let chunk = Fields::read(input, 8, big_endian)?;
         let size = chunk.number(4, 4)?;
         if chunk.bytes.starts_with(b"data") {
             let format =
@@ -74,14 +102,14 @@ pub fn open(mut input: Input) -> io::Result<Opened> {
                 long: long_size,
                 riff_end,
             };
-            return samples(input, &format, &sizes);
+            return Ok((format, sizes));
         }
-        let fields = Fields::read(&mut input, size.min(FIELD_BYTES), big_endian)?;
+        let fields = Fields::read(input, size.min(FIELD_BYTES), big_endian)?;
         let rest = size - fields.bytes.len() as u64;
-        io::copy(&mut (&mut input).take(rest), &mut io::sink())?;
+        io::copy(&mut input.take(rest), &mut io::sink())?;
         // A chunk of odd size is padded with a zero, which some writers forget.
         if size % 2 == 1 && !input.peek(1)?.first().is_some_and(u8::is_ascii_alphabetic) {
-            Fields::read(&mut input, 1, big_endian)?;
+            Fields::read(input, 1, big_endian)?;
         }
         match &chunk.bytes[..4] {
             b"fmt " => format = Some(fields),

@@ -8,7 +8,7 @@ use crate::formats::{Chunk, Encoder, Format, Layout, invalid};
 use crate::recording::{Block, Finding};
 
 /// A size that does not fit, or is not known.
-const NO_SIZE: u32 = u32::MAX;
+pub const NO_SIZE: u32 = u32::MAX;
 /// The most data that plain RIFF can state, with room for the header.
 const RIFF_LIMIT: u64 = NO_SIZE as u64 - 256;
 /// Rounding may carry a source this far past the peak that the fit measured.

@@ -1,5 +1,7 @@
 //! The files that `separate` and `transform` write, and the one way that both write them.
 
+mod copies;
+
 use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -11,6 +13,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use super::UsageError;
 use super::input::{Files, label};
 use super::output::{Destination, Guard};
+use crate::formats::output::Sink;
 use crate::formats::pipeline::{Recording, write_sources};
 use crate::formats::{self, Format, Layout, Sample};
 use crate::model::Model;
@@ -59,6 +62,16 @@ impl OutputArgs {
         inputs: impl IntoIterator<Item = &'a PathBuf>,
         json: bool,
     ) -> Result<Plan> {
+        let plan = self.plan_any_name(inputs, json)?;
+        plan.check_name()?;
+        Ok(plan)
+    }
+
+    fn plan_any_name<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = &'a PathBuf>,
+        json: bool,
+    ) -> Result<Plan> {
         let destination = Destination::of(self.output.as_deref());
         destination.check_json(json)?;
         let mut format = self.format;
@@ -80,13 +93,6 @@ impl OutputArgs {
         let guard = Guard::new(self.force, inputs);
         if let Destination::File(path) = &destination {
             guard.check(path)?;
-            if format.is_none() {
-                let known = Format::ALL.map(Format::extension).join(", .");
-                bail!(UsageError(format!(
-                    "{} names no format. End it in .{known}, or in / for a folder, or add --format",
-                    path.display()
-                )));
-            }
         }
         Ok(Plan {
             destination,
@@ -103,6 +109,18 @@ pub fn model_name(stem: &str) -> String {
 }
 
 impl Plan {
+    /// Refuses a file whose format cannot be told.
+    fn check_name(&self) -> Result<()> {
+        if let (Destination::File(path), None) = (&self.destination, self.format) {
+            let known = Format::ALL.map(Format::extension).join(", .");
+            bail!(UsageError(format!(
+                "{} names no format. End it in .{known}, or in / for a folder, or add --format",
+                path.display()
+            )));
+        }
+        Ok(())
+    }
+
     /// Refuses a batch whose outputs would get in each other's way.
     pub fn check_batch(&self, recordings: &[Files]) -> Result<()> {
         if recordings.len() > 1 && !self.is_folder() {
@@ -193,6 +211,7 @@ impl Plan {
                 names: &names[sources.clone()],
                 units: &units[sources.clone()],
                 peaks: &peaks[sources],
+                extremes: None,
                 sample_rate: recording.description.sample_rate.or(model.sample_rate),
                 sample: self.bits.unwrap_or(Sample::F32),
             });
@@ -208,20 +227,32 @@ impl Plan {
             progress,
         )?;
 
-        // Everything is on the disk before anything gets its name, and the model gets its last.
-        let (mut sinks, encoders): (Vec<_>, Vec<_>) = outputs.into_iter().unzip();
-        let mut stale = Vec::new();
-        if let Some(path) = self.model_path(stem) {
-            stale = self.stale_sources(&path, stem, &files);
+        let (sinks, encoders): (Vec<_>, Vec<_>) = outputs.into_iter().unzip();
+        let stale = self
+            .model_path(stem)
+            .map(|path| self.stale_sources(&path, stem, &files));
+        let written = self.commit(sinks, files, stem, model, stale.unwrap_or_default())?;
+        let findings = encoders.iter().flat_map(|encoder| encoder.findings());
+        Ok((written, findings.collect()))
+    }
 
+    /// Gives `sinks` their `names`, removes the `stale` files, and returns the paths written.
+    /// Everything is on the disk before anything gets its name, and the model gets its last.
+    fn commit(
+        &self,
+        mut sinks: Vec<Sink>,
+        names: Vec<String>,
+        stem: &str,
+        model: &Model,
+        stale: Vec<PathBuf>,
+    ) -> Result<Vec<String>> {
+        if let Some(path) = self.model_path(stem) {
             let sink = self.guard.create(&path)?;
-            sink.write(
-                &Model {
-                    outputs: files,
-                    ..model.clone()
-                }
-                .to_json(),
-            )?;
+            let model = Model {
+                outputs: names,
+                ..model.clone()
+            };
+            sink.write(&model.to_json())?;
             sinks.push(sink);
         }
         let written = sinks
@@ -235,13 +266,7 @@ impl Plan {
             fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
         }
         last.map_or(Ok(()), |sink| sink.commit())?;
-        Ok((
-            written,
-            encoders
-                .iter()
-                .flat_map(|encoder| encoder.findings())
-                .collect(),
-        ))
+        Ok(written)
     }
 
     /// The names that the sources have in a folder: one for all, or for audio one each.

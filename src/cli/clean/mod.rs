@@ -1,0 +1,178 @@
+//! `ica clean`: a recording without some of its sources.
+
+mod choice;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use serde_json::json;
+
+use self::choice::{ChoiceArgs, Removal};
+use super::Status;
+use super::batch::{self, VerdictArgs};
+use super::console::Console;
+use super::fit::fit;
+use super::fitting::FitArgs;
+use super::input::{Files, InputArgs, Passes, is_standard, labels, read_model_for};
+use super::page::PageArgs;
+use super::sources::OutputArgs;
+use super::summary::{conclude, print_json, tell_fit};
+use crate::formats::pipeline::Subtraction;
+use crate::methods::removal::Correction;
+use crate::model::Model;
+use crate::recording::Progress;
+use crate::report::page::Cleaning;
+
+const EXAMPLES: &str = "\
+Examples:
+  ica clean rec.edf --like Fp1 -o clean.edf
+  ica clean rec.edf --channels 'EEG*' --like EOG,ECG -o clean.edf
+  ica clean talk.wav -m out/talk_model.json --remove 2 -o clean.wav
+  ica clean runs/*.edf --like Fp1 -o clean/
+  sensor | ica clean - --keep 1 > motor.csv";
+
+/// Take sources out of a recording, and keep everything else
+#[derive(Args)]
+#[command(
+    after_long_help = EXAMPLES,
+    mut_arg("output", |output| output.long_help(
+        "A folder, or a .wav .csv .tsv .npy .edf or .bdf file [default: standard output]\n\n\
+         A folder gets NAME_clean.EXT and the model. Several multichannel inputs need a folder."
+    )),
+    mut_arg("bits", |bits| bits.help("Write audio as 16-bit or 24-bit integers, or 32-bit floats [default: the input's]")),
+)]
+pub struct Clean {
+    /// A recording, a batch of them, or a mono file for each channel; `-` is standard input
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+
+    /// A model from `fit` or `separate` [default: fit one]
+    #[arg(short, long, value_name = "MODEL.json", conflicts_with = "FitArgs")]
+    model: Option<PathBuf>,
+
+    #[command(flatten)]
+    choice: ChoiceArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    page: PageArgs,
+
+    #[command(flatten)]
+    input: InputArgs,
+
+    #[command(flatten)]
+    fitting: FitArgs,
+
+    #[command(flatten)]
+    verdict: VerdictArgs,
+}
+
+/// What was done to one recording.
+struct Done {
+    /// The model, with what this run gave reason to say.
+    model: Model,
+    removals: Vec<Removal>,
+    written: Vec<String>,
+}
+
+impl Clean {
+    pub fn run(&self, console: &Console) -> Result<Status> {
+        let guarded: Vec<_> = self.inputs.iter().chain(&self.model).collect();
+        let plan = self.output.plan_copies(&guarded, self.verdict.json)?;
+        let saved = self.model.as_ref();
+        let saved = saved
+            .map(|path| read_model_for(path, &self.inputs))
+            .transpose()?;
+        let recordings = self.input.recordings(&self.inputs)?;
+        plan.check_batch(&recordings)?;
+        let memory = self.input.max_memory;
+
+        let work = |files: &Files, progress: &dyn Progress| {
+            let mut opened = [self.input.open_files(files, Passes::Many, progress)?];
+            plan.check_copy(&opened[0], files)?;
+            let page = self.page.plan(
+                &plan.guard,
+                std::slice::from_ref(files),
+                recordings.len() > 1,
+            )?;
+            let references = self.choice.references(&opened[0])?;
+            let model = match &saved {
+                Some(model) => opened[0].match_model(model).map(|()| model.clone())?,
+                None => fit(&mut opened, &self.fitting, memory, progress)?,
+            };
+            let recording = &opened[0];
+            let mut correction = Correction::new(&model).with_context(|| recording.name.clone())?;
+            let (removals, mut findings) = (self.choice).apply(
+                recording,
+                &model,
+                &references,
+                &mut correction,
+                memory,
+                progress,
+            )?;
+            let subtraction = Subtraction {
+                recording,
+                origin: model.kind.separation().origin(),
+                correction: &|| correction.operator(),
+                progress,
+            };
+            let (mut written, remarks) = plan.write_copy(&subtraction, files, &model)?;
+            findings.extend(remarks);
+
+            let mut run = model.clone();
+            if saved.is_some() {
+                // What the fit had to say, it said then.
+                (run.warnings, run.notes) = Default::default();
+                run.add_findings(recording.findings());
+            }
+            run.add_findings(findings);
+            if let Some(page) = page {
+                let removed: Vec<usize> =
+                    removals.iter().map(|removal| removal.source - 1).collect();
+                let cleaning = Some(Cleaning {
+                    removed: &removed,
+                    operator: correction.remainder(),
+                });
+                let file = self.model.clone().filter(|path| !is_standard(path));
+                let file = file.or(plan.model_path(&files[0].stem()));
+                written.push(page.write(
+                    &mut opened,
+                    &run,
+                    file.as_deref(),
+                    cleaning,
+                    memory,
+                    progress,
+                )?);
+            }
+            Ok(Done {
+                model: run,
+                removals,
+                written,
+            })
+        };
+        batch::each(console, &recordings, memory, work, |files, done| {
+            self.report(console, &labels(files), &done)
+        })
+    }
+
+    fn report(&self, console: &Console, inputs: &[String], done: &Done) -> Result<Status> {
+        let Done {
+            model,
+            removals,
+            written,
+        } = done;
+        if self.verdict.json {
+            let more = Some(("removed", json!(removals)));
+            print_json(console, inputs, model, written, more)?;
+            conclude(console, model, &[]);
+        } else {
+            tell_fit(console, inputs, model);
+            console.say(&choice::account(removals));
+            conclude(console, model, written);
+        }
+        Ok(self.verdict.status(model))
+    }
+}

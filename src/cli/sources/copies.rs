@@ -1,0 +1,72 @@
+//! The files that `clean` writes: a copy of each recording, and in a folder its model too.
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Destination, Files, OutputArgs, Plan};
+use crate::formats::pipeline::{Recording, Subtraction};
+use crate::formats::{Format, Sample};
+use crate::model::Model;
+use crate::recording::Finding;
+
+impl OutputArgs {
+    /// As [`Self::plan`], but a file may also end as the first of `inputs` does, such as in `.txt`.
+    pub fn plan_copies(&self, inputs: &[&PathBuf], json: bool) -> Result<Plan> {
+        let plan = self.plan_any_name(inputs.iter().copied(), json)?;
+        if !plan.ends_in(inputs[0].extension()) {
+            plan.check_name()?;
+        }
+        Ok(plan)
+    }
+}
+
+impl Plan {
+    fn ends_in(&self, extension: Option<&OsStr>) -> bool {
+        matches!(&self.destination, Destination::File(path) if path.extension() == extension)
+    }
+
+    /// What `recording` is converted to, unless it is written back as it is.
+    fn conversion(&self, recording: &Recording, files: &Files) -> Option<(Format, Sample)> {
+        let format = self.format(recording);
+        let as_it_is = self.format.is_none()
+            || format == recording.format && recording.decoder.suits_its_format()
+            || self.ends_in(files[0].path.extension())
+                && format.is_table()
+                && recording.format.is_table();
+        (!as_it_is || self.bits.is_some()).then_some((format, self.bits.unwrap_or(Sample::F32)))
+    }
+
+    /// The name that the copy has in a folder.
+    fn copy_name(&self, recording: &Recording, files: &Files) -> String {
+        let own = files[0].path.extension().and_then(OsStr::to_str);
+        let own = own.filter(|_| self.format.is_none());
+        let extension = own.unwrap_or(self.format(recording).extension());
+        format!("{}_clean.{extension}", files[0].stem())
+    }
+
+    /// Refuses, before the work, what would go wrong in writing a copy of `recording`.
+    pub fn check_copy(&self, recording: &Recording, files: &Files) -> Result<()> {
+        if let Some(path) = self.destination.file(&self.copy_name(recording, files)) {
+            self.guard.check(&path)?;
+        }
+        self.check(recording, &files[0].stem())
+    }
+
+    /// Writes the cleaned recording, and returns the paths written, with what the writing gave
+    /// reason to say.
+    pub fn write_copy(
+        &self,
+        subtraction: &Subtraction,
+        files: &Files,
+        model: &Model,
+    ) -> Result<(Vec<String>, Vec<Finding>)> {
+        let name = self.copy_name(subtraction.recording, files);
+        let sink = self.guard.open(&self.destination, &name)?;
+        let (sink, findings) =
+            subtraction.write(sink, self.conversion(subtraction.recording, files))?;
+        let written = self.commit(vec![sink], vec![name], &files[0].stem(), model, Vec::new())?;
+        Ok((written, findings))
+    }
+}

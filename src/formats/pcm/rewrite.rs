@@ -1,0 +1,182 @@
+//! WAV, raw audio and NPY with a correction subtracted, in their own sample type where it can hold
+//! the result, and otherwise as floats.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+
+use super::{Pcm, Sample};
+use crate::formats::rewrite::{Original, amount};
+use crate::formats::{Chunk, Encoder, Format, Regroup, npy, wav};
+use crate::recording::{Block, Finding};
+
+struct Rewriter<'a> {
+    from: Pcm,
+    to: Pcm,
+    channels: &'a [usize],
+    frames: u64,
+    /// The bytes before the samples, and after them.
+    head: Vec<u8>,
+    tail: Vec<u8>,
+}
+
+/// The encoder that rewrites binary samples, which begin at `start` unless they are planar.
+pub fn rewriter<'a>(
+    original: Original<'a>,
+    start: Option<u64>,
+) -> io::Result<Box<dyn Encoder + 'a>> {
+    let from: Pcm = *original.decoder().expect("the format holds binary samples");
+    let fits = match from.sample {
+        Sample::F32 | Sample::F64 => true,
+        // Their steps are so coarse that rounding to them again would add audible noise.
+        Sample::F16 | Sample::ALaw | Sample::MuLaw => false,
+        _ => (original.extremes)()?
+            .iter()
+            .flatten()
+            .all(|&value| from.holds(value)),
+    };
+    let sample = match from.sample.bytes() {
+        _ if fits => from.sample,
+        ..=3 => Sample::F32,
+        4 if from.audio => Sample::F32,
+        _ => Sample::F64,
+    };
+    let to = Pcm { sample, ..from };
+    let (head, tail) = match original.format {
+        Format::Npy => (npy::retyped_header(original.store, to)?, Vec::new()),
+        Format::Wav => wav::around(&original, start.unwrap_or(0), from, to)?,
+        _ => Default::default(),
+    };
+    Ok(Box::new(Rewriter {
+        from,
+        to,
+        channels: original.channels,
+        frames: original.frames,
+        head,
+        tail,
+    }))
+}
+
+impl Pcm {
+    /// The number that is stored for `value`, before rounding.
+    #[inline(always)]
+    fn stored(self, value: f64) -> f64 {
+        (value + self.silence()) / self.scale()
+    }
+
+    /// Whether an integer sample can stand for `value`.
+    fn holds(self, value: f64) -> bool {
+        let half = self.sample.full_scale();
+        let least = if matches!(self.sample, Sample::Unsigned(_)) {
+            0.0
+        } else {
+            -half
+        };
+        (least..least + 2.0 * half).contains(&self.stored(value).round_ties_even())
+    }
+
+    /// Fills `bytes` with the sample nearest to `value`.
+    #[inline(always)]
+    fn put(self, value: f64, bytes: &mut [u8]) {
+        let word = match self.sample {
+            Sample::F32 => (value as f32).to_bits().into(),
+            Sample::F64 => value.to_bits(),
+            Sample::Unsigned(_) => self.stored(value).round_ties_even() as u64,
+            _ => self.stored(value).round_ties_even() as i64 as u64,
+        };
+        bytes
+            .iter_mut()
+            .zip(word.to_le_bytes())
+            .for_each(|(to, from)| *to = from);
+        if self.big_endian {
+            bytes.reverse();
+        }
+    }
+}
+
+impl Encoder for Rewriter<'_> {
+    fn header(&self, _: Option<u64>) -> io::Result<Vec<u8>> {
+        Ok(self.head.clone())
+    }
+
+    fn encode(&self, chunk: &Chunk, correction: &Block, bytes: &mut Vec<u8>) -> io::Result<()> {
+        let (from, to) = (self.from, self.to);
+        let (old, new) = (from.sample.bytes(), to.sample.bytes());
+        if from == to {
+            chunk.bytes.clone_into(bytes);
+        } else {
+            bytes.resize(chunk.bytes.len() / old * new, 0);
+            for (sample, source) in bytes
+                .chunks_exact_mut(new)
+                .zip(chunk.bytes.chunks_exact(old))
+            {
+                to.put(from.value(source), sample);
+            }
+        }
+        let (across, along) = from.steps(correction.frames());
+        for (channel, row) in self.channels.iter().zip(correction.rows()) {
+            for (frame, taken) in row.iter().copied().map(amount).enumerate() {
+                if taken != 0.0 {
+                    let at = channel * across + frame * along;
+                    let value = from.value(&chunk.bytes[at * old..][..old]);
+                    to.put(value - taken, &mut bytes[at * new..][..new]);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn trailer(&self, _: u64) -> Vec<u8> {
+        self.tail.clone()
+    }
+
+    fn frame_bytes(&self) -> Option<usize> {
+        Some(self.to.frame_bytes())
+    }
+
+    fn regroup(&self) -> Option<Box<dyn Regroup + '_>> {
+        self.to.planar.then(|| {
+            Box::new(Planes {
+                file: None,
+                channels: self.to.channels,
+                length: self.frames * self.to.sample.bytes() as u64,
+                filled: 0,
+            }) as _
+        })
+    }
+
+    fn findings(&self) -> Vec<Finding> {
+        let message = format!(
+            "the input's sample type cannot hold the cleaned values, so they are {}-bit floats",
+            8 * self.to.sample.bytes()
+        );
+        Vec::from_iter((self.from != self.to).then(|| Finding::note("written_as_floats", message)))
+    }
+}
+
+/// Lays chunks out as all of one channel, then all of the next, in a temporary file.
+struct Planes {
+    file: Option<File>,
+    channels: usize,
+    /// The bytes of one channel, and how many of them have come.
+    length: u64,
+    filled: u64,
+}
+
+impl Regroup for Planes {
+    fn push(&mut self, bytes: &[u8], _: &mut dyn Write) -> io::Result<()> {
+        let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
+        let run = bytes.len() / self.channels;
+        for (channel, strip) in (0..).zip(bytes.chunks(run.max(1))) {
+            file.write_all_at(strip, channel * self.length + self.filled)?;
+        }
+        (self.file, self.filled) = (Some(file), self.filled + run as u64);
+        Ok(())
+    }
+
+    fn finish(&mut self, output: &mut dyn Write) -> io::Result<()> {
+        self.file
+            .iter_mut()
+            .try_for_each(|file| io::copy(file, output).map(drop))
+    }
+}

@@ -1,0 +1,187 @@
+//! A recording written out with a correction subtracted.
+
+use std::io;
+
+use anyhow::{Context, Result};
+
+use super::apply::beside;
+use super::select::some_of;
+use super::{Recording, write_sources};
+use crate::formats::output::Sink;
+use crate::formats::rewrite::{Extremes, Original, amount, rewriter};
+use crate::formats::{self, Chunk, Encoder, Format, Layout, Regroup, Sample, Values};
+use crate::recording::{Block, Finding, Operator, Progress, Role};
+
+/// A stored recording, and what each of its chosen channels must lose.
+pub struct Subtraction<'a> {
+    pub recording: &'a Recording,
+    pub origin: &'a [f64],
+    /// Makes the work that gives the correction, once for each pass.
+    pub correction: &'a dyn Fn() -> Operator,
+    pub progress: &'a dyn Progress,
+}
+
+impl Subtraction<'_> {
+    /// Writes the recording as it was but for the correction, unless it is to be `converted` to a
+    /// format and a type of audio sample. Returns the sink, and what there is to say.
+    pub fn write(
+        &self,
+        sink: Sink,
+        converted: Option<(Format, Sample)>,
+    ) -> Result<(Sink, Vec<Finding>)> {
+        let recording = self.recording;
+        let (Some(store), None) = (&recording.store, converted) else {
+            return self.convert(sink, converted.unwrap_or((recording.format, Sample::F32)));
+        };
+        let original = Original {
+            format: recording.format,
+            decoder: &*recording.decoder,
+            store,
+            frames: recording.description.frames.unwrap_or(0),
+            channels: &recording.chosen,
+            extremes: &|| self.extremes(&recording.chosen).map_err(io::Error::other),
+        };
+        let start = recording.indexed().and_then(|body| body.start());
+        let encoder = rewriter(original, start.map(|(_, offset)| offset))?;
+        self.stream(sink, encoder)
+    }
+
+    /// Writes all signals through the encoder of `format`, with what else that can carry.
+    fn convert(
+        &self,
+        sink: Sink,
+        (format, sample): (Format, Sample),
+    ) -> Result<(Sink, Vec<Finding>)> {
+        let recording = self.recording;
+        let mut input = recording.description.clone();
+        input.frames = recording.length(self.progress)?;
+        let all = &input.channels;
+        let (signals, others): (Vec<usize>, Vec<usize>) =
+            (0..all.len()).partition(|&index| all[index].role == Role::Signal);
+        let names: Vec<_> = signals
+            .iter()
+            .map(|&index| all[index].name.clone())
+            .collect();
+        let units: Vec<_> = signals
+            .iter()
+            .map(|&index| all[index].unit.clone())
+            .collect();
+        let extremes = self.extremes(&signals)?;
+        let peaks: Vec<f64> = extremes.iter().map(|[low, high]| high.max(-low)).collect();
+        let inner = formats::encoder(Layout {
+            format,
+            own_dialect: false,
+            input: &input,
+            decoder: &*recording.decoder,
+            names: &names,
+            units: &units,
+            peaks: &peaks,
+            extremes: Some(&extremes),
+            sample_rate: input.sample_rate,
+            sample,
+        });
+        let encoder = Box::new(Converter {
+            inner: inner.with_context(|| recording.name.clone())?,
+            recording,
+            signals: &signals,
+        });
+        let (sink, mut findings) = self.stream(sink, encoder)?;
+        if !others.is_empty() && (format.is_audio() || format == Format::Npy) {
+            let names: Vec<&String> = others.iter().map(|&index| &all[index].name).collect();
+            let (format, names) = (format.extension(), some_of(&names));
+            let message = format!("{format} holds only signals, so the output lacks {names}");
+            findings.push(Finding::note("channels_not_written", message));
+        }
+        Ok((sink, findings))
+    }
+
+    fn stream(&self, sink: Sink, encoder: Box<dyn Encoder + '_>) -> Result<(Sink, Vec<Finding>)> {
+        let (outputs, correction) = ([(sink, encoder)], (self.correction)());
+        write_sources(
+            self.recording,
+            self.origin,
+            correction,
+            &outputs,
+            self.progress,
+        )?;
+        let [(sink, encoder)] = outputs;
+        Ok((sink, encoder.findings()))
+    }
+
+    /// The extremes that `channels` have once they are cleaned.
+    fn extremes(&self, channels: &[usize]) -> Result<Vec<Extremes>> {
+        let mut all = vec![[f64::INFINITY, f64::NEG_INFINITY]; channels.len()];
+        let (recording, correction) = (self.recording, (self.correction)());
+        let mut visit = |correction: &Block, values: &mut Values| {
+            subtract(recording, correction, channels, values);
+            for (extremes, row) in all.iter_mut().zip(values.rows()) {
+                let widen = |[low, high]: Extremes, &x: &f64| {
+                    [
+                        if x < low { x } else { low },
+                        if x > high { x } else { high },
+                    ]
+                };
+                *extremes = row.iter().fold(*extremes, widen);
+            }
+        };
+        beside(
+            recording,
+            self.origin,
+            correction,
+            channels,
+            self.progress,
+            &mut visit,
+        )?;
+        let or_zero = |[low, high]: Extremes| if low <= high { [low, high] } else { [0.0; 2] };
+        Ok(all.into_iter().map(or_zero).collect())
+    }
+}
+
+/// Takes `correction` off the `values` of those `channels` that it is for.
+fn subtract(recording: &Recording, correction: &Block, channels: &[usize], values: &mut Values) {
+    for (channel, taken) in recording.chosen.iter().zip(correction.rows()) {
+        if let Some(row) = channels.iter().position(|other| other == channel) {
+            let pairs = values.row_mut(row).iter_mut().zip(taken);
+            pairs.for_each(|(value, &taken)| *value -= amount(taken));
+        }
+    }
+}
+
+/// Hands an ordinary encoder the cleaned signals, where it expects sources.
+struct Converter<'a> {
+    inner: Box<dyn Encoder + 'a>,
+    recording: &'a Recording,
+    signals: &'a [usize],
+}
+
+impl Encoder for Converter<'_> {
+    fn header(&self, frames: Option<u64>) -> io::Result<Vec<u8>> {
+        self.inner.header(frames)
+    }
+
+    fn encode(&self, chunk: &Chunk, correction: &Block, bytes: &mut Vec<u8>) -> io::Result<()> {
+        let (mut values, mut cleaned) = (Values::default(), Block::default());
+        self.recording
+            .decoder
+            .values(chunk, self.signals, &mut values)?;
+        subtract(self.recording, correction, self.signals, &mut values);
+        values.narrow(&vec![0.0; self.signals.len()], &mut cleaned);
+        self.inner.encode(chunk, &cleaned, bytes)
+    }
+
+    fn trailer(&self, frames: u64) -> Vec<u8> {
+        self.inner.trailer(frames)
+    }
+
+    fn needs_length(&self) -> bool {
+        self.inner.needs_length()
+    }
+
+    fn regroup(&self) -> Option<Box<dyn Regroup + '_>> {
+        self.inner.regroup()
+    }
+
+    fn findings(&self) -> Vec<Finding> {
+        self.inner.findings()
+    }
+}

@@ -1,0 +1,141 @@
+//! A table with a correction subtracted. Only the digits of the cells that change are replaced.
+
+use std::io::{self, Write};
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::digits::Style;
+use super::rows::{self, Row, SPACES};
+use super::{Table, transpose};
+use crate::formats::rewrite::{Original, amount};
+use crate::formats::{Chunk, Decimal, Encoder, Regroup};
+use crate::recording::Block;
+
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+struct Rewriter<'a> {
+    table: &'a Table,
+    /// Each column that is corrected, from the left, and its row of the correction.
+    columns: Vec<(usize, usize)>,
+    has_mark: bool,
+}
+
+/// The encoder that rewrites a table.
+pub fn rewriter<'a>(original: Original<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
+    let mut columns: Vec<_> = original.channels.iter().copied().zip(0..).collect();
+    columns.sort_unstable();
+    Ok(Box::new(Rewriter {
+        table: original.decoder().expect("the format is a table"),
+        columns,
+        has_mark: original.bytes(0, 3)? == BYTE_ORDER_MARK,
+    }))
+}
+
+/// Where the text of cell `column` is in the text of `row`, without spaces and quotes.
+fn place(row: &Row, column: usize) -> Range<usize> {
+    let cell = rows::bare(row.cells[column]);
+    let start = if row.text.as_ptr_range().contains(&cell.as_ptr()) {
+        cell.as_ptr().addr() - row.text.as_ptr().addr()
+    } else {
+        // The cells of a row with quotes are copies, between whose pieces lie only quotes and
+        // separators.
+        let find = |from: usize, piece| from + memmem::find(&row.text[from..], piece).unwrap_or(0);
+        let before = row.cells[..column].iter();
+        let pieces = before.flat_map(|cell| cell.split(|&byte| byte == b'"'));
+        find(
+            pieces.fold(0, |from, piece| find(from, piece) + piece.len()),
+            cell,
+        )
+    };
+    start..start + cell.len()
+}
+
+impl Rewriter<'_> {
+    /// Appends `number` in place of a cell that was `width` long.
+    fn put(&self, number: &[u8], width: usize, text: &mut Vec<u8>) {
+        let dialect = self.table.dialect;
+        let has_separator = dialect.separator == b',' && dialect.notation.decimal == Decimal::Comma;
+        if has_separator && text.last() != Some(&b'"') {
+            return text.extend([b"\"", number, b"\""].concat());
+        }
+        // Columns that are aligned on the right stay so.
+        if dialect.separator == SPACES && text.ends_with(b"  ") {
+            let spare = text.iter().rev().take_while(|&&byte| byte == b' ').count() - 1;
+            text.resize(text.len() + width - number.len().min(width + spare), b' ');
+        }
+        text.extend_from_slice(number);
+    }
+}
+
+impl Encoder for Rewriter<'_> {
+    fn header(&self, _: Option<u64>) -> io::Result<Vec<u8>> {
+        let mark = if self.has_mark { BYTE_ORDER_MARK } else { b"" };
+        let top = self
+            .table
+            .turned
+            .as_ref()
+            .map_or(&self.table.head, |turned| &turned.preamble);
+        Ok([mark, top].concat())
+    }
+
+    fn encode(&self, chunk: &Chunk, correction: &Block, text: &mut Vec<u8>) -> io::Result<()> {
+        let notation = self.table.dialect.notation;
+        let mut styles = vec![Style::default(); self.columns.len()];
+        let mut places = Vec::with_capacity(correction.frames() * styles.len());
+        self.table.each_sample(chunk, |row| {
+            for (&(column, _), style) in self.columns.iter().zip(&mut styles) {
+                let place = row.cells.get(column).map_or(0..0, |_| place(&row, column));
+                style.learn(&row.text[place.clone()], notation.decimal);
+                places.push(row.offset + place.start..row.offset + place.end);
+            }
+            Ok(())
+        })?;
+
+        text.clear();
+        let (mut copied, mut number) = (0, Vec::new());
+        for (frame, places) in places.chunks(styles.len()).enumerate() {
+            for ((place, &(_, row)), style) in places.iter().zip(&self.columns).zip(&styles) {
+                let (cell, taken) = (
+                    &chunk.bytes[place.clone()],
+                    amount(correction.row(row)[frame]),
+                );
+                let Some(value) = notation.read(cell).filter(|_| taken != 0.0) else {
+                    continue;
+                };
+                number.clear();
+                style.write(value - taken, notation.decimal, &mut number);
+                text.extend_from_slice(&chunk.bytes[copied..place.start]);
+                self.put(&number, cell.len(), text);
+                copied = place.end;
+            }
+        }
+        text.extend_from_slice(&chunk.bytes[copied..]);
+        Ok(())
+    }
+
+    fn regroup(&self) -> Option<Box<dyn Regroup + '_>> {
+        self.table.turned.as_ref().map(|_| {
+            Box::new(TurnBack {
+                text: self.table.head.clone(),
+                separator: self.table.dialect.separator,
+            }) as _
+        })
+    }
+}
+
+/// Gathers a table that was read with `--transpose`, and gives each channel its row again.
+struct TurnBack {
+    text: Vec<u8>,
+    separator: u8,
+}
+
+impl Regroup for TurnBack {
+    fn push(&mut self, bytes: &[u8], _: &mut dyn Write) -> io::Result<()> {
+        self.text.write_all(bytes)
+    }
+
+    fn finish(&mut self, file: &mut dyn Write) -> io::Result<()> {
+        transpose::turn_back(&self.text, self.separator, file)
+    }
+}

@@ -1,0 +1,210 @@
+//! The drift under a source, which belongs to the electrodes and stays in the recording.
+//!
+//! The source is averaged in short cells. A line through the cells around each one gives the
+//! baseline there, also at the ends, where a filter would ring.
+
+use std::f64::consts::PI;
+
+use super::stages::Chain;
+use super::{mean, quantile};
+use crate::recording::stft::{Complex32, Stft, Workspace};
+use crate::recording::{Block, Stream};
+
+/// The length of a cell, in seconds.
+const CELL: f64 = 0.25;
+/// The cells on each side of a line's centre, under bursts and under a steady source.
+const BURST_REACH: usize = 12;
+const STEADY_REACH: usize = 24;
+/// A slow wave is the source's own if it has this many cycles, and its power stands this far above
+/// that of the frequencies beside it.
+const FEWEST_CYCLES: usize = 6;
+const PROMINENT: f32 = 50.0;
+/// The longest stretch, in cells, that is searched for such a wave.
+const MOST_CELLS: usize = 1 << 12;
+
+/// How to find a baseline.
+#[derive(Clone, Copy)]
+pub struct Baseline {
+    /// The samples in a cell.
+    cell: usize,
+    reach: usize,
+    /// Whether the line passes through the middle cells, so that bursts do not lift it.
+    robust: bool,
+}
+
+impl Baseline {
+    pub fn under_bursts(second: f64) -> Self {
+        Self {
+            cell: (CELL * second) as usize,
+            reach: BURST_REACH,
+            robust: true,
+        }
+    }
+
+    /// A baseline too slow to follow any regular wave in `trace`, such as breathing.
+    pub fn under_steady(trace: &[f32], second: f64) -> Self {
+        let cell = (CELL * second) as usize;
+        let cells: Vec<f64> = trace
+            .chunks_exact(cell)
+            .map(mean)
+            .take(MOST_CELLS)
+            .collect();
+        // A Hann window that is a whole number of periods long averages a wave away.
+        let reach = slowest_period(&cells).map_or(0, |period| (2.0 * period).round() as usize);
+        Self {
+            cell,
+            reach: reach.max(STEADY_REACH),
+            robust: false,
+        }
+    }
+
+    /// The stream that takes it off one row.
+    pub fn stream(self) -> Box<dyn Stream> {
+        Box::new(Leveller {
+            baseline: self,
+            means: Vec::new(),
+            waiting: Vec::new(),
+            done: 0,
+        })
+    }
+
+    pub fn subtracted_from(self, trace: &[f32]) -> Vec<f32> {
+        Chain::new(vec![self.stream()]).run(trace.to_vec(), true)
+    }
+
+    /// Its level at the start of cell `knot`, from the `means` of the cells so far.
+    fn level(self, means: &[f64], knot: usize) -> f64 {
+        let width = means.len().min(2 * self.reach);
+        let first = knot.saturating_sub(self.reach).min(means.len() - width);
+        let cells = &means[first..][..width];
+        let (centre, half) = ((width - 1) as f64 / 2.0, width / 2);
+        let at = (knot - first) as f64 - 0.5 - centre;
+        let points = (0..).map(|index| f64::from(index) - centre).zip(cells);
+        if half == 0 {
+            cells[0]
+        } else if self.robust {
+            let rises = cells
+                .iter()
+                .zip(&cells[half..])
+                .map(|(a, b)| (b - a) as f32);
+            let slope = f64::from(quantile(rises.collect(), 0.5)) / half as f64;
+            let levels = points.map(|(x, y)| (y + slope * (at - x)) as f32);
+            quantile(levels.collect(), 0.5).into()
+        } else {
+            let mut sums = [0.0; 4];
+            for (x, y) in points {
+                let weight = (PI * x / width as f64).cos().powi(2);
+                let terms = [1.0, *y, x * x, x * y];
+                sums.iter_mut()
+                    .zip(terms)
+                    .for_each(|(sum, term)| *sum += weight * term);
+            }
+            sums[1] / sums[0] + at * sums[3] / sums[2]
+        }
+    }
+}
+
+/// The period, in cells, of the slowest regular wave in `cells`.
+fn slowest_period(cells: &[f64]) -> Option<f64> {
+    // The steps of a random walk have a flat spectrum, from which a wave stands out.
+    let steps: Vec<f32> = cells
+        .windows(2)
+        .map(|pair| (pair[1] - pair[0]) as f32)
+        .collect();
+    let length = steps.len() & !1;
+    if length < 8 * FEWEST_CYCLES {
+        return None;
+    }
+    let stft = Stft::new(length);
+    let mut spectrum = vec![Complex32::ZERO; stft.bins()];
+    stft.analyse_frame(&steps, 0, &mut spectrum, &mut Workspace::default());
+    let powers: Vec<f32> = spectrum.iter().map(Complex32::norm_sqr).collect();
+    let is_wave = |&bin: &usize| {
+        let around = &powers[bin / 2..powers.len().min(2 * bin + 2 * FEWEST_CYCLES)];
+        powers[bin] >= powers[bin + 1] && powers[bin] > PROMINENT * quantile(around.to_vec(), 0.5)
+    };
+    let bin = (FEWEST_CYCLES..powers.len() - 1).find(is_wave)?;
+    Some(length as f64 / bin as f64)
+}
+
+struct Leveller {
+    baseline: Baseline,
+    /// The mean of every whole cell so far.
+    means: Vec<f64>,
+    /// The samples from cell `done` on.
+    waiting: Vec<f32>,
+    done: usize,
+}
+
+impl Leveller {
+    /// Gives out the samples of the cells before `end`.
+    fn release(&mut self, end: usize, output: &mut Block) {
+        let cell = self.baseline.cell;
+        let count = self.waiting.len().min(end.saturating_sub(self.done) * cell);
+        output.reshape(1, count);
+        for (to, from) in output
+            .row_mut(0)
+            .chunks_mut(cell)
+            .zip(self.waiting.chunks(cell))
+        {
+            let [start, end] =
+                [0, 1].map(|side| self.baseline.level(&self.means, self.done + side));
+            let slope = (end - start) / cell as f64;
+            for (index, (to, &from)) in to.iter_mut().zip(from).enumerate() {
+                *to = (f64::from(from) - start - slope * (index as f64 + 0.5)) as f32;
+            }
+            self.done += 1;
+        }
+        self.waiting.drain(..count);
+    }
+}
+
+impl Stream for Leveller {
+    fn push(&mut self, input: &Block, output: &mut Block) {
+        let Baseline { cell, reach, .. } = self.baseline;
+        self.waiting.extend_from_slice(input.row(0));
+        let fresh = &self.waiting[(self.means.len() - self.done) * cell..];
+        self.means.extend(fresh.chunks_exact(cell).map(mean));
+        let known = self.means.len();
+        self.release(if known < 2 * reach { 0 } else { known - reach }, output);
+    }
+
+    fn finish(&mut self, output: &mut Block) {
+        if self.means.is_empty() {
+            self.means.push(mean(&self.waiting));
+        }
+        self.release(self.means.len() + 1, output);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bursts_on_a_slope_come_out_exactly_wherever_the_blocks_are_cut() {
+        let burst = |t: usize| if t % 400 < 30 { 50.0 } else { 0.0 };
+        let trace: Vec<f32> = (0..3010)
+            .map(|t| 900.0 - 0.25 * t as f32 + burst(t))
+            .collect();
+        let baseline = Baseline::under_bursts(100.0);
+        let whole = baseline.subtracted_from(&trace);
+        assert!((0..3010).all(|t| (whole[t] - burst(t)).abs() < 1e-3));
+
+        let mut chain = Chain::new(vec![baseline.stream()]);
+        let pieces = trace
+            .chunks(37)
+            .flat_map(|piece| chain.run(piece.to_vec(), false));
+        let mut cut: Vec<f32> = pieces.collect();
+        cut.extend(chain.run(Vec::new(), true));
+        assert_eq!(cut, whole);
+    }
+
+    #[test]
+    fn a_slow_wave_is_not_taken_for_drift() {
+        let wave = |t: usize| (2.0 * PI * 0.1 * t as f64 / 100.0).sin() as f32;
+        let trace: Vec<f32> = (0..20_000).map(|t| 1e-3 * t as f32 + wave(t)).collect();
+        let levelled = Baseline::under_steady(&trace, 100.0).subtracted_from(&trace);
+        assert!((0..20_000).all(|t| (levelled[t] - wave(t)).abs() < 0.1));
+    }
+}

@@ -1,0 +1,164 @@
+//! The plumbing of a correction: streams that lag by different amounts, kept in step.
+
+use super::glitches::Bridge;
+use crate::recording::{Block, Instant, Operator, Projection, Stream};
+
+/// Rows that fill at their own pace, and are emptied together.
+#[derive(Default)]
+struct Queue(Vec<Vec<f32>>);
+
+impl Queue {
+    fn push(&mut self, row: usize, values: &[f32]) {
+        self.0.resize(self.0.len().max(row + 1), Vec::new());
+        self.0[row].extend_from_slice(values);
+    }
+
+    /// Moves to `output` the frames that every row has, but no more than `most`.
+    fn take(&mut self, most: usize, output: &mut Block) {
+        let frames = self.0.iter().map(Vec::len).min().unwrap_or(0).min(most);
+        output.reshape(self.0.len(), frames);
+        for (to, from) in output.rows_mut().zip(&mut self.0) {
+            to.copy_from_slice(from.drain(..frames).as_slice());
+        }
+    }
+}
+
+/// Sources, mixed straight back into channels.
+pub struct Mixed {
+    pub sources: Box<dyn Instant>,
+    pub mixing: Projection,
+}
+
+impl Instant for Mixed {
+    fn apply(&self, input: &Block, output: &mut Block) {
+        let mut sources = Block::default();
+        self.sources.apply(input, &mut sources);
+        self.mixing.apply(&sources, output);
+    }
+}
+
+/// Streams of one row, each fed by the one before.
+pub struct Chain(Vec<Box<dyn Stream>>);
+
+impl Chain {
+    pub fn new(stages: Vec<Box<dyn Stream>>) -> Self {
+        Self(stages)
+    }
+
+    /// What comes out for the next `values`, and if they are the `last`, all that is owed.
+    pub fn run(&mut self, mut values: Vec<f32>, last: bool) -> Vec<f32> {
+        let mut output = Block::default();
+        for stage in &mut self.0 {
+            stage.push(&Block::from_rows(&[&values]), &mut output);
+            output.row(0).clone_into(&mut values);
+            if last {
+                stage.finish(&mut output);
+                values.extend_from_slice(output.row(0));
+            }
+        }
+        values
+    }
+}
+
+/// Some sources, each less an offset and through its own chain, mixed back into channels.
+pub struct Rows {
+    sources: Box<dyn Instant>,
+    bridge: Option<Bridge>,
+    chains: Vec<(usize, f32, Chain)>,
+    mixing: Projection,
+    queue: Queue,
+    block: Block,
+}
+
+impl Rows {
+    pub fn new(
+        sources: Box<dyn Instant>,
+        bridge: Option<Bridge>,
+        chains: Vec<(usize, f32, Chain)>,
+        mixing: Projection,
+    ) -> Self {
+        Self {
+            sources,
+            bridge,
+            chains,
+            mixing,
+            queue: Queue::default(),
+            block: Block::default(),
+        }
+    }
+
+    fn mix(&mut self, output: &mut Block) {
+        self.queue.take(usize::MAX, &mut self.block);
+        self.mixing.apply(&self.block, output);
+    }
+}
+
+impl Stream for Rows {
+    fn push(&mut self, input: &Block, output: &mut Block) {
+        self.sources.apply(input, &mut self.block);
+        if let Some(bridge) = &mut self.bridge {
+            bridge.apply(&mut self.block);
+        }
+        for (row, (source, offset, chain)) in self.chains.iter_mut().enumerate() {
+            let values = self.block.row(*source).iter().map(|x| x - *offset);
+            self.queue.push(row, &chain.run(values.collect(), false));
+        }
+        self.mix(output);
+    }
+
+    fn finish(&mut self, output: &mut Block) {
+        for (row, (_, _, chain)) in self.chains.iter_mut().enumerate() {
+            self.queue.push(row, &chain.run(Vec::new(), true));
+        }
+        self.mix(output);
+    }
+}
+
+/// The input less what a correction makes of it.
+pub struct Remainder {
+    correction: Operator,
+    waiting: Queue,
+    taken: Block,
+    position: u64,
+}
+
+impl Remainder {
+    pub fn new(correction: Operator) -> Self {
+        Self {
+            correction,
+            waiting: Queue::default(),
+            taken: Block::default(),
+            position: 0,
+        }
+    }
+
+    fn subtract(&mut self, output: &mut Block) {
+        self.waiting.take(self.taken.frames(), output);
+        for (row, taken) in output.rows_mut().zip(self.taken.rows()) {
+            row.iter_mut().zip(taken).for_each(|(x, taken)| *x -= taken);
+        }
+        output.start = self.position;
+        self.position += output.frames() as u64;
+    }
+}
+
+impl Stream for Remainder {
+    fn push(&mut self, input: &Block, output: &mut Block) {
+        for (row, values) in input.rows().enumerate() {
+            self.waiting.push(row, values);
+        }
+        match &mut self.correction {
+            Operator::Instant(work) => work.apply(input, &mut self.taken),
+            Operator::Stream(work) => work.push(input, &mut self.taken),
+        }
+        self.subtract(output);
+    }
+
+    fn finish(&mut self, output: &mut Block) {
+        match &mut self.correction {
+            Operator::Instant(_) => self.taken.truncate(0),
+            Operator::Stream(work) => work.finish(&mut self.taken),
+        }
+        self.subtract(output);
+    }
+}
