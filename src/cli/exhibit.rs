@@ -5,21 +5,17 @@ use std::f64::consts::LOG2_E;
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::Value;
 
 use super::UsageError;
 use super::console::Console;
-use super::output::Guard;
+use super::plot::{PlotArgs, on_terminal};
 use crate::entropy::stated::{self, Mixture, Mode};
 use crate::formats::defused;
 use crate::report::plot::Figure;
 use crate::report::text::{Align, table};
-
-const PLOT_SIZE: (u32, u32) = (760, 420);
-/// A plot on a terminal is no wider than this, to keep its proportions.
-const WIDEST: usize = 110;
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub enum Kernel {
@@ -133,13 +129,8 @@ pub struct ExhibitArgs {
     #[arg(long)]
     json: bool,
 
-    /// Also draw the result in an .svg or .png file
-    #[arg(long, value_name = "FILE")]
-    plot: Option<PathBuf>,
-
-    /// Replace the plot if it exists
-    #[arg(short, long, hide_short_help = true)]
-    force: bool,
+    #[command(flatten)]
+    plot: PlotArgs,
 }
 
 /// A result in each of its forms.
@@ -219,7 +210,7 @@ impl Csv {
 impl ExhibitArgs {
     /// Whether anyone will see a figure.
     pub fn draws(&self) -> bool {
-        self.plot.is_some() || (!self.json && std::io::stdout().is_terminal())
+        self.plot.is_wanted() || (!self.json && std::io::stdout().is_terminal())
     }
 
     /// Checks the plot's name, does `work`, and shows its result. `inputs` are never replaced.
@@ -229,31 +220,9 @@ impl ExhibitArgs {
         inputs: impl IntoIterator<Item = &'a PathBuf>,
         work: impl FnOnce() -> Result<Exhibit>,
     ) -> Result<()> {
-        let guard = Guard::new(self.force, inputs);
-        let extension = self.plot.as_ref().and_then(|path| path.extension());
-        let is =
-            |kind: &str| extension.is_some_and(|extension| extension.eq_ignore_ascii_case(kind));
-        if let Some(path) = &self.plot {
-            if !is("svg") && !is("png") {
-                bail!(UsageError(format!(
-                    "--plot {}: end the name in .svg or .png",
-                    path.display()
-                )));
-            }
-            guard.check(path)?;
-        }
-
+        let guard = self.plot.check(inputs)?;
         let mut exhibit = work()?;
-        if let (Some(path), Some(figure)) = (&self.plot, &exhibit.figure) {
-            let (width, height) = PLOT_SIZE;
-            let sink = guard.create(path)?;
-            sink.write(&if is("png") {
-                figure.png(width, height)
-            } else {
-                figure.svg(width, height).into()
-            })?;
-            sink.commit()?;
-        }
+        self.plot.write(&guard, exhibit.figure.as_ref())?;
 
         console.clear();
         let mut stdout = std::io::stdout().lock();
@@ -262,9 +231,7 @@ impl ExhibitArgs {
             writeln!(stdout, "{}", exhibit.json)?;
         } else if stdout.is_terminal() {
             if let Some(figure) = &exhibit.figure {
-                let width = terminal_size::terminal_size().map_or(80, |(width, _)| width.0.into());
-                let coloured = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-                writeln!(stdout, "{}", figure.terminal(WIDEST.min(width), coloured))?;
+                writeln!(stdout, "{}", on_terminal(figure))?;
             }
             stdout.write_all(exhibit.text.as_bytes())?;
         } else {
@@ -273,9 +240,7 @@ impl ExhibitArgs {
                 console.say(&exhibit.text);
             }
         }
-        if let Some(path) = &self.plot {
-            console.say(&format!("wrote {}", path.display()));
-        }
+        self.plot.tell(console);
         Ok(())
     }
 }

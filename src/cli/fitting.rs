@@ -7,7 +7,8 @@ use super::UsageError;
 use crate::engine;
 use crate::methods::finish::{self, finish};
 use crate::methods::linear::{self, Algorithm, Highpass};
-use crate::methods::{Count, Problem, room};
+use crate::methods::scoring::Limits;
+use crate::methods::{Count, Problem, cluster_mlp, noisy, post_nonlinear, room, sparse};
 use crate::model::Model;
 use crate::recording::Finding;
 
@@ -21,6 +22,10 @@ pub struct FitArgs {
     /// Sources to find: a count, or `auto` to estimate it [default: the rank of the data]
     #[arg(short = 'n', long, value_name = "N", value_parser = count)]
     sources: Option<Count>,
+
+    /// Also learn and undo each sensor's distortion
+    #[arg(long)]
+    post_nonlinear: bool,
 
     /// Find all sources together, or each among what the earlier ones leave
     #[arg(long, value_enum, default_value_t = Approach::Symmetric, hide_short_help = true)]
@@ -67,6 +72,12 @@ enum Method {
     Sobi,
     /// Microphones in a room: sound with delays and echoes
     Room,
+    /// Noise of its own level on each channel
+    Noisy,
+    /// More sources than channels, seldom active together
+    Sparse,
+    /// Sparse sources behind distorting sensors, by clustering and perceptrons
+    ClusterMlp,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -114,7 +125,18 @@ impl FitArgs {
                 "--approach deflation is for entropy and fastica, not {name}"
             )));
         }
-        let linear = |algorithm| linear::fit(&problem, &self.linear(algorithm));
+        if self.post_nonlinear && matches!(method, Method::Room | Method::Noisy) {
+            let name = name.get_name();
+            bail!(UsageError(format!(
+                "--post-nonlinear is for the linear and sparse methods, not {name}"
+            )));
+        }
+        let linear = |algorithm| match self.post_nonlinear {
+            true => post_nonlinear::fit(&problem, &self.linear(algorithm)),
+            false => linear::fit(&problem, &self.linear(algorithm)),
+        };
+        let (sources, seed) = (self.sources.unwrap_or(Count::Auto), self.seed);
+        let limits = Limits::new(self.max_iter.map(|count| count as usize), self.tolerance);
         let mut outcome = match method {
             Method::Auto => unreachable!("a method has been chosen"),
             Method::Entropy => linear(Algorithm::Entropy)?,
@@ -125,10 +147,29 @@ impl FitArgs {
             Method::Room => room::fit(
                 &problem,
                 &room::Options {
-                    sources: self.sources.unwrap_or(Count::Auto),
+                    sources,
                     max_memory,
                 },
             )?,
+            Method::Noisy => noisy::fit(
+                &problem,
+                &noisy::Options {
+                    sources,
+                    limits,
+                    seed,
+                },
+            )?,
+            Method::Sparse => sparse::fit(
+                &problem,
+                &sparse::Options {
+                    sources,
+                    post_nonlinear: self.post_nonlinear,
+                    limits,
+                },
+            )?,
+            Method::ClusterMlp => {
+                cluster_mlp::fit(&problem, &cluster_mlp::Options { sources, limits })?
+            }
         };
         outcome.findings.splice(0..0, choice);
 
@@ -147,7 +188,14 @@ impl FitArgs {
 
     /// The method that `auto` stands for, and a note saying why.
     fn choose(&self, problem: &Problem) -> anyhow::Result<(Method, Option<Finding>)> {
-        let (method, reason) = if room::has_delays(problem)? {
+        let channels = problem.signals.channels();
+        let (method, reason) = if matches!(self.sources, Some(Count::Exactly(count)) if count > channels)
+        {
+            (
+                Method::Sparse,
+                "method: sparse, because there are more sources than channels",
+            )
+        } else if !self.post_nonlinear && room::has_delays(problem)? {
             (
                 Method::Room,
                 "method: room, because the channels differ by delays or echoes",

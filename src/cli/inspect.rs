@@ -1,6 +1,6 @@
 //! `ica inspect`: what a recording or a model holds, and how it will be read.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -10,10 +10,13 @@ use serde_json::{Value, json};
 use super::Status;
 use super::console::Console;
 use super::input::{InputArgs, Passes, label};
+use super::plot::{PlotArgs, on_terminal};
 use crate::formats::pipeline::Recording;
 use crate::model::Model;
 use crate::recording::Finding;
 use crate::report::contents::{Entry, Tally, listing};
+use crate::report::curves::curves;
+use crate::report::plot::Figure;
 use crate::report::summary::summary;
 use crate::report::text::printable;
 
@@ -22,7 +25,8 @@ Examples:
   ica inspect recording.edf
   ica inspect log.csv --channels 'EXG*'
   ica inspect channels_first.npy --transpose --json
-  ica inspect model.json";
+  ica inspect model.json
+  ica inspect model.json --plot curves.svg    # the distortion that --post-nonlinear found";
 
 /// Show what a recording or a model holds, and how it will be read
 #[derive(Args)]
@@ -36,6 +40,9 @@ pub struct Inspect {
     json: bool,
 
     #[command(flatten)]
+    plot: PlotArgs,
+
+    #[command(flatten)]
     input: InputArgs,
 }
 
@@ -43,12 +50,14 @@ pub struct Inspect {
 struct Account {
     text: String,
     json: Value,
+    figure: Option<Figure>,
     findings: Vec<Finding>,
 }
 
 impl Inspect {
     pub fn run(&self, console: &Console) -> Result<Status> {
         let name = label(&self.file);
+        let guard = self.plot.check([&self.file])?;
         let file = self.input.keep(&self.file, 1)?;
         let mut input = file.input()?;
         let is_json = input.peek(64)?.trim_ascii_start().starts_with(b"{");
@@ -58,17 +67,26 @@ impl Inspect {
             let recording = self.input.open_files(&vec![file], Passes::Many, console)?;
             of_recording(&recording, console)?
         };
+        ensure!(
+            account.figure.is_some() || !self.plot.is_wanted(),
+            "{name} has no curves for --plot to draw; a model gets them from --post-nonlinear or --method cluster-mlp"
+        );
+        self.plot.write(&guard, account.figure.as_ref())?;
         console.clear();
         let mut stdout = std::io::stdout().lock();
         if self.json {
             writeln!(stdout, "{}", account.json)?;
         } else {
             write!(stdout, "{}: {}", printable(&name, false), account.text)?;
+            if let Some(figure) = account.figure.filter(|_| stdout.is_terminal()) {
+                writeln!(stdout, "{}", on_terminal(&figure))?;
+            }
         }
         account
             .findings
             .iter()
             .for_each(|finding| console.tell(finding));
+        self.plot.tell(console);
         Ok(Status::Done)
     }
 }
@@ -88,6 +106,7 @@ fn of_model(model: Model) -> Result<Account> {
     Ok(Account {
         text,
         json,
+        figure: curves(&model),
         findings: [model.notes, model.warnings].concat(),
     })
 }
@@ -138,6 +157,7 @@ fn of_recording(recording: &Recording, console: &Console) -> Result<Account> {
             "channels": entries,
             "findings": findings,
         }),
+        figure: None,
         findings,
     })
 }

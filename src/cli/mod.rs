@@ -13,6 +13,7 @@ mod inspect;
 mod landscape;
 mod output;
 mod page;
+mod plot;
 mod separate;
 mod sources;
 mod summary;

@@ -1,12 +1,19 @@
 //! The ways to fit a model, one module a method.
 
 mod arrangement;
+pub mod cluster_mlp;
+mod excerpt;
 pub mod finish;
 mod lbfgs;
 pub mod linear;
+pub mod noisy;
+pub mod post_nonlinear;
 pub mod removal;
 pub mod room;
+pub mod scoring;
+pub mod sparse;
 mod statistics;
+mod straightening;
 
 use nalgebra::DMatrix;
 
@@ -53,6 +60,21 @@ pub enum FitError {
     /// The data cannot be separated as asked. The message says why, and what to do.
     #[error("{0}")]
     Unsuitable(String),
+}
+
+/// Tells how many sources `--sources auto` found.
+fn counted(count: usize) -> Finding {
+    let sources = if count == 1 { "source" } else { "sources" };
+    Finding::note(
+        "counted",
+        format!("counted {count} {sources}; --sources sets another number"),
+    )
+}
+
+/// Names the flat channels, if there are any.
+fn flat_note(names: &[&String]) -> Option<Finding> {
+    let message = || format!("flat, and left out of the fit: {}", list(names));
+    (!names.is_empty()).then(|| Finding::note("flat_channels", message()))
 }
 
 /// Items for a message, as "a, b and c". A long list is cut short.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Matrix, Separation};
+use super::{Matrix, Separation, check_count};
 use crate::recording::{Operator, Projection};
 
 /// The parameters of a linear model.
@@ -32,12 +32,7 @@ impl Separation for Linear {
     }
 
     fn check(&self, channels: usize, sources: usize) -> Result<(), String> {
-        if self.mean.len() != channels {
-            let values = self.mean.len();
-            return Err(format!(
-                "`mean` has {values} values for {channels} channels"
-            ));
-        }
+        check_count("mean", &self.mean, channels)?;
         self.unmixing.check("unmixing", sources, channels)?;
         self.mixing.check("mixing", channels, sources)
     }

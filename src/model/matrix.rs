@@ -24,6 +24,22 @@ impl Matrix {
             "`{name}` is {has_rows} by {has_columns}, where {rows} by {columns} is needed"
         ))
     }
+
+    /// Checks a `mixing` matrix that is to be inverted in some way.
+    pub fn check_mixing(&self, channels: usize, sources: usize) -> Result<(), String> {
+        self.check("mixing", channels, sources)?;
+        super::check_positive("mixing", self.column_iter().map(|column| column.norm()))
+            .map_err(|_| "`mixing` needs sources, and each must reach a channel".to_owned())
+    }
+
+    /// The rows that are not all zero, as those of flat channels are, and their indices.
+    pub fn rows_in_use(&self) -> (Vec<usize>, DMatrix<f64>) {
+        let used: Vec<usize> = (0..self.nrows())
+            .filter(|&row| self.row(row).amax() > 0.0)
+            .collect();
+        let rows = self.select_rows(&used);
+        (used, rows)
+    }
 }
 
 impl Deref for Matrix {

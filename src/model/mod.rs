@@ -1,13 +1,21 @@
 //! What a fit yields: the separation itself, what is known of each source, and its file.
 
 pub mod apply;
+mod curve;
 mod file;
+pub mod lanes;
+pub mod least_l1;
 mod linear;
 mod matrix;
+pub mod noisy;
+pub mod panned;
+pub mod post_nonlinear;
 pub mod room;
+pub mod sparse;
 
 use serde::{Deserialize, Serialize};
 
+pub use curve::{Curve, locate};
 pub use linear::Linear;
 pub use matrix::Matrix;
 
@@ -80,6 +88,11 @@ pub struct Source {
 pub enum Kind {
     Linear(Linear),
     Room(room::Room),
+    Noisy(noisy::Noisy),
+    PostNonlinear(post_nonlinear::PostNonlinear),
+    Sparse(sparse::Sparse),
+    Panned(panned::Panned),
+    LeastL1(least_l1::LeastL1),
 }
 
 /// What every kind of model can do.
@@ -114,6 +127,11 @@ impl Kind {
         match self {
             Self::Linear(model) => model,
             Self::Room(model) => model,
+            Self::Noisy(model) => model,
+            Self::PostNonlinear(model) => model,
+            Self::Sparse(model) => model,
+            Self::Panned(model) => model,
+            Self::LeastL1(model) => model,
         }
     }
 
@@ -121,6 +139,29 @@ impl Kind {
         match self {
             Self::Linear(model) => model,
             Self::Room(model) => model,
+            Self::Noisy(model) => model,
+            Self::PostNonlinear(model) => model,
+            Self::Sparse(model) => model,
+            Self::Panned(model) => model,
+            Self::LeastL1(model) => model,
         }
+    }
+}
+
+/// Checks that the model's field `name` has `count` entries.
+fn check_count<T>(name: &str, entries: &[T], count: usize) -> Result<(), String> {
+    match entries.len() {
+        length if length == count => Ok(()),
+        length => Err(format!(
+            "`{name}` has {length} values, where {count} are needed"
+        )),
+    }
+}
+
+/// Checks that `values`, from the model's field `name`, are positive and that there are some.
+fn check_positive(name: &str, values: impl Iterator<Item = f64>) -> Result<(), String> {
+    match values.reduce(f64::min) {
+        Some(least) if least > 0.0 => Ok(()),
+        _ => Err(format!("`{name}` must hold positive values")),
     }
 }

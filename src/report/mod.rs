@@ -2,6 +2,7 @@
 
 pub mod c_header;
 pub mod contents;
+pub mod curves;
 pub mod entropy;
 pub mod page;
 pub mod plot;

@@ -3,6 +3,7 @@
 //! Tests marked `#[ignore]` need the real recordings in `$ICA_DATA`; `.ci/run` turns them on.
 
 mod batches;
+mod distortion;
 mod edf;
 mod entropy;
 mod export;
@@ -10,11 +11,13 @@ mod inspect;
 mod landscape;
 mod linear;
 mod models;
+mod noisy;
 mod npy;
 mod outputs;
 mod report;
 mod room;
 mod screening;
+mod sparse;
 mod streaming;
 mod support;
 mod tables;

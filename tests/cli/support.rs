@@ -319,3 +319,31 @@ pub fn finding<'a>(summary: &'a Value, code: &str) -> Option<&'a Value> {
         .flatten()
         .find(|finding| finding["code"] == code)
 }
+
+/// `rows` with `change` of each channel's index and each of its values.
+pub fn changed(rows: &Rows, mut change: impl FnMut(usize, f64) -> f64) -> Rows {
+    let row = |(index, row): (usize, &Vec<f64>)| row.iter().map(|&x| change(index, x)).collect();
+    rows.iter().enumerate().map(row).collect()
+}
+
+/// `rows` with Gaussian noise whose standard deviation is `level` of each channel's index.
+pub fn with_noise(rng: &mut SmallRng, rows: &Rows, level: impl Fn(usize) -> f64) -> Rows {
+    changed(rows, |channel, x| {
+        x + level(channel) * rng.sample::<f64, _>(rand_distr::StandardNormal)
+    })
+}
+
+impl Folder {
+    /// Separates `rows` with these options, and returns the sources and the model. Asserts that
+    /// nothing is warned of, and that the saved model gives the same sources on one thread.
+    pub fn round_trip(&self, rows: &Rows, options: &str) -> (Rows, Value) {
+        self.write_csv("in.csv", rows);
+        self.run(&format!(
+            "separate in.csv -o out/ --force --strict {options}"
+        ));
+        self.run("transform -m out/in_model.json in.csv -o again.csv --force --threads 1");
+        assert!(self.read("again.csv") == self.read("out/in_sources.csv"));
+        let model = serde_json::from_slice(&self.read("out/in_model.json")).unwrap();
+        (self.read_sources("again.csv"), model)
+    }
+}

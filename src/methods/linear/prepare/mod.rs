@@ -13,7 +13,7 @@ use self::moments::{Moments, Pilot};
 use self::rank::Axes;
 use self::survey::Survey;
 use super::white::White;
-use crate::methods::{FitError, Problem, list};
+use crate::methods::{FitError, Problem, flat_note, list};
 use crate::recording::filter::HighPass;
 use crate::recording::{Finding, ReadError, Signals, Stored};
 
@@ -272,13 +272,7 @@ fn rank_notes(names: &[String], flat: &[bool], rank: usize) -> Result<Vec<Findin
             "{why}, so there is nothing to separate; it takes two channels that differ"
         )));
     }
-    let mut notes = Vec::new();
-    if !flat.is_empty() {
-        notes.push(Finding::note(
-            "flat_channels",
-            format!("flat, and left out of the fit: {}", list(&flat)),
-        ));
-    }
+    let mut notes = Vec::from_iter(flat_note(&flat));
     if rank < live {
         notes.push(Finding::note(
             "dependent_channels",

@@ -1,0 +1,163 @@
+//! Sparse sources behind distorting sensors, by the method of Van Vaerenbergh and Santamaría
+//! (IEEE Transactions on Neural Networks 17, 2006).
+//!
+//! Frames with one active source lie on curves through the origin. They are clustered, a
+//! perceptron for each sensor learns to straighten the clusters, and the straight lines are the
+//! columns of the mixing matrix.
+
+mod mlp;
+mod spectral;
+
+use nalgebra::{DMatrix, DVector};
+
+use self::mlp::{Clusters, Mlp, Straightening};
+use super::excerpt::{ranked, thinned};
+use super::scoring::{Limits, maximise};
+use super::sparse::cloud::Cloud;
+use super::{Count, FitError, Outcome, Problem, sparse};
+use crate::model::least_l1::LeastL1;
+use crate::model::sparse::Sparse;
+use crate::model::{Curve, Kind};
+
+/// Frames that are clustered. Bounding them bounds the cost, which is cubic.
+const MOST_POINTS: usize = 1000;
+/// The distance to this neighbour is a frame's local scale.
+const NEIGHBOUR: usize = 12;
+/// The share of the loud frames that is dropped too, so that no curves touch near the origin.
+const INNER_SHARE: f64 = 0.2;
+/// Fewer frames are kept than have one active source, to be surer of those that are; and fewer
+/// again while stray ones still bridge the clusters.
+const KEPT_SHARES: [f64; 4] = [0.9, 0.7, 0.5, 0.35];
+/// The two halves of a line have headings whose cosine is below this.
+const OPPOSITE: f64 = -0.95;
+/// The perceptrons' many weights creep on long after the curves have settled.
+const LAXITY: f64 = 10.0;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub sources: Count,
+    pub limits: Limits,
+}
+
+pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
+    let excerpt = sparse::excerpt(problem, options.sources)?;
+    let cloud = Cloud::new(&excerpt.values);
+    // The method takes the number of sources and their activity as known. Here they are measured.
+    let measuring = sparse::Options {
+        sources: options.sources,
+        post_nonlinear: true,
+        limits: Limits::default(),
+    };
+    let (measured, findings) = sparse::identify(problem, &measuring, &cloud)?;
+    let count = measured.model.levels.len();
+
+    let loud = cloud.loud_frames();
+    let attempt = |kept_share: f64| {
+        let points = prune(&loud, &measured.model, kept_share);
+        let scales = spectral::local_scales(&points, NEIGHBOUR);
+        let (labels, lines) = pair(&points, &spectral::cluster(&points, &scales, 2 * count))?;
+        Some((points, labels, lines))
+    };
+    let (points, labels, lines) = KEPT_SHARES.into_iter().find_map(attempt).ok_or_else(|| {
+        FitError::Unsuitable(
+            "the frames do not fall into two opposite clusters for each source; use --method \
+             sparse --post-nonlinear, which needs no clusters"
+                .to_owned(),
+        )
+    })?;
+
+    let range = points.amax();
+    let clusters = Clusters {
+        frames: points / range,
+        labels,
+        tolerance: (2.0 * cloud.noise.mean()).max(0.01 * range) / range,
+    };
+    let mlps = vec![Mlp::IDENTITY; lines.nrows()];
+    let limits = Limits {
+        tolerance: LAXITY * options.limits.tolerance,
+        ..options.limits
+    };
+    let trained = maximise(&clusters, Straightening { mlps, lines }, limits);
+    let curves: Vec<Curve> = trained
+        .model
+        .mlps
+        .iter()
+        .map(|mlp| mlp.curve(range))
+        .collect();
+
+    let lines = sparse::unit_columns(trained.model.lines.clone());
+    let straight = excerpt
+        .values
+        .map_with_location(|c, _, x| curves[c].at(x - cloud.centre[c]));
+    let levels = sparse::levels(&lines, &straight);
+    let mixing = lines * DMatrix::from_diagonal(&levels);
+    let mut outcome = excerpt.outcome(problem, &mixing, cloud.noise.as_slice(), |mixing, order| {
+        Kind::LeastL1(LeastL1 {
+            mean: excerpt.point(cloud.centre.as_slice()),
+            curves: excerpt.curves(&curves),
+            mixing,
+            costs: order.iter().map(|&source| levels[source]).collect(),
+        })
+    });
+    outcome.findings.extend(findings);
+    Ok(trained.stamp(outcome))
+}
+
+/// The loud frames in which one source is probably active alone. Those with several lie between
+/// the curves, where neighbours are far apart.
+fn prune(loud: &DMatrix<f64>, model: &Sparse, kept_share: f64) -> DMatrix<f64> {
+    let sizes: Vec<f64> = loud.column_iter().map(|frame| frame.norm()).collect();
+    let inner = ranked(
+        sizes.iter().copied(),
+        (sizes.len() as f64 * INNER_SHARE) as usize,
+    );
+    let outer: Vec<usize> = (0..sizes.len()).filter(|&f| sizes[f] >= inner).collect();
+    let points = loud.select_columns(&thinned(&outer, MOST_POINTS));
+
+    let odds = model
+        .levels
+        .iter()
+        .map(|levels| levels.iter().map(|l| l.odds).sum::<f64>());
+    let alone = odds.clone().sum::<f64>() / (odds.map(|odds| 1.0 + odds).product::<f64>() - 1.0);
+    let mut scales = spectral::local_scales(&points, NEIGHBOUR);
+    // The curves thin out too, and their far ends show the most distortion.
+    for (scale, point) in scales.iter_mut().zip(points.column_iter()) {
+        *scale /= point.norm().sqrt();
+    }
+    let widest = ranked(
+        scales.iter().copied(),
+        ((scales.len() - 1) as f64 * alone * kept_share) as usize,
+    );
+    let kept: Vec<usize> = (0..scales.len()).filter(|&p| scales[p] <= widest).collect();
+    points.select_columns(&kept)
+}
+
+/// Joins the half-lines that leave the origin in opposite directions. Returns the line of each
+/// point, and the direction of each line, unless some half has no partner.
+fn pair(points: &DMatrix<f64>, halves: &[Vec<usize>]) -> Option<(Vec<usize>, DMatrix<f64>)> {
+    let heading = |members: &Vec<usize>| {
+        // Points count for more near the origin, where the curves are still straight.
+        let mut sum = DVector::zeros(points.nrows());
+        for &member in members {
+            sum += points.column(member) / points.column(member).norm_squared();
+        }
+        sum.try_normalize(0.0)
+    };
+    let headings: Vec<DVector<f64>> = halves.iter().map(heading).collect::<Option<_>>()?;
+    let mut pairs: Vec<(usize, usize)> = (0..halves.len())
+        .flat_map(|a| (0..a).map(move |b| (a, b)))
+        .collect();
+    let cosine = |&(a, b): &(usize, usize)| headings[a].dot(&headings[b]);
+    let (mut labels, mut lines) = (vec![0; points.ncols()], Vec::new());
+    while let Some(&(a, b)) = pairs.iter().min_by(|x, y| cosine(x).total_cmp(&cosine(y))) {
+        if cosine(&(a, b)) > OPPOSITE {
+            return None;
+        }
+        for &member in halves[a].iter().chain(&halves[b]) {
+            labels[member] = lines.len();
+        }
+        lines.push((&headings[a] - &headings[b]).normalize());
+        pairs.retain(|pair| ![pair.0, pair.1].iter().any(|half| [a, b].contains(half)));
+    }
+    Some((labels, DMatrix::from_columns(&lines)))
+}

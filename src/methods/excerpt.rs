@@ -1,0 +1,224 @@
+//! A bounded number of frames from all over a recording, in standard units.
+
+use std::ops::RangeInclusive;
+
+use nalgebra::DMatrix;
+use rand::{Rng, SeedableRng, rngs::SmallRng};
+
+use super::arrangement::Arrangement;
+use super::{FitError, Outcome, Problem, list};
+use crate::model::{Curve, Kind, Matrix};
+use crate::recording::{Block, Finding, Signals};
+
+/// No density or curve can be learned from fewer frames.
+const LEAST_FRAMES: usize = 200;
+/// Bounds the memory, however many channels there are.
+const MOST_VALUES: usize = 1 << 22;
+/// One value in this many may be a glitch, and is kept from setting a channel's scale.
+const GLITCH_RARITY: usize = 1000;
+/// A glitch is this many times larger than all but those values.
+const GLITCH_SIZE: f64 = 4.0;
+
+/// Frames of the channels that are not flat, less their medians and over their scales.
+pub struct Excerpt {
+    /// A row a live channel, and a column a frame.
+    pub values: DMatrix<f64>,
+    /// The position of each live channel among all channels.
+    pub live: Vec<usize>,
+    pub scales: Vec<f64>,
+    /// The median of every channel, in its own units.
+    medians: Vec<f64>,
+}
+
+impl Excerpt {
+    /// Takes about `most_frames`, one at random from each stretch so that no rhythm is aliased.
+    /// The number of live channels must be `allowed`.
+    pub fn take(
+        signals: &dyn Signals,
+        most_frames: usize,
+        allowed: RangeInclusive<usize>,
+    ) -> Result<Self, FitError> {
+        let channels = signals.channels();
+        let most_frames = most_frames.min(MOST_VALUES / channels.max(1));
+        let stride = signals.frames().div_ceil(most_frames).max(1);
+        let runs = signals.fold(16, Vec::new, |kept, index, block, (): &mut ()| {
+            let mut rng = SmallRng::seed_from_u64(index as u64);
+            for first in (0..block.frames()).step_by(stride) {
+                let frame = first + rng.random_range(0..stride);
+                kept.extend(
+                    block
+                        .rows()
+                        .filter_map(|row| row.get(frame))
+                        .map(|&x| f64::from(x)),
+                );
+            }
+        })?;
+        let kept = runs.concat();
+        let frames = kept.len() / channels.max(1);
+        if frames < LEAST_FRAMES {
+            return Err(FitError::Unsuitable(format!(
+                "this method needs at least {LEAST_FRAMES} samples of each channel, and there are \
+                 {frames}: use a longer recording"
+            )));
+        }
+        let mut all = DMatrix::from_vec(channels, frames, kept);
+        let (mut live, mut scales, mut medians) = (Vec::new(), Vec::new(), Vec::new());
+        for (channel, mut row) in all.row_iter_mut().enumerate() {
+            let median = ranked(row.iter().copied(), frames / 2);
+            row.add_scalar_mut(-median);
+            medians.push(signals.origin()[channel] + median);
+            let cap = usual_peak(row.iter());
+            let capped = |x: f64| if cap > 0.0 { x.abs().min(cap) } else { x };
+            let scale = row.map(capped).norm() / (frames as f64).sqrt();
+            if scale > 0.0 {
+                row /= scale;
+                live.push(channel);
+                scales.push(scale);
+            }
+        }
+        if !allowed.contains(&live.len()) {
+            let (count, (least, most)) = (live.len(), allowed.into_inner());
+            return Err(FitError::Unsuitable(format!(
+                "this method takes {least} to {most} channels that vary, and there are {count}; \
+                 pick others with --channels, or use another --method"
+            )));
+        }
+        Ok(Self {
+            values: all.select_rows(&live),
+            live,
+            scales,
+            medians,
+        })
+    }
+
+    /// The values, without the few frames that lie far outside all others.
+    pub fn without_glitches(&self) -> DMatrix<f64> {
+        let limits: Vec<f64> = self
+            .values
+            .row_iter()
+            .map(|row| GLITCH_SIZE * usual_peak(row.iter()))
+            .collect();
+        let usual = |(x, &limit): (&f64, &f64)| x.abs() <= limit || limit == 0.0;
+        let frames = (0..self.values.ncols())
+            .filter(|&f| self.values.column(f).iter().zip(&limits).all(usual));
+        self.values.select_columns(&frames.collect::<Vec<_>>())
+    }
+
+    /// Puts sources in their order and at their natural level. `mixing` is for sources of unit
+    /// variance and, like `noise`, in standard units. `build` gets it in the recording's units,
+    /// with its columns in the new order, and that order.
+    pub fn outcome(
+        &self,
+        problem: &Problem,
+        mixing: &DMatrix<f64>,
+        noise: &[f64],
+        build: impl FnOnce(Matrix, &[usize]) -> Kind,
+    ) -> Outcome {
+        let deviation = |(row, noise): (usize, &f64)| noise.hypot(mixing.row(row).norm());
+        let deviations: Vec<f64> = noise.iter().enumerate().map(deviation).collect();
+        let deviations = self.for_all(&deviations, 0.0, |deviation, scale| deviation * scale);
+        let mixing =
+            self.with_flat_rows(&mixing.map_with_location(|row, _, x| x * self.scales[row]));
+        let Arrangement {
+            order,
+            gains,
+            loadings,
+        } = Arrangement::new(&mixing, &deviations);
+        let mut kind = build(Matrix(mixing.select_columns(&order)), &order);
+        kind.separation_mut().amplify(&gains);
+        let flat = (0..self.medians.len()).filter(|channel| !self.live.contains(channel));
+        let flat: Vec<&String> = flat.map(|channel| &problem.names[channel]).collect();
+        Outcome {
+            kind,
+            converged: true,
+            iterations: 0,
+            loadings,
+            kurtosis: None,
+            findings: Vec::from_iter(super::flat_note(&flat)),
+        }
+    }
+
+    /// Tells each channel's noise, given in standard units.
+    pub fn noise_note(&self, problem: &Problem, noise: &[f64]) -> Finding {
+        let level = |((noise, scale), &channel): ((&f64, &f64), &usize)| {
+            let (name, decibels) = (&problem.names[channel], 20.0 * noise.log10());
+            format!("{name} {:.2e} ({decibels:.0} dB)", noise * scale)
+        };
+        let levels = list(noise.iter().zip(&self.scales).zip(&self.live).map(level));
+        Finding::note(
+            "noise",
+            format!("noise, as a standard deviation and against its channel: {levels}"),
+        )
+    }
+
+    /// A list for all channels: `convert` of each live one's entry and scale, and `flat` elsewhere.
+    pub fn for_all<T, U: Clone>(
+        &self,
+        entries: &[T],
+        flat: U,
+        convert: impl Fn(&T, f64) -> U,
+    ) -> Vec<U> {
+        let mut all = vec![flat; self.medians.len()];
+        for ((entry, &channel), &scale) in entries.iter().zip(&self.live).zip(&self.scales) {
+            all[channel] = convert(entry, scale);
+        }
+        all
+    }
+
+    /// A point given in standard units, in those of the recording.
+    pub fn point(&self, standard: &[f64]) -> Vec<f64> {
+        let offsets = self.for_all(standard, 0.0, |x, scale| x * scale);
+        offsets
+            .iter()
+            .zip(&self.medians)
+            .map(|(a, b)| a + b)
+            .collect()
+    }
+
+    /// Curves given in standard units, in those of the recording.
+    pub fn curves(&self, standard: &[Curve]) -> Vec<Curve> {
+        self.for_all(standard, Curve::straight(vec![0.0]), Curve::scaled)
+    }
+
+    /// A row for each live channel, and zeros for the others.
+    pub fn with_flat_rows(&self, rows: &DMatrix<f64>) -> DMatrix<f64> {
+        let mut all = DMatrix::zeros(self.medians.len(), rows.ncols());
+        for (row, &channel) in rows.row_iter().zip(&self.live) {
+            all.set_row(channel, &row);
+        }
+        all
+    }
+}
+
+/// The largest magnitude among `values`, but for those that may be glitches.
+fn usual_peak<'a>(values: impl ExactSizeIterator<Item = &'a f64>) -> f64 {
+    let count = values.len();
+    ranked(values.map(|x| x.abs()), count - 4 - count / GLITCH_RARITY)
+}
+
+/// A matrix with a column a frame, as a block.
+pub fn block(frames: &DMatrix<f64>) -> Block {
+    let rows = frames
+        .row_iter()
+        .map(|row| row.iter().map(|&x| x as f32).collect());
+    Block::from_rows(&rows.collect::<Vec<Vec<f32>>>())
+}
+
+/// The value that has `rank` of `values` below it.
+pub fn ranked(values: impl IntoIterator<Item = f64>, rank: usize) -> f64 {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    *values.select_nth_unstable_by(rank, f64::total_cmp).1
+}
+
+pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    values.sort_unstable_by(f64::total_cmp);
+    values
+}
+
+/// At most `most` of `items`, evenly spaced.
+pub fn thinned<T: Copy>(items: &[T], most: usize) -> Vec<T> {
+    let count = most.min(items.len());
+    let place = |index: usize| (2 * index + 1) * items.len() / (2 * count);
+    (0..count).map(|index| items[place(index)]).collect()
+}

@@ -1,0 +1,247 @@
+//! Dense sources behind distorting sensors, as many of each: x = f(A s).
+//!
+//! The mutual information of y = W g(x) is Σ H(y) − log|det W| − Σ E log g′, but for a constant
+//! (Taleb and Jutten, 1999). It is minimised over W and a monotone g for each channel.
+
+use fearless_simd::dispatch;
+use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
+
+use super::excerpt::{Excerpt, block};
+use super::scoring::{Assessment, Fitted, Likelihood, Limits, maximise};
+use super::straightening::{Readings, finished, undistorted};
+use super::{Count, FitError, Outcome, Problem, linear};
+use crate::entropy::grid::{Grid, Histogram};
+use crate::entropy::parzen::Density;
+use crate::model::post_nonlinear::PostNonlinear;
+use crate::model::{Curve, Kind, Linear, Matrix};
+use crate::recording::cpu;
+
+/// The Hessian has a row for each knot of each channel, and its cost is their square.
+const MOST_CHANNELS: usize = 16;
+const MOST_FRAMES: usize = 30_000;
+/// Enough steps to tell the better of two starts.
+const TRIAL: Limits = Limits {
+    max_iterations: 10,
+    tolerance: 1.0,
+};
+/// Half of what suits a linear fit: curves can exploit blurred edges, as a matrix cannot.
+const BANDWIDTH: f64 = 0.32;
+/// The mutual information that curves must remove, in nats a frame and channel.
+const LEAST_GAIN: f64 = 0.004;
+
+/// Separates with curves if they help, and otherwise as `options` would alone.
+pub fn fit(problem: &Problem, options: &linear::Options) -> Result<Outcome, FitError> {
+    let excerpt = Excerpt::take(problem.signals, MOST_FRAMES, 2..=MOST_CHANNELS)?;
+    let readings = Readings::new(unclipped(&excerpt.without_glitches()));
+    let channels = excerpt.live.len();
+    if matches!(options.sources, Some(Count::Exactly(count)) if count != channels) {
+        return Err(FitError::Unsuitable(format!(
+            "--post-nonlinear takes as many sources as channels, here {channels}; leave out \
+             --sources, pick fewer --channels, or use --method sparse if the sources are sparse"
+        )));
+    }
+    let limits = Limits::new(options.max_iterations, options.tolerance);
+    let start = |curves: Vec<Curve>| -> Result<Unmixing, FitError> {
+        let straight = block(&readings.through(&curves).frames);
+        let matrix = linear::unmix(&straight, channels, options.seed)?.unmixing.0;
+        Ok(Unmixing { curves, matrix })
+    };
+    let contrast = |model: &Unmixing| Contrast::new(&readings, model);
+    let loss = |model: &Unmixing| contrast(model).assess(model).loss;
+    let descend = |model: Unmixing, limits| maximise(&contrast(&model), model, limits);
+
+    // Mixtures are nearer Gaussian than their sources, so curves that make the channels Gaussian
+    // are close under heavy distortion. Under light distortion, no curves are closer.
+    let plain = start(readings.straight_curves())?;
+    let gaussian = start(readings.gaussianising_curves())?;
+    let plain_loss = loss(&plain);
+    problem.progress.report("fitting", 0, None);
+    let [plain, gaussian] = [plain, gaussian].map(|model| descend(model, TRIAL).model);
+    let best = if loss(&plain) < loss(&gaussian) {
+        plain
+    } else {
+        gaussian
+    };
+    let mut fitted = descend(best, limits);
+    fitted.iterations += TRIAL.max_iterations;
+
+    if readings.justify(plain_loss - loss(&fitted.model), LEAST_GAIN) {
+        return outcome(problem, &excerpt, &readings, &fitted);
+    }
+    let mut outcome = linear::fit(problem, options)?;
+    outcome.findings.push(undistorted());
+    Ok(outcome)
+}
+
+fn outcome(
+    problem: &Problem,
+    excerpt: &Excerpt,
+    readings: &Readings,
+    fitted: &Fitted<Unmixing>,
+) -> Result<Outcome, FitError> {
+    let (curves, factors): (Vec<Curve>, Vec<f64>) =
+        fitted.model.curves.iter().map(finished).unzip();
+    let straight = readings.through(&curves);
+    let unmixing = fitted
+        .model
+        .matrix
+        .map_with_location(|_, channel, weight| weight * factors[channel]);
+    let unmixing = normalised(&unmixing, &straight.frames);
+    let mixing = unmixing.clone().try_inverse().ok_or_else(|| {
+        FitError::Unsuitable("two outputs became the same signal; pick fewer --channels".to_owned())
+    })?;
+
+    let outcome = excerpt.outcome(
+        problem,
+        &mixing,
+        &vec![0.0; curves.len()],
+        |mixing, order| {
+            let by_channel = unmixing.select_rows(order).transpose();
+            let by_channel =
+                by_channel.map_with_location(|channel, _, w| w / excerpt.scales[channel]);
+            Kind::PostNonlinear(PostNonlinear {
+                linear: Linear {
+                    mean: excerpt.point(&[]),
+                    unmixing: Matrix(excerpt.with_flat_rows(&by_channel).transpose()),
+                    mixing,
+                },
+                curves: excerpt.curves(&curves),
+                centre: excerpt.for_all(straight.mean.as_slice(), 0.0, |centre, scale| {
+                    centre * scale
+                }),
+            })
+        },
+    );
+    Ok(fitted.stamp(outcome))
+}
+
+/// The frames in which no channel is clipped: no curve can undo that.
+fn unclipped(frames: &DMatrix<f64>) -> DMatrix<f64> {
+    let ends: Vec<[f64; 2]> = frames
+        .row_iter()
+        .map(|row| [row.min(), row.max()])
+        .collect();
+    let inside = |&frame: &usize| {
+        frames
+            .column(frame)
+            .iter()
+            .zip(&ends)
+            .all(|(x, ends)| !ends.contains(x))
+    };
+    let kept: Vec<usize> = (0..frames.ncols()).filter(inside).collect();
+    // Channels of a few levels are all ends.
+    if 2 * kept.len() < frames.ncols() {
+        frames.clone()
+    } else {
+        frames.select_columns(&kept)
+    }
+}
+
+/// `matrix`, scaled to give outputs of unit variance from `centred` frames.
+fn normalised(matrix: &DMatrix<f64>, centred: &DMatrix<f64>) -> DMatrix<f64> {
+    let variances = (matrix * centred).column_variance();
+    matrix.map_with_location(|source, _, weight| weight / variances[source].sqrt())
+}
+
+struct Unmixing {
+    curves: Vec<Curve>,
+    matrix: DMatrix<f64>,
+}
+
+/// The mutual information of the outputs over all frames. Its parameters are the E of
+/// W ← (I + E) W by columns, and then each curve's log slopes.
+struct Contrast<'a> {
+    readings: &'a Readings,
+    /// Each output's grid and bandwidth, which stay as they are so that the loss is smooth.
+    kernels: Vec<(Grid, f64)>,
+}
+
+impl<'a> Contrast<'a> {
+    fn new(readings: &'a Readings, near: &Unmixing) -> Self {
+        let straight = readings.through(&near.curves).frames;
+        let outputs = block(&(normalised(&near.matrix, &straight) * straight));
+        let kernel = |output: &[f32]| {
+            let grid = Grid::warped(&mut output.to_vec(), 0.0);
+            let bandwidth = histogram(&grid, output).1.shares().bandwidth(BANDWIDTH);
+            (grid, bandwidth)
+        };
+        Self {
+            readings,
+            kernels: outputs.rows().map(kernel).collect(),
+        }
+    }
+
+    /// The entropy of an output of unit variance, and its score at each frame. Outputs are
+    /// centred and rescaled after every step, which the score allows for.
+    fn entropy(&self, source: usize, output: &[f32]) -> (f64, DVector<f64>) {
+        let (grid, bandwidth) = &self.kernels[source];
+        let (places, histogram) = histogram(grid, output);
+        let shares = histogram.shares();
+        let density = Density::new(grid, &shares, *bandwidth);
+        let mut scores = vec![0.0; output.len()];
+        density.score().look_up(&places, &mut scores);
+        let [scores, output] =
+            [&scores, output].map(|values| DVector::from_column_slice(values).cast::<f64>());
+        let excess = scores.dot(&output) / output.len() as f64 - 1.0;
+        (
+            density.entropy(),
+            scores.add_scalar(-scores.mean()) - output * excess,
+        )
+    }
+}
+
+fn histogram(grid: &Grid, values: &[f32]) -> (Vec<u32>, Histogram) {
+    let (mut places, mut histogram) = (vec![0; values.len()], Histogram::new(grid));
+    dispatch!(cpu::level(), simd => grid.locate(simd, values, &mut places));
+    histogram.add(&places);
+    (places, histogram)
+}
+
+impl Likelihood for Contrast<'_> {
+    type Model = Unmixing;
+
+    fn assess(&self, model: &Unmixing) -> Assessment {
+        let (channels, length) = self.readings.frames.shape();
+        let straight = self.readings.through(&model.curves);
+        let matrix = normalised(&model.matrix, &straight.frames);
+        let outputs = &matrix * &straight.frames;
+        let narrowed = block(&outputs);
+        let (entropies, scores): (Vec<f64>, Vec<DVector<f64>>) = (0..channels)
+            .into_par_iter()
+            .map(|k| self.entropy(k, narrowed.row(k)))
+            .unzip();
+        let scores = DMatrix::from_columns(&scores).transpose();
+        let score_matrix = |frame: usize, entries: &mut [f64]| {
+            for (index, entry) in entries.iter_mut().enumerate() {
+                let (row, column) = (index % channels, index / channels);
+                if row != column {
+                    *entry = scores[(row, frame)] * outputs[(column, frame)];
+                }
+            }
+        };
+        let pull = matrix.tr_mul(&scores);
+        let mut assessment =
+            self.readings
+                .assess(&model.curves, &straight, &pull, matrix.len(), score_matrix);
+        assessment.loss +=
+            length as f64 * (entropies.iter().sum::<f64>() - matrix.determinant().abs().ln());
+        assessment
+    }
+
+    fn moved(&self, model: &Unmixing, step: &[f64]) -> Unmixing {
+        let channels = model.curves.len();
+        let matrix = normalised(&model.matrix, &self.readings.through(&model.curves).frames);
+        let mut steps = step.iter().copied();
+        let relative =
+            DMatrix::from_iterator(channels, channels, steps.by_ref().take(matrix.len()));
+        Unmixing {
+            matrix: &matrix + relative * &matrix,
+            curves: model
+                .curves
+                .iter()
+                .map(|curve| curve.bent(&mut steps))
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! Maximum likelihood for models with curves in them.
+//!
+//! Such models are badly conditioned, and plain L-BFGS needs hundreds of steps. The sum of each
+//! frame's score times itself approximates the Hessian (Berndt, Hall, Hall and Hausman, 1974),
+//! and with that as its preconditioner it needs tens.
+
+use std::convert::Infallible;
+use std::ops::Range;
+
+use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
+use rayon::prelude::*;
+
+use super::Outcome;
+use super::lbfgs::{self, Objective, Stop};
+use crate::recording::Finding;
+
+/// Frames whose scores are held at once. Sums over fixed runs do not depend on the threads.
+const RUN: usize = 256;
+/// Added to the Hessian's diagonal, so that a parameter the data says nothing of stays put.
+const RIDGE: f64 = 1.0;
+
+/// A negative log likelihood in nats, with its derivatives.
+pub struct Assessment {
+    pub loss: f64,
+    pub gradient: DVector<f64>,
+    pub hessian: DMatrix<f64>,
+}
+
+impl Assessment {
+    /// Sums over frames of these `weights`. For each run of frames, `score` fills a column a frame
+    /// with the gradient of that frame's loss, and returns the run's weighted loss.
+    pub fn of_frames(
+        parameters: usize,
+        weights: &[f64],
+        score: impl Fn(Range<usize>, &mut DMatrix<f64>) -> f64 + Sync,
+    ) -> Self {
+        let run = |(run, weights): (usize, &[f64])| {
+            let mut scores = DMatrix::zeros(parameters, weights.len());
+            let loss = score(run * RUN..run * RUN + weights.len(), &mut scores);
+            let mut weighted = scores.clone();
+            for (mut column, &weight) in weighted.column_iter_mut().zip(weights) {
+                column *= weight;
+            }
+            Self {
+                loss,
+                gradient: weighted.column_sum(),
+                hessian: weighted * scores.transpose(),
+            }
+        };
+        let runs: Vec<Self> = weights.par_chunks(RUN).enumerate().map(run).collect();
+        let total = runs.into_iter().reduce(|total, run| Self {
+            loss: total.loss + run.loss,
+            gradient: total.gradient + run.gradient,
+            hessian: total.hessian + run.hessian,
+        });
+        total.expect("there are frames")
+    }
+
+    /// Adds ½ θᵀ `penalty` θ for the parameters θ = `values`, which start at index `first`.
+    pub fn penalise(&mut self, first: usize, values: &[f64], penalty: &DMatrix<f64>) {
+        let values = DVector::from_column_slice(values);
+        let pull = penalty * &values;
+        self.loss += 0.5 * pull.dot(&values);
+        let mut gradient = self.gradient.rows_mut(first, values.len());
+        gradient += pull;
+        let mut hessian = self.hessian.view_mut((first, first), penalty.shape());
+        hessian += penalty;
+    }
+
+    /// Adds ½ `weight` · `value`², where `value` has these `slopes` by the parameters from `first`.
+    pub fn restrain(&mut self, first: usize, value: f64, slopes: &DVector<f64>, weight: f64) {
+        let count = slopes.len();
+        self.loss += 0.5 * weight * value * value;
+        self.gradient
+            .rows_mut(first, count)
+            .axpy(weight * value, slopes, 1.0);
+        let mut hessian = self.hessian.view_mut((first, first), (count, count));
+        hessian.ger(weight, slopes, slopes, 1.0);
+    }
+}
+
+/// The quadratic form of ∫ (f″)², for the values of f at `places`.
+pub fn roughness(places: &[f64]) -> DMatrix<f64> {
+    let mut bends = DMatrix::zeros(places.len(), places.len());
+    for (row, near) in places.windows(3).enumerate() {
+        let (left, right) = (1.0 / (near[1] - near[0]), 1.0 / (near[2] - near[1]));
+        let root_width = (0.5 * (near[2] - near[0])).sqrt();
+        for (offset, weight) in [left, -left - right, right].into_iter().enumerate() {
+            bends[(row, row + offset)] = weight / root_width;
+        }
+    }
+    bends.tr_mul(&bends)
+}
+
+/// Data, and a family of models for it.
+pub trait Likelihood {
+    type Model;
+
+    fn assess(&self, model: &Self::Model) -> Assessment;
+
+    fn moved(&self, model: &Self::Model, step: &[f64]) -> Self::Model;
+}
+
+/// When a fit ends.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub max_iterations: usize,
+    /// The gain in nats, over all frames, that is not worth another step.
+    pub tolerance: f64,
+}
+
+impl Limits {
+    pub fn new(max_iterations: Option<usize>, tolerance: Option<f64>) -> Self {
+        Self {
+            max_iterations: max_iterations.unwrap_or(200),
+            // Half a nat is what one standard error in one parameter costs.
+            tolerance: tolerance.unwrap_or(0.1),
+        }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self::new(None, None)
+    }
+}
+
+/// The likeliest model found.
+pub struct Fitted<M> {
+    pub model: M,
+    pub loss: f64,
+    pub iterations: usize,
+    pub converged: bool,
+}
+
+impl<M> Fitted<M> {
+    /// Records in `outcome` how this fit ended.
+    pub fn stamp(&self, mut outcome: Outcome) -> Outcome {
+        outcome.converged = self.converged;
+        outcome.iterations += self.iterations;
+        if !self.converged {
+            let message = "the fit had not converged when it was stopped; raise --max-iter";
+            outcome
+                .findings
+                .push(Finding::warning("not_converged", message));
+        }
+        outcome
+    }
+}
+
+pub fn maximise<L: Likelihood>(
+    likelihood: &L,
+    start: L::Model,
+    limits: Limits,
+) -> Fitted<L::Model> {
+    let mut search = Search {
+        likelihood,
+        tolerance: limits.tolerance,
+    };
+    let start = search.point(start);
+    let Ok(descent) = lbfgs::minimise(&mut search, start, limits.max_iterations);
+    Fitted {
+        model: descent.point.model,
+        loss: descent.point.loss,
+        iterations: descent.iterations,
+        converged: descent.stop != Stop::OutOfIterations,
+    }
+}
+
+struct Search<'a, L> {
+    likelihood: &'a L,
+    tolerance: f64,
+}
+
+struct Point<M> {
+    model: M,
+    loss: f64,
+    gradient: DVector<f64>,
+    /// None if the scores overflowed.
+    hessian: Option<Cholesky<f64, Dyn>>,
+}
+
+impl<L: Likelihood> Search<'_, L> {
+    fn point(&self, model: L::Model) -> Point<L::Model> {
+        let mut assessment = self.likelihood.assess(&model);
+        let diagonal = assessment.hessian.diagonal().add_scalar(RIDGE);
+        assessment.hessian.set_diagonal(&(diagonal * (1.0 + 1e-10)));
+        Point {
+            model,
+            loss: assessment.loss,
+            gradient: assessment.gradient,
+            hessian: assessment.hessian.cholesky(),
+        }
+    }
+}
+
+impl<L: Likelihood> Objective for Search<'_, L> {
+    type Point = Point<L::Model>;
+    type Error = Infallible;
+
+    fn loss(&self, point: &Self::Point) -> f64 {
+        point.loss
+    }
+
+    fn gradient(&self, point: &Self::Point) -> DVector<f64> {
+        point.gradient.clone()
+    }
+
+    fn moved(
+        &mut self,
+        from: &Self::Point,
+        step: &DVector<f64>,
+    ) -> Result<Self::Point, Infallible> {
+        Ok(self.point(self.likelihood.moved(&from.model, step.as_slice())))
+    }
+
+    fn converged(&self, point: &Self::Point) -> bool {
+        let step = self.precondition(point, &point.gradient);
+        step.is_some_and(|step| 0.5 * step.dot(&point.gradient) < self.tolerance)
+    }
+
+    fn precondition(&self, point: &Self::Point, vector: &DVector<f64>) -> Option<DVector<f64>> {
+        Some(point.hessian.as_ref()?.solve(vector))
+    }
+}
+
+/// Asserts that the gradient at `model` is that of the loss, to within `error` of its largest entry.
+#[cfg(test)]
+pub fn assert_gradient<L: Likelihood>(likelihood: &L, model: &L::Model, error: f64) {
+    let gradient = likelihood.assess(model).gradient;
+    for (parameter, &slope) in gradient.iter().enumerate() {
+        let loss = |size: f64| {
+            let mut step = vec![0.0; gradient.len()];
+            step[parameter] = size;
+            likelihood.assess(&likelihood.moved(model, &step)).loss
+        };
+        let measured = (loss(1e-4) - loss(-1e-4)) / 2e-4;
+        assert!(
+            (measured - slope).abs() < error * gradient.amax(),
+            "parameter {parameter}: {slope}, not {measured}"
+        );
+    }
+}

@@ -1,0 +1,214 @@
+//! More sources than channels, which can be parted if they are seldom active together.
+//!
+//! Frames in which one source is active lie on that source's line. Sound is sparse in its
+//! short-time spectrum and has its lines found there; other signals, in their samples.
+
+pub mod cloud;
+mod distortion;
+mod likelihood;
+mod lines;
+mod search;
+mod spectrum;
+
+use nalgebra::DMatrix;
+
+use self::cloud::Cloud;
+pub use self::lines::{levels, unit_columns};
+use self::search::Search;
+pub use self::search::activity;
+use self::spectrum::Stretches;
+use super::excerpt::Excerpt;
+use super::scoring::{Fitted, Limits};
+use super::straightening::undistorted;
+use super::{Count, FitError, Outcome, Problem, list, room};
+use crate::model::panned::Panned;
+use crate::model::sparse::{Level, MOST_SOURCES, Sensor, Sparse};
+use crate::model::{Kind, Separation};
+use crate::recording::Finding;
+
+/// The work for each frame grows with the cube of the channels.
+const MOST_CHANNELS: usize = 8;
+/// Frames searched for loud ones: enough even if one in a thousand is.
+const MOST_FRAMES: usize = 1 << 18;
+
+/// With more active sources a channel than this, on average, under 6 dB of separation is left.
+const CROWDED: f64 = 0.6;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub sources: Count,
+    pub post_nonlinear: bool,
+    pub limits: Limits,
+}
+
+pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
+    let excerpt = excerpt(problem, options.sources)?;
+    if let (true, Some(rate)) = (problem.audio, problem.sample_rate) {
+        let window = spectrum::window(rate);
+        let stretches = Stretches::take(problem.signals, &excerpt, window)?;
+        if stretches.sparser_in_spectrum() {
+            return fit_spectrum(problem, options, &excerpt, stretches);
+        }
+    }
+    let cloud = Cloud::new(&excerpt.values);
+    let (fitted, mut findings) = identify(problem, options, &cloud)?;
+    let model = &fitted.model;
+    let noise: Vec<f64> = model.sensors.iter().map(|sensor| sensor.noise).collect();
+    let mut outcome = excerpt.outcome(problem, &model.mixing, &noise, |mixing, order| {
+        let flat = Sensor {
+            noise: 0.0,
+            spread: 0.0,
+            response: None,
+        };
+        Kind::Sparse(Sparse {
+            mean: excerpt.point(&model.mean),
+            mixing,
+            levels: order.iter().map(|&k| model.levels[k].clone()).collect(),
+            sensors: excerpt.for_all(&model.sensors, flat, Sensor::scaled),
+        })
+    });
+    if let Kind::Sparse(model) = &outcome.kind {
+        let percent = |levels: &Vec<Level>| format!("{:.1}%", 100.0 * activity(levels));
+        let shares = list(model.levels.iter().map(percent));
+        findings.push(Finding::note(
+            "activity",
+            format!("the sources are active {shares} of the time"),
+        ));
+    }
+    findings.push(excerpt.noise_note(problem, &noise));
+    if options.post_nonlinear && model.curves().is_empty() {
+        findings.push(undistorted());
+    }
+    outcome.findings.append(&mut findings);
+    Ok(fitted.stamp(outcome))
+}
+
+/// The frames to fit, if the recording and the count are within this method's limits.
+pub fn excerpt(problem: &Problem, sources: Count) -> Result<Excerpt, FitError> {
+    if matches!(sources, Count::Exactly(count) if count > MOST_SOURCES) {
+        return Err(too_many_sources());
+    }
+    if room::has_delays(problem)? {
+        return Err(FitError::Unsuitable(
+            "the channels differ by delays or echoes, and such sound can be parted into no more \
+             sources than microphones; use --method room, or record with more microphones"
+                .to_owned(),
+        ));
+    }
+    Excerpt::take(problem.signals, MOST_FRAMES, 2..=MOST_CHANNELS)
+}
+
+/// The likeliest model of `cloud`, with sources of unit variance.
+pub fn identify(
+    problem: &Problem,
+    options: &Options,
+    cloud: &Cloud,
+) -> Result<(Fitted<Sparse>, Vec<Finding>), FitError> {
+    let mut search = Search::new(cloud, options.limits, problem.progress)?;
+    let best = search.identify(options.sources, options.post_nonlinear)?;
+    let remedy = if options.post_nonlinear {
+        ""
+    } else {
+        ", or --post-nonlinear if the sensors distort"
+    };
+    let (count, finding) = agree(options.sources, best.levels.len(), remedy)?;
+    let overlap = overlap_warning(&best);
+    let mut fitted = search.settle(best, count);
+    let to_unit_variance = |levels: &Vec<Level>| {
+        let power: f64 = levels.iter().map(|level| level.odds * level.variance).sum();
+        (power * (1.0 - activity(levels))).sqrt().recip()
+    };
+    let gains: Vec<f64> = fitted.model.levels.iter().map(to_unit_variance).collect();
+    fitted.model.amplify(&gains);
+    Ok((fitted, finding.into_iter().chain(overlap).collect()))
+}
+
+fn fit_spectrum(
+    problem: &Problem,
+    options: &Options,
+    excerpt: &Excerpt,
+    stretches: Stretches,
+) -> Result<Outcome, FitError> {
+    let learned = options
+        .post_nonlinear
+        .then(|| distortion::learn(&stretches.samples, options.limits))
+        .flatten();
+    let stretches = match &learned {
+        Some(curves) => stretches.through(curves),
+        None => stretches,
+    };
+    let lines = stretches
+        .lines(options.sources)
+        .filter(|lines| lines.peaks > 0)
+        .ok_or_else(not_sparse)?;
+    let (count, finding) = agree(options.sources, lines.peaks, "")?;
+    let directions: DMatrix<f64> = lines.directions.columns(0, count).into();
+    let mixing = &directions * DMatrix::from_diagonal(&levels(&directions, &stretches.cells()));
+    let silence = vec![0.0; mixing.nrows()];
+    let mut outcome = excerpt.outcome(problem, &mixing, &silence, |mixing, _| {
+        Kind::Panned(Panned {
+            mean: excerpt.point(&[]),
+            mixing,
+            window: stretches.window,
+            curves: learned
+                .as_ref()
+                .map_or(Vec::new(), |curves| excerpt.curves(curves)),
+        })
+    });
+    outcome.findings.extend(finding);
+    if options.post_nonlinear && learned.is_none() {
+        outcome.findings.push(undistorted());
+    }
+    Ok(outcome)
+}
+
+/// The number of sources to give, if `asked` can be met by data that shows `found`.
+fn agree(asked: Count, found: usize, remedy: &str) -> Result<(usize, Option<Finding>), FitError> {
+    match asked {
+        Count::Auto if found > MOST_SOURCES => Err(too_many_sources()),
+        Count::Auto => Ok((found, Some(super::counted(found)))),
+        Count::Exactly(count) if count > found => Err(FitError::Unsuitable(format!(
+            "{count} sources were asked for, but only {found} can be identified: any others are \
+             too weak, never active alone, or mixed in the same proportions as these; ask for \
+             {found}, or use --sources auto"
+        ))),
+        Count::Exactly(count) => {
+            let message = format!(
+                "there seem to be {found} sources, and the other {} will leak into these; try \
+                 --sources auto{remedy}",
+                found - count
+            );
+            Ok((
+                count,
+                (count < found).then(|| Finding::warning("more_sources", message)),
+            ))
+        }
+    }
+}
+
+/// A warning if as many sources as channels are often active, which leaves no way to part them.
+fn overlap_warning(model: &Sparse) -> Option<Finding> {
+    let active: f64 = model.levels.iter().map(|levels| activity(levels)).sum();
+    let (channels, sources) = model.mixing.shape();
+    let message = format!(
+        "the sources are hardly sparse enough: {active:.1} are active at once on average, so \
+         {channels} channels can part them only in part; record more channels"
+    );
+    (sources > channels && active > CROWDED * channels as f64)
+        .then(|| Finding::warning("not_sparse", message))
+}
+
+fn not_sparse() -> FitError {
+    FitError::Unsuitable(
+        "the sources are not sparse enough: this method needs each to be active alone for some of \
+         the time; ask for no more --sources than there are channels, with --method entropy, or \
+         record more channels"
+            .to_owned(),
+    )
+}
+
+fn too_many_sources() -> FitError {
+    FitError::Unsuitable(format!(
+        "sparse separation handles at most {MOST_SOURCES} sources; ask for fewer --sources"
+    ))
+}
