@@ -29,8 +29,8 @@ def scikit_learn(mixtures: np.ndarray) -> np.ndarray:
     return FastICA(random_state=0).fit_transform(mixtures)
 
 
-def with_picard(mixtures: np.ndarray, **settings: bool) -> np.ndarray:
-    return picard(mixtures.T, random_state=0, **settings)[2].T
+def with_picard(mixtures: np.ndarray, seed: int = 0, **settings: bool) -> np.ndarray:
+    return picard(mixtures.T, random_state=seed, **settings)[2].T
 
 
 def radical(mixtures: np.ndarray) -> np.ndarray:
@@ -107,6 +107,9 @@ def eeg(bench: Bench) -> Table:
             peers[extended] = (time.perf_counter() - started, sources)
             removed = mutual_information_reduction(sources, mixtures)
             table.add(label, "Picard" + ", extended" * extended, f"{removed:.3f}", f"{peers[extended][0]:.2f}", "", "")
+        again = with_picard(mixtures, 1, ortho=False, extended=True)
+        removed, match = mutual_information_reduction(again, mixtures), np.median(si_sdr(again, peers[True][1]))
+        table.add(label, "Picard, extended, next seed", f"{removed:.3f}", "", "", f"{match:.0f} dB")
         # OpenBLAS's threads spin for a while after their last call.
         time.sleep(1)
         for method in METHODS:

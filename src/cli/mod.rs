@@ -22,13 +22,22 @@ mod transform;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use console::Console;
 
+const EXAMPLES: &str = "\
+Examples:
+  ica separate mix.wav -o out/
+  ica fit calibration.csv -o model.json
+  ica transform -m model.json take2.csv -o sources.csv
+  ica clean rec.edf --like Fp1 -o clean.edf
+
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 doubtful result under --strict.";
+
 /// Separate a multichannel recording into its independent sources.
 #[derive(Parser)]
-#[command(name = "ica", version, max_term_width = 100)]
+#[command(name = "ica", version, max_term_width = 100, after_long_help = EXAMPLES, disable_help_subcommand = true)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -68,6 +77,11 @@ enum Status {
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct UsageError(String);
+
+/// The arguments, from which man pages and completions are made.
+pub fn command() -> clap::Command {
+    Cli::command()
+}
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {

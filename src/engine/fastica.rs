@@ -22,6 +22,9 @@ const SAFE_TRAVEL: f32 = 0.3;
 const SHORTEST_STEP: f32 = 1.0 / 16.0;
 /// The first steps turn back by chance. Damping them would double an easy fit's iterations.
 const FREE_ITERATIONS: usize = 8;
+/// The longest, which is for steps of under `CREEP` that keep their length and direction.
+const LONGEST_STEP: f32 = 16.0;
+const CREEP: f32 = 2e-3;
 /// A change this small is rounding.
 const ROUNDING: f32 = 1e-11;
 
@@ -155,13 +158,20 @@ impl<'a, R: Real> FastIca<'a, R> {
         let mut saddle_free = false;
         while self.iterations < settings.max_iterations {
             self.measure(samples, whitening, settings.nonlinearity, Order::Gradient)?;
+            let stride = self.step_length.max(1.0);
             let change = self.step(samples.level(), settings.approach);
             self.iterations += 1;
 
-            // Steps that shrink by a ratio ρ still have ρ / (1 − ρ) of the last one to go.
-            let ratio = Real::sqrt(change / self.last_change).min(0.9);
+            // Steps that shrink by a ratio ρ still have ρ / (1 − ρ) of the last one to go. The very
+            // first shows no ratio, and may be short only because the iteration is slow.
+            let before = if self.iterations == 1 {
+                change
+            } else {
+                self.last_change
+            };
+            let ratio = Real::sqrt(change / before).min(0.95);
             let to_go = if change > ROUNDING {
-                (ratio / (1.0 - ratio)).max(1.0)
+                (stride * ratio / (1.0 - ratio)).max(1.0)
             } else {
                 1.0
             };
@@ -265,15 +275,21 @@ impl<'a, R: Real> FastIca<'a, R> {
                 *heading += new - *old;
                 *old = new;
             }
-            // A damped step understates how far there is to go.
+            // The change is that of FastICA's own step, however long a one was taken.
             *change = 0.5 * squares / (self.step_length * self.step_length);
             largest = largest.max(*change);
         }
-        self.travel += Real::sqrt(2.0 * largest);
+        self.travel += Real::sqrt(2.0 * largest) * self.step_length;
 
         // FastICA overshoots where sources are not quite independent, and can swing for ever.
         let (along, before) = (dot(heading, self.heading), dot(self.heading, self.heading));
-        if along < -0.7 * before && self.iterations >= FREE_ITERATIONS {
+        let creeping = largest < CREEP && (0.8 * before..1.2 * before).contains(&along);
+        if creeping && self.step_length >= 1.0 {
+            // It falls short for very sparse sources, whose g′ is near 1 almost everywhere.
+            self.step_length = (self.step_length * 1.5).min(LONGEST_STEP);
+        } else if self.step_length > 1.0 {
+            self.step_length = (self.step_length * 0.5).max(1.0);
+        } else if along < -0.7 * before && self.iterations >= FREE_ITERATIONS {
             self.step_length = (self.step_length * 0.5).max(SHORTEST_STEP);
         } else if along > 0.4 * before {
             self.step_length = (self.step_length * 1.15).min(1.0);

@@ -42,11 +42,18 @@ impl Grid {
     ///
     /// It extends well past the sample, and to ±`peak` if the whole signal is known to go further.
     pub fn warped(sample: &mut [f32], peak: f32) -> Self {
+        Self::warped_at_least(sample, peak, 0.0)
+    }
+
+    /// Like [`Self::warped`], but no finer at its centre than a warp of `least_scale`.
+    pub fn warped_at_least(sample: &mut [f32], peak: f32, least_scale: f32) -> Self {
         let (low, high) = super::range(sample);
         let centre = median(sample);
         sample.iter_mut().for_each(|y| *y = (*y - centre).abs());
         let mean_deviation = sample.iter().sum::<f32>() / sample.len() as f32;
-        let scale = (2.0 * median(sample)).max(LEAST_SCALE * mean_deviation);
+        let scale = (2.0 * median(sample))
+            .max(LEAST_SCALE * mean_deviation)
+            .max(least_scale);
         let scale = if scale.is_normal() { scale } else { 1.0 };
         let end = |reach: f32, peak: f32| (MARGIN * reach.max(scale)).max(peak) / scale;
         let below = end(centre - low, peak + centre).asinh();
@@ -95,6 +102,11 @@ impl Grid {
             log_widths: widths.iter().map(|width| width.ln()).collect(),
             widths,
         }
+    }
+
+    /// The distance from the centre at which a warped grid's cells begin to widen.
+    pub fn scale(&self) -> f32 {
+        self.inverse_scale.recip()
     }
 
     pub fn cells(&self) -> usize {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use fearless_simd::{Level, dispatch};
 
-use super::{Block, Progress, ReadError, Signals, cpu};
+use super::{Aligned, Block, Progress, ReadError, Signals, cpu};
 use crate::engine::rows::{Rows, Tile};
 use crate::engine::sums::{Samples, Sum};
 
@@ -43,20 +43,18 @@ impl dyn Signals + '_ {
         start: impl Fn() -> T + Sync,
         visit: impl Fn(&mut T, usize, &Block, &mut Tile) + Sync,
     ) -> Result<Vec<T>, ReadError> {
-        thread_local!(static SCRATCH: RefCell<Vec<f32>> = const { RefCell::new(Vec::new()) });
+        thread_local!(static SCRATCH: RefCell<Aligned> = RefCell::default());
         let work = self.frames() * self.channels() * (self.channels() + WORK_A_VALUE);
         let runs = (work / WORK_A_RUN).next_power_of_two().min(16);
         self.fold(runs, start, |total, index, block, (): &mut ()| {
             SCRATCH.with_borrow_mut(|scratch| {
-                scratch.resize(scratch.len().max(rows * STRIDE + 16), 0.0);
-                // A vector that straddles two cache lines costs two loads.
-                let aligned = scratch.as_ptr().align_offset(64).min(16);
+                scratch.resize(scratch.len().max(rows * STRIDE));
                 visit(
                     total,
                     index,
                     block,
                     &mut Tile {
-                        values: &mut scratch[aligned..],
+                        values: scratch,
                         stride: STRIDE,
                     },
                 );

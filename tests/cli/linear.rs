@@ -241,3 +241,20 @@ fn the_foetal_heartbeat_is_parted_from_the_mothers() {
         "{counts:?}"
     );
 }
+
+#[test]
+fn sources_that_are_nearly_always_silent_are_found() {
+    for (activity, frames) in [(0.05, 10_000), (0.002, 40_000)] {
+        let mut rng = rng(20);
+        let mut sample =
+            |_| f64::from(rng.random_bool(activity)) * rng.sample::<f64, _>(StandardNormal);
+        let sources: Rows = (0..3)
+            .map(|_| (0..frames).map(&mut sample).collect())
+            .collect();
+        let folder = mixture(21, &sources, 3);
+        for (method, decibels) in [("entropy", 50.0), ("fastica", 30.0)] {
+            let (_, found) = separate(&folder, &format!("--strict --method {method}"));
+            assert_separated(&found, &sources, decibels);
+        }
+    }
+}

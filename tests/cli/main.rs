@@ -10,6 +10,7 @@ mod export;
 mod inspect;
 mod landscape;
 mod linear;
+mod manuals;
 mod models;
 mod noisy;
 mod npy;

@@ -129,7 +129,7 @@ fn glitches_are_left_out_reported_and_still_transformed() {
 
 #[test]
 fn a_source_of_rare_clicks_is_not_taken_for_glitches() {
-    for (clicks, floor) in [(12, 0.0), (12, 0.003), (2, 0.0)] {
+    for (clicks, floor) in [(12, 0.0), (12, 0.003), (12, 0.05), (2, 0.0)] {
         let (mut sources, mut rng) = (sources(9), rng(10));
         sources[0].iter_mut().for_each(|x| *x *= floor);
         (0..clicks)

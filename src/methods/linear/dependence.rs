@@ -12,8 +12,8 @@ const FREEDOM: f64 = ((BINS - 1) * (BINS - 1)) as f64;
 /// Values from which a signal's octiles are found.
 const QUANTILE_FRAMES: usize = 256;
 /// Where a source is silent or switched, the faintest leak would decide its octile. Noise of this
-/// size hides leaks that are 40 dB down.
-const DITHER: f32 = 0.05;
+/// size hides leaks that are 30 dB down.
+const DITHER: f32 = 0.15;
 
 /// Signals of unit variance, reduced to the octile of each sample.
 pub struct Octiles {

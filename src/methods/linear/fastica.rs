@@ -80,13 +80,7 @@ pub fn fit(
 
 /// Takes one more step, and returns its length over that of the one before.
 fn contraction(fit: &mut FastIca<f64>, view: &View, settings: &Settings) -> Result<f32, ReadError> {
-    let largest = |fit: &FastIca<f64>| {
-        fit.changes
-            .iter()
-            .copied()
-            .fold(f32::MIN_POSITIVE, f32::max)
-    };
-    let before = largest(fit);
+    let before = fit.last_change.max(f32::MIN_POSITIVE);
     let max_iterations = settings.max_iterations.min(fit.iterations + 1);
     run(
         fit,
@@ -97,7 +91,9 @@ fn contraction(fit: &mut FastIca<f64>, view: &View, settings: &Settings) -> Resu
         },
         &Silent,
     )?;
-    Ok((largest(fit) / before).sqrt().clamp(BEST_CONTRACTION, 1.0))
+    Ok((fit.last_change / before)
+        .sqrt()
+        .clamp(BEST_CONTRACTION, 1.0))
 }
 
 /// Leaves at least half of the iterations for what follows.

@@ -2,18 +2,21 @@
 //! matrices. It has no starting point and no contrast to choose.
 
 use std::f64::consts::SQRT_2;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fearless_simd::dispatch;
 use nalgebra::DMatrix;
 
 use super::joint::{Matrices, triangle};
 use super::white::White;
-use crate::engine::kernels::{Part, correlate, project_padded};
+use crate::engine::kernels::{MAX_LANES, Part, correlate};
 use crate::methods::FitError;
-use crate::recording::{Progress, cpu};
+use crate::recording::{Block, Instant, Progress, cpu};
 
 /// Time and memory grow with the fourth power of the count.
 const MAX_SOURCES: usize = 64;
+/// The memory for the totals of all runs of blocks, where that allows more than two.
+const TOTALS_BYTES: usize = 24 << 20;
 
 pub fn cumulants(white: &White, progress: &dyn Progress) -> Result<Matrices, FitError> {
     let (view, size) = (&white.all, white.size());
@@ -27,20 +30,24 @@ pub fn cumulants(white: &White, progress: &dyn Progress) -> Result<Matrices, Fit
         .collect();
     let count = pairs.len();
     let projection = view.outputs(&DMatrix::identity(size, size));
-    let runs = view.signals.fold_tiles(size + count, || vec![0.0; count * count], |totals, index, block, scratch| {
-        let (mut outputs, mut products) = scratch.split(size);
-        dispatch!(cpu::level(), simd => for tile in block.tiles() {
-            let frames = project_padded(simd, &projection.affine(), tile, &mut outputs);
-            let z = outputs.rows(size, frames);
-            for (row, &(i, j)) in pairs.iter().enumerate() {
-                for (product, (a, b)) in products.row_mut(row, frames).iter_mut().zip(z.row(i).iter().zip(z.row(j))) {
+    let runs = (TOTALS_BYTES / (8 * count * count)).clamp(2, 16);
+    let done = AtomicU64::new(0);
+    let zeros = || vec![0.0; count * count];
+    let runs = view.signals.fold(runs, zeros, |totals, _, block, [z, products]: &mut [Block; 2]| {
+        projection.apply(block, z);
+        for tile in z.tiles() {
+            products.reshape(count, tile.frames.next_multiple_of(MAX_LANES));
+            dispatch!(cpu::level(), _simd => for (row, &(i, j)) in products.rows_mut().zip(&pairs) {
+                let (row, padding) = row.split_at_mut(tile.frames);
+                for (product, (a, b)) in row.iter_mut().zip(tile.row(i).iter().zip(tile.row(j))) {
                     *product = a * b;
                 }
-            }
-            let products = products.rows(count, frames);
-            correlate(cpu::level(), products, products, Part::Lower, totals);
-        });
-        progress.report("summing cumulants", index as u64, None);
+                padding.fill(0.0);
+            });
+            correlate(cpu::level(), products.as_rows(), products.as_rows(), Part::Lower, totals);
+        }
+        let blocks = view.signals.blocks() as u64;
+        progress.report("summing cumulants", done.fetch_add(1, Relaxed), Some(blocks));
     })?;
     let moments = view.signals.average(runs);
 

@@ -188,13 +188,16 @@ fn solve(white: &White, options: &Options, progress: &dyn Progress) -> Result<So
             white,
             start()?,
             approach,
-            limits(entropy::TOLERANCE),
+            limits(entropy::tolerance(white.all.frames())),
             progress,
         )?,
         Algorithm::FastIca => fastica::fit(white, &settings, progress)?,
-        Algorithm::Infomax => {
-            infomax::refine(white, start()?, limits(infomax::TOLERANCE), progress)?
-        }
+        Algorithm::Infomax => infomax::refine(
+            white,
+            start()?,
+            limits(infomax::tolerance(white.all.frames())),
+            progress,
+        )?,
         Algorithm::Jade => {
             jade::cumulants(white, progress)?.diagonalise(limits(joint::TOLERANCE), progress)
         }

@@ -136,11 +136,6 @@ impl Point {
     }
 }
 
-/// Where no step lowers the loss any more, an output within its sampling error has settled.
-pub fn has_settled(unrest: f64, stop: Stop, tolerance: f64) -> bool {
-    unrest < tolerance || stop == Stop::Stalled && unrest < 1.0
-}
-
 /// Scales each row to unit length, which on white data is unit variance.
 pub fn normalise(unmixing: &mut DMatrix<f64>) {
     for mut row in unmixing.row_iter_mut() {
@@ -172,7 +167,9 @@ impl<C: Cost> Relative<'_, C> {
             iterations,
             stop,
         } = lbfgs::minimise(&mut self, start, allowed)?;
-        let settled = |unrest: &f64| has_settled(unrest * point.contraction, stop, self.tolerance);
+        // The loss has kinks at the scale of its grid, so a descent can also end on one of those.
+        let settled =
+            |unrest: &f64| unrest * point.contraction < self.tolerance || stop == Stop::Stalled;
         solution.settled = point.unrest.iter().map(settled).collect();
         solution.iterations += iterations;
         let finished = stop == Stop::Converged && !solution.settled.contains(&false);

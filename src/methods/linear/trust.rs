@@ -20,7 +20,7 @@ const LONGEST_MEMORY: usize = 64;
 /// A negentropy that chance does not reach, however slowly the signal varies.
 const PLAINLY_NOT_GAUSSIAN: f64 = 0.1;
 /// Mutual information under this, in nats, does no harm.
-const HARMLESS: f64 = 0.008;
+const HARMLESS: f64 = 0.002;
 /// Lags that undo mixing, but keep the slow swells that independent voices share by chance.
 const DEPENDENCE_LAGS: [usize; 4] = [23, 47, 89, 151];
 
@@ -127,7 +127,7 @@ impl<'a> Outputs<'a> {
                 // Roughly Bartlett's variance of the two autocorrelations.
                 let squares = a * a + b * b;
                 distance += (a - b).powi(2) * frames / ((2.0 - squares).max(1e-9) * memory);
-                (memory, before) = (memory + squares * (lag - before) as f64, lag);
+                (memory, before) = (memory + 0.5 * squares * (lag - before) as f64, lag);
             }
             distance < 2.0 * (LAGS.len() + outputs.len()) as f64
         };
@@ -149,7 +149,7 @@ impl<'a> Outputs<'a> {
         let (mut found, mut most) = (Vec::new(), 0.0);
         for pair in suspects.iter().take(size.max(10)) {
             let information = octiles.information(pair.outputs, 0);
-            let least = HARMLESS + 6.0 * octiles.chance();
+            let least = HARMLESS + 5.0 * octiles.chance();
             let [i, j] = pair.outputs;
             let lagged = DEPENDENCE_LAGS
                 .iter()

@@ -4,8 +4,8 @@ use nalgebra::{DMatrix, DVector};
 
 use super::densities::Densities;
 use crate::entropy::spacing;
-use crate::methods::lbfgs::{self, Objective};
-use crate::methods::linear::relative::{Cost, LEAST_CURVATURE, has_settled};
+use crate::methods::lbfgs::{self, Objective, Stop};
+use crate::methods::linear::relative::{Cost, LEAST_CURVATURE};
 use crate::methods::linear::white::{View, White};
 use crate::methods::linear::{Limits, Solution};
 use crate::recording::{Progress, ReadError};
@@ -34,7 +34,7 @@ pub fn refine(
         let mut rest = solution.unmixing.rows(source, size - source).into_owned();
         let mut used = start.iterations;
         for (view, tolerance) in white.stages(limits.tolerance) {
-            let cost = Densities::new(white, &rest.rows(0, 1).into_owned(), view.frames())?;
+            let cost = Densities::new(white, &rest.rows(0, 1).into_owned(), view.frames(), 1)?;
             let mut first = First {
                 cost,
                 view,
@@ -47,7 +47,7 @@ pub fn refine(
                 limits.max_iterations.saturating_sub(used),
             )?;
             used += descent.iterations;
-            solution.settled[source] = has_settled(descent.point.unrest, descent.stop, tolerance);
+            solution.settled[source] = descent.stop != Stop::OutOfIterations;
             rest = descent.point.rows;
         }
         solution.iterations = solution.iterations.max(used);

@@ -14,6 +14,9 @@ use crate::recording::{ReadError, cpu};
 /// Frames from which a grid's centre and scale are taken.
 const GRID_FRAMES: usize = 1024;
 
+/// A source that is mostly silent has a spike for a density. A kernel narrower than what still leaks
+/// in would see no slope, so the grids are refined round by round.
+const LEAST_SCALES: [f32; 3] = [0.25, 0.05, 0.01];
 /// Bandwidths to choose from, as multiples of the standard deviation × N^(−1/5), each with a
 /// slight preference for the usual ones.
 const BANDWIDTHS: [(f64, f64); 6] = [
@@ -31,16 +34,24 @@ pub struct Densities {
     grids: Vec<Grid>,
     /// In cells.
     bandwidths: Vec<f64>,
+    /// Whether a later round would see some output more sharply.
+    pub coarse: bool,
 }
 
 impl Densities {
-    /// Suits the outputs of `unmixing`, for a view of `frames` frames.
-    pub fn new(white: &White, unmixing: &DMatrix<f64>, frames: usize) -> Result<Self, ReadError> {
+    /// Suits the outputs of `unmixing`, for a view of `frames` frames, after `round` descents.
+    pub fn new(
+        white: &White,
+        unmixing: &DMatrix<f64>,
+        frames: usize,
+        round: usize,
+    ) -> Result<Self, ReadError> {
         let sample = white.sample(unmixing, GRID_FRAMES);
         // No output of unit variance can pass √N, and a rare click comes close.
         let peak = (frames as f32).sqrt();
+        let least_scale = LEAST_SCALES[round.min(LEAST_SCALES.len() - 1)];
         let grids = each(sample.channels(), |output| {
-            Grid::warped(&mut sample.row(output).to_vec(), peak)
+            Grid::warped_at_least(&mut sample.row(output).to_vec(), peak, least_scale)
         });
         let subset = white.subset();
         let shares = subset.histograms(unmixing, &grids)?;
@@ -60,6 +71,8 @@ impl Densities {
         };
         Ok(Self {
             bandwidths: each(grids.len(), choose),
+            coarse: round + 1 < LEAST_SCALES.len()
+                && grids.iter().any(|grid| grid.scale() < 1.01 * least_scale),
             grids,
         })
     }

@@ -112,7 +112,7 @@ fn best_turn(first: &[f32], second: &[f32]) -> Option<f32> {
     let clear = CLEAR_GAIN * (SCAN_FRAMES as f64 / first.len() as f64).powf(0.25);
     // Near a Gaussian, spacings are noisier than a kernel estimate, which therefore has a veto.
     let smooth = |angle: f32| turned(angle).map(kernel_entropy).iter().sum::<f64>();
-    (best.0 < present.0 - clear && smooth(best.1) < smooth(0.0)).then_some(best.1)
+    (best.0 < present.0 - clear && smooth(best.1) < smooth(0.0) - 0.5 * clear).then_some(best.1)
 }
 
 fn kernel_entropy(values: Vec<f32>) -> f64 {

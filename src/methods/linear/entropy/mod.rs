@@ -17,12 +17,18 @@ use super::{Limits, Solution};
 use crate::engine::Approach;
 use crate::recording::{Progress, ReadError};
 
-/// The default unrest, in sampling variances, at which an output has settled.
-pub const TOLERANCE: f64 = 0.02;
 /// Times that the densities are chosen afresh for the outputs that a descent ended with.
 const MAX_ROUNDS: usize = 6;
+/// Descents after which the scan for spurious minima is repeated.
+const ESCAPES: usize = 2;
 /// A descent this short has not changed the outputs' densities.
 const SHORT_DESCENT: usize = 3;
+
+/// The default unrest, in sampling variances, at which an output has settled. Long recordings are
+/// already within 70 dB of their best at a higher one, and their passes cost more.
+pub fn tolerance(frames: usize) -> f64 {
+    (2e-7 * frames as f64).clamp(0.002, 0.5)
+}
 
 pub fn refine(
     white: &White,
@@ -35,29 +41,31 @@ pub fn refine(
     if approach == Approach::Deflation {
         return deflation::refine(white, solution, limits, progress);
     }
+    let mut round = 0;
     for (stage, (view, tolerance)) in white.stages(limits.tolerance).into_iter().enumerate() {
-        for round in 1.. {
-            let cost = Densities::new(white, &solution.unmixing, view.frames())?;
+        loop {
+            let cost = Densities::new(white, &solution.unmixing, view.frames(), round)?;
             let before = solution.iterations;
-            Relative {
+            let descent = Relative {
                 cost: &cost,
                 view: &view,
                 tolerance,
                 progress,
-            }
-            .descend(&mut solution, limits.max_iterations)?;
+            };
+            descent.descend(&mut solution, limits.max_iterations)?;
             normalise(&mut solution.unmixing);
+            round += 1;
+
+            let moved = solution.iterations - before > SHORT_DESCENT;
             // The first densities were those of outputs still blurred by one another.
-            let blurred = round == 1 && !white.has_more();
-            let unchanged = solution.iterations - before <= SHORT_DESCENT && !blurred;
-            if unchanged
-                || stage > 0
-                || round == MAX_ROUNDS
-                || solution.iterations >= limits.max_iterations
-            {
+            let blurred = cost.coarse || round == 1 && !white.has_more();
+            let spent = round == MAX_ROUNDS || solution.iterations >= limits.max_iterations;
+            if stage > 0 || spent || !(moved || blurred) {
                 break;
             }
-            escape(white, &mut solution.unmixing);
+            if moved && round <= ESCAPES {
+                escape(white, &mut solution.unmixing);
+            }
         }
     }
     Ok(solution)

@@ -10,55 +10,73 @@ use crate::recording::Stored;
 const FEWEST_EVENTS: usize = 5;
 /// Or the frames of one long event that do.
 const FEWEST_FRAMES: usize = 50;
-/// A direction with this much less variance than the channels is not otherwise in use.
-const UNUSED: f64 = 3e-5;
+/// Events vouch for the largest only if they are at least this share of its size.
+const COMPARABLE: f64 = 0.1;
+/// Along a direction with this little of the channels' variance, two events are enough.
+const UNUSED: f64 = 1e-3;
+/// Standard deviations within which a channel is behaving as usual.
+const ORDINARY: f64 = 5.0;
 
-/// Those of the `far` frames that belong to no source, in time order.
+/// Those of the `far` frames that are huge and belong to no source, in time order.
 pub fn among(far: Vec<FarFrame>, pilot: &Pilot) -> Vec<FarFrame> {
-    let whitened = |frame: FarFrame| (&pilot.whitening * (&frame.values - &pilot.mean), frame);
-    let mut rest: Vec<(DVector<f64>, FarFrame)> = far.into_iter().map(whitened).collect();
+    let mut rest = far;
     let mut glitches = Vec::new();
     // The largest frame left shows its direction best. There are no more sources than channels,
     // so the search need not go on through a long burst of rubbish.
     for _ in 0..2 * pilot.mean.len() + 64 {
         let largest = rest
             .iter()
-            .max_by(|a, b| a.0.norm_squared().total_cmp(&b.0.norm_squared()));
-        let Some((white, frame)) = largest else { break };
-        let (direction, spread) = (
-            white.normalize(),
-            (&frame.values - &pilot.mean).component_div(&pilot.deviations()),
-        );
-        let unused = spread.norm_squared() < UNUSED * white.norm_squared();
-        let one_channel = spread.amax().powi(2) > 0.95 * spread.norm_squared();
-
-        let aligned = |(white, _): &mut (DVector<f64>, FarFrame)| {
-            let across = (white.norm_squared() - white.dot(&direction).powi(2))
-                .max(0.0)
-                .sqrt();
-            across < 2.0 * f64::from(pilot.radius) + 0.02 * white.norm()
+            .max_by(|a, b| a.white.norm_squared().total_cmp(&b.white.norm_squared()));
+        let Some(largest) = largest
+            .filter(|frame| pilot.is_huge(frame))
+            .map(|frame| frame.white.clone())
+        else {
+            break;
         };
-        let group: Vec<FarFrame> = rest
-            .extract_if(.., aligned)
-            .map(|(_, frame)| frame)
-            .collect();
-        let events = 1 + group
-            .windows(2)
-            .filter(|pair| pair[1].position != pair[0].position + 1)
-            .count();
-        // A dropout or a fill value is the same every time, with nothing else riding on it.
-        let fill = group
-            .windows(2)
-            .all(|pair| pair[0].values == pair[1].values);
-        let repeats = events >= FEWEST_EVENTS || group.len() >= FEWEST_FRAMES;
-        let source = !fill && (unused || repeats && !one_channel);
-        if !source {
+        let direction = largest.normalize();
+        let aligned = |frame: &mut FarFrame| {
+            let across = &frame.white - frame.white.dot(&direction) * &direction;
+            across.norm() < 2.0 * f64::from(pilot.radius) + 1e-5 * frame.white.norm()
+        };
+        let group: Vec<FarFrame> = rest.extract_if(.., aligned).collect();
+        if !is_source(&group, &largest, pilot) {
             glitches.extend(group);
         }
     }
-    glitches.extend(rest.into_iter().map(|(_, frame)| frame));
+    glitches.append(&mut rest);
+    glitches.retain(|frame| pilot.is_huge(frame));
     glitches.sort_by_key(|frame| (frame.block, frame.index));
     glitches
+}
+
+/// Whether frames that line up with the `largest` of them are the events of a source.
+fn is_source(group: &[FarFrame], largest: &DVector<f64>, pilot: &Pilot) -> bool {
+    let comparable = |frame: &&FarFrame| frame.white.norm() > COMPARABLE * largest.norm();
+    let frames: Vec<&FarFrame> = group.iter().filter(comparable).collect();
+    // A dropout or a fill value is the same every time, with nothing else riding on it.
+    if frames.windows(2).all(|pair| pair[0].white == pair[1].white) {
+        return false;
+    }
+    let events = 1 + frames
+        .windows(2)
+        .filter(|pair| pair[1].position != pair[0].position + 1)
+        .count();
+    let repeats = events >= FEWEST_EVENTS || frames.len() >= FEWEST_FRAMES;
+
+    // Summed, the events stand out more clearly in each channel that they reach.
+    let sum: DVector<f64> = frames
+        .iter()
+        .map(|frame| &frame.white * frame.white.dot(largest).signum())
+        .sum();
+    let white = sum / (frames.len() as f64).sqrt();
+    let spread = pilot.standardised(&white);
+    let usual_variance = spread.norm_squared() / white.norm_squared();
+    if spread.iter().filter(|z| z.abs() > ORDINARY).count() == 1 {
+        // An electrode pops on top of the signal that it shares with the others.
+        repeats && usual_variance > 0.9
+    } else {
+        repeats || events > 1 && usual_variance < UNUSED
+    }
 }
 
 /// Drops `glitches` from the signals in which they were found.

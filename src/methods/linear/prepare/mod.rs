@@ -17,6 +17,8 @@ use crate::methods::{FitError, Problem, flat_note, list};
 use crate::recording::filter::HighPass;
 use crate::recording::{Finding, ReadError, Signals, Stored};
 
+/// Memory grows with the square of the channels, and time with the cube.
+const MAX_CHANNELS: usize = 1024;
 /// Rounds of glitch removal: each can uncover smaller ones.
 const GLITCH_ROUNDS: usize = 3;
 /// With fewer frames than this for each channel, not even the covariance can be estimated.
@@ -64,10 +66,10 @@ impl<'a> Screened<'a> {
             let survey = Survey::new(signals, window)?;
             let pilot = Pilot::new(&survey)?;
             let (mut moments, far) = pilot.measure(signals)?;
-            let any_far = !far.is_empty();
+            let any_huge = far.iter().any(|frame| pilot.is_huge(frame));
             let found = glitches::among(far, &pilot);
             if found.is_empty() || round == GLITCH_ROUNDS {
-                if any_far {
+                if any_huge {
                     moments = moments.refined(signals)?;
                 }
                 return Ok(Self {
@@ -200,6 +202,10 @@ fn check_size(problem: &Problem) -> Result<(), FitError> {
             "it has one channel, and separating needs at least two; give a multichannel recording, or several mono files"
                 .to_owned(),
         ))
+    } else if channels > MAX_CHANNELS {
+        Err(FitError::Unsuitable(format!(
+            "it has {channels} channels, and a fit takes at most {MAX_CHANNELS}; pick some with --channels"
+        )))
     } else if frames < needed {
         Err(FitError::Unsuitable(format!(
             "too few samples: it has {frames}, and {channels} channels need at least {needed}; record for longer, or pick fewer --channels"

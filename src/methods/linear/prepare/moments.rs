@@ -12,9 +12,11 @@ use crate::engine::rows::Tile;
 use crate::engine::sums::{self, Sum, centre};
 use crate::recording::{Block, Projection, ReadError, Signals, Stored, cpu};
 
-/// Frames beyond this many times the 99th percentile of distance are far out. Blinks and speech
-/// stay under 2; spikes that spoil a fit pass 11.
-const FAR: f32 = 8.0;
+/// Frames beyond this many times the 99th percentile of distance are looked into. Blinks and speech
+/// stay under 2.
+const FAR: f32 = 2.5;
+/// Frames beyond this many are large enough to spoil a fit.
+const HUGE: f32 = 5.0;
 /// What is added to a pilot's correlation matrix, to stay positive despite `f32` sums.
 const RIDGE: f64 = 1e-5;
 /// Frames that are enough for a 99th percentile.
@@ -33,7 +35,8 @@ pub struct FarFrame {
     pub index: usize,
     /// Its place in the recording.
     pub position: u64,
-    pub values: DVector<f64>,
+    /// Its values, as the pilot whitens them.
+    pub white: DVector<f64>,
 }
 
 /// A rough whitening, and the size of an ordinary frame under it.
@@ -78,7 +81,7 @@ impl Pilot {
         for block in &mut ordinary.blocks {
             let mut keep = vec![true; block.frames()];
             for (channel, row) in block.rows().enumerate() {
-                let (median, limit) = (scaled.mean[channel] as f32, FAR * reaches[channel] as f32);
+                let (median, limit) = (scaled.mean[channel] as f32, HUGE * reaches[channel] as f32);
                 keep.iter_mut()
                     .zip(row)
                     .for_each(|(keep, x)| *keep &= (x - median).abs() <= limit);
@@ -133,12 +136,14 @@ impl Pilot {
         }
     }
 
-    /// Each channel's standard deviation in ordinary frames.
-    pub fn deviations(&self) -> DVector<f64> {
-        DVector::from_iterator(
-            self.mean.len(),
-            self.colouring.row_iter().map(|row| row.norm()),
-        )
+    pub fn is_huge(&self, frame: &FarFrame) -> bool {
+        frame.white.norm() > f64::from(HUGE * self.radius)
+    }
+
+    /// A whitened frame in each channel's usual standard deviations.
+    pub fn standardised(&self, white: &DVector<f64>) -> DVector<f64> {
+        (&self.colouring * white)
+            .map_with_location(|channel, _, value| value / self.colouring.row(channel).norm())
     }
 
     /// The moments of all frames, and those frames that are far out.
@@ -157,7 +162,8 @@ impl Pilot {
                 block: index,
                 index: frame,
                 position: block.start + frame as u64,
-                values: DVector::from_iterator(count, block.rows().map(|row| row[frame].into())),
+                white: &self.whitening
+                    * DVector::from_fn(count, |c, _| f64::from(block.row(c)[frame]) - self.mean[c]),
             }));
         })?;
         let (totals, far): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
