@@ -12,6 +12,10 @@ use serde::Serialize;
 /// The width given to a point mass, in standard deviations.
 pub const POINT_MASS_WIDTH: f64 = 1e-3;
 
+/// Values are equal if their gap is this share of an ordinary one: a computed periodic signal
+/// repeats its values only to the last digit or so.
+const NEARLY_EQUAL: f64 = 0.01;
+
 /// A point mass holds this share of the samples or more,
 const LEAST_SHARE: f64 = 0.005;
 /// and this many times as many as the values next to it, give or take chance.
@@ -41,8 +45,10 @@ pub struct Ties {
 /// standard deviation. The draws are seeded, so the result is repeatable.
 pub fn spread(samples: &mut [f64], sigma: f64) -> Ties {
     let total = samples.len() as f64;
-    let runs = samples.chunk_by(|a, b| a == b);
-    let levels: Vec<(f64, usize)> = runs.map(|run| (run[0], run.len())).collect();
+    let quartile = |n: usize| samples[n * samples.len() / 4];
+    let noise = NEARLY_EQUAL * (quartile(3) - quartile(1)) / total;
+    let runs = samples.chunk_by(|a, b| b - a <= noise);
+    let levels: Vec<(f64, usize)> = runs.map(|run| (run[run.len() / 2], run.len())).collect();
     let common = |&(_, count): &(f64, usize)| count > CHANCE && count as f64 >= COMMON * total;
     let digital = levels.len() <= MOST_LEVELS && levels.iter().all(common);
 

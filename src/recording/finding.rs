@@ -22,6 +22,9 @@ pub struct Finding {
     /// The sources concerned, counted from 1.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<usize>,
+    /// The frames concerned, in order and counted from 0.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub frames: Vec<u64>,
     /// The number that the finding is about, if later steps need it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value: Option<f64>,
@@ -34,6 +37,7 @@ impl Finding {
             code: code.to_owned(),
             message: message.into(),
             sources: Vec::new(),
+            frames: Vec::new(),
             value: None,
         }
     }

@@ -141,6 +141,19 @@ fn silence_is_reported_and_a_constant_channel_has_no_entropy() {
 }
 
 #[test]
+fn a_tone_that_repeats_its_values_has_the_entropy_of_a_sine() {
+    let folder = Folder::new();
+    let tone = (0..20_000).map(|n| (std::f64::consts::TAU * f64::from(n) / 200.0).sin());
+    folder.write_csv("in.csv", &vec![tone.collect()]);
+    let json = folder.json("entropy in.csv");
+    assert_near(
+        &json["channels"][0]["entropy"],
+        std::f64::consts::FRAC_PI_2.ln(),
+        0.05,
+    );
+}
+
+#[test]
 fn a_recording_too_long_for_memory_is_sampled() {
     let folder = Folder::new();
     folder.write_csv("in.csv", &vec![gaussian(4, 50_000)]);

@@ -41,7 +41,7 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> Vec<&'a str> {
 }
 
 #[test]
-fn the_page_gives_the_known_weights_and_negentropies() {
+fn the_page_gives_the_known_weights_and_negentropies_despite_a_glitch() {
     let folder = Folder::new();
     let sources = easy_sources(&mut rng(2), 2, 20_000);
     let blend = |a: f64, b: f64| {
@@ -51,7 +51,9 @@ fn the_page_gives_the_known_weights_and_negentropies() {
             .map(|(x, y)| a * x + b * y)
             .collect()
     };
-    folder.write_csv("in.csv", &vec![blend(0.96, 0.28), blend(-800.0, 600.0)]);
+    let mut rows: Rows = vec![blend(0.96, 0.28), blend(-800.0, 600.0)];
+    rows[0][5000] = 1e4;
+    folder.write_csv("in.csv", &rows);
     folder.run("fit in.csv -o model.json --report page.html");
     let html = page(&folder, "page.html");
     for (start, end, expected) in [

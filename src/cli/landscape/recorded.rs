@@ -10,8 +10,7 @@ use crate::cli::input::read_model;
 use crate::entropy::landscape::{SampledPair, Smoothing};
 use crate::formats::pipeline::load;
 use crate::model::Model;
-use crate::model::apply::each_block;
-use crate::recording::filter::HighPass;
+use crate::model::apply::{AsFitted, each_block};
 use crate::recording::{Block, Finding, Signals};
 
 /// The pair that `args` name, and what each is called. `sources` is the list of a model's.
@@ -51,18 +50,19 @@ pub fn pair(
         .for_each(|finding| console.tell(finding));
     let signals: &dyn Signals = &loaded;
     let mut pair = rows.map(|_| Vec::with_capacity(signals.frames()));
-    let cutoff = model.as_ref().and_then(Model::highpass);
-    if cutoff.is_some() {
+    if model.as_ref().and_then(Model::highpass).is_some() {
         console.tell(&Finding::note(
             "highpass",
             "the sources are high-passed, as they were for the fit",
         ));
     }
-    let mut filter = cutoff.map(HighPass::new);
+    let mut as_fitted = model.as_ref().map(AsFitted::new);
     let keep = |block: &Block| {
         let mut two = Block::from_rows(&rows.map(|row| block.row(row)));
         two.start = block.start;
-        filter.iter_mut().for_each(|filter| filter.apply(&mut two));
+        if let Some(as_fitted) = &mut as_fitted {
+            as_fitted.apply(&mut two);
+        }
         pair.iter_mut()
             .zip(two.rows())
             .for_each(|(signal, row)| signal.extend_from_slice(row));

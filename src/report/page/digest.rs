@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use crate::entropy::range;
-use crate::recording::filter::HighPass;
+use crate::model::Model;
+use crate::model::apply::AsFitted;
 use crate::recording::stft::{Complex32, Stft, Workspace};
 use crate::recording::{Block, ReadError, Signals};
 
@@ -26,8 +27,6 @@ pub struct Plan {
     pub sample_rate: Option<f64>,
     /// The position of each block, and its frame in the recording.
     starts: Vec<(usize, u64)>,
-    /// In cycles a sample.
-    highpass: Option<f64>,
     pub stft: Stft,
     segments: Vec<Range<usize>>,
     scattered: Vec<Range<usize>>,
@@ -35,11 +34,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(
-        signals: &dyn Signals,
-        sample_rate: Option<f64>,
-        highpass: Option<f64>,
-    ) -> Result<Self, ReadError> {
+    pub fn new(signals: &dyn Signals, sample_rate: Option<f64>) -> Result<Self, ReadError> {
         let (mut starts, mut frames) = (Vec::new(), 0);
         signals.in_order(|block| {
             starts.push((frames, block.start));
@@ -66,7 +61,6 @@ impl Plan {
             frames,
             sample_rate,
             starts,
-            highpass,
             segments: (0..count).map(segment).collect(),
             scattered: (0..picks).map(pick).collect(),
             clip: (frames - clip) / 2..(frames - clip) / 2 + clip,
@@ -168,8 +162,9 @@ impl Row {
     }
 }
 
-/// The rows of the blocks that `feed` hands in order to its argument, high-passed as the fit was.
+/// The rows of the blocks that `feed` hands in order to its argument, as the fit saw them.
 pub fn digest(
+    model: &Model,
     plan: &Plan,
     rows: usize,
     feed: impl FnOnce(&mut dyn FnMut(&Block)) -> Result<(), ReadError>,
@@ -184,14 +179,11 @@ pub fn digest(
         segments: Vec::new(),
     };
     let (mut rows, mut position) = (vec![empty; rows], 0);
-    let (mut filter, mut copy) = (plan.highpass.map(HighPass::new), Block::default());
-    feed(&mut |block: &Block| {
-        if let Some(filter) = &mut filter {
-            copy.clone_from(block);
-            copy.start = plan.frame(position);
-            filter.apply(&mut copy);
-        }
-        let block = if filter.is_some() { &copy } else { block };
+    let (mut as_fitted, mut block) = (AsFitted::new(model), Block::default());
+    feed(&mut |next: &Block| {
+        block.clone_from(next);
+        block.start = plan.frame(position);
+        as_fitted.apply(&mut block);
         let end = position + block.frames();
         let gather = |ranges: &[Range<usize>], values: &[f32], kept: &mut Vec<f32>| {
             let first = ranges.partition_point(|range| range.end <= position);

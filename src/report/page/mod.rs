@@ -140,15 +140,19 @@ pub fn page(subject: Subject) -> Result<String, ReadError> {
         cleaning,
     } = subject;
     let (separation, count) = (model.kind.separation(), model.sources.len());
-    let plan = Plan::new(signals, model.sample_rate, model.highpass())?;
+    let plan = Plan::new(signals, model.sample_rate)?;
     let (origin, operator) = (separation.origin(), separation.operator());
     let through = |operator, rows| {
-        digest(&plan, rows, |visit| {
+        digest(model, &plan, rows, |visit| {
             each_block(signals, origin, operator, visit)
         })
     };
     let (channels, sources) = rayon::join(
-        || digest(&plan, signals.channels(), |visit| signals.in_order(visit)),
+        || {
+            digest(model, &plan, signals.channels(), |visit| {
+                signals.in_order(visit)
+            })
+        },
         || through(operator, count),
     );
     let removed = cleaning

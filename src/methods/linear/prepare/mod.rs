@@ -257,7 +257,10 @@ fn glitch_note(positions: &mut [u64]) -> Option<Finding> {
             list(&*positions)
         ),
     };
-    Some(Finding::note("glitches", message + " (counting from 0)"))
+    Some(Finding {
+        frames: positions.to_vec(),
+        ..Finding::note("glitches", message + " (counting from 0)")
+    })
 }
 
 fn rank_notes(names: &[String], flat: &[bool], rank: usize) -> Result<Vec<Finding>, FitError> {
