@@ -14,9 +14,8 @@ pub struct Survey {
     pub ranges: Vec<(f32, f32)>,
     /// Each channel's mean over consecutive windows, a row a window.
     pub slow: Vec<Vec<f64>>,
-    /// One frame from each `step`, or all frames if that is 1.
+    /// Frames from all parts of the recording, or every frame of a short one.
     pub subset: Stored,
-    pub step: usize,
 }
 
 /// The sums of each channel over one window.
@@ -87,7 +86,6 @@ impl Survey {
                 origin: signals.origin().to_vec(),
                 blocks: whole.subset,
             },
-            step,
         })
     }
 
