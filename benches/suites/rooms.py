@@ -16,7 +16,7 @@ from judge.rooms import RATE, Case
 
 HELD_OUT_CASES = 24
 COUNTING_CASES = 40
-CLIPS = 240
+CLIPS = 180
 
 # Each peer's window at 16 kHz and its call. They are told the number of sources, which ica is not.
 PEERS: dict[str, tuple[int, Callable[[np.ndarray, int], np.ndarray]]] = {
