@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::excerpt::{Excerpt, block};
 use super::scoring::{Assessment, Fitted, Likelihood, Limits, maximise};
+use super::sparse::{Stretches, distortion};
 use super::straightening::{Readings, finished, undistorted};
 use super::{Count, FitError, Outcome, Problem, linear};
 use crate::entropy::grid::{Grid, Histogram};
@@ -29,6 +30,9 @@ const TRIAL: Limits = Limits {
 const BANDWIDTH: f64 = 0.32;
 /// The mutual information that curves must remove, in nats a frame and channel.
 const LEAST_GAIN: f64 = 0.004;
+/// In frames of this length, speech has well under this spectral fullness, and white sources more.
+const WINDOW: usize = 1024;
+const GAPPY: f64 = 0.7;
 
 /// Separates with curves if they help, and otherwise as `options` would alone.
 pub fn fit(problem: &Problem, options: &linear::Options) -> Result<Outcome, FitError> {
@@ -47,6 +51,25 @@ pub fn fit(problem: &Problem, options: &linear::Options) -> Result<Outcome, FitE
         let matrix = linear::unmix(&straight, channels, options.seed)?.unmixing.0;
         Ok(Unmixing { curves, matrix })
     };
+
+    // Voices that pause together are not independent, and false curves can make them more so.
+    // Where the spectrum has gaps, it is the surer witness of distortion.
+    let stretches = Stretches::take(problem.signals, &excerpt, WINDOW)?;
+    if stretches.spectral_fullness() < GAPPY {
+        let Some(curves) = distortion::learn(&stretches.samples, limits) else {
+            return without_curves(problem, options);
+        };
+        if problem.audio {
+            let fitted = Fitted {
+                model: start(curves)?,
+                loss: 0.0,
+                iterations: 0,
+                converged: true,
+            };
+            return outcome(problem, &excerpt, &readings, &fitted);
+        }
+    }
+
     let contrast = |model: &Unmixing| Contrast::new(&readings, model);
     let loss = |model: &Unmixing| contrast(model).assess(model).loss;
     let descend = |model: Unmixing, limits| maximise(&contrast(&model), model, limits);
@@ -69,6 +92,10 @@ pub fn fit(problem: &Problem, options: &linear::Options) -> Result<Outcome, FitE
     if readings.justify(plain_loss - loss(&fitted.model), LEAST_GAIN) {
         return outcome(problem, &excerpt, &readings, &fitted);
     }
+    without_curves(problem, options)
+}
+
+fn without_curves(problem: &Problem, options: &linear::Options) -> Result<Outcome, FitError> {
     let mut outcome = linear::fit(problem, options)?;
     outcome.findings.push(undistorted());
     Ok(outcome)

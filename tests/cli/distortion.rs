@@ -53,3 +53,23 @@ fn options_that_do_not_go_with_it_are_refused() {
         &["not noisy"],
     );
 }
+
+#[test]
+#[ignore = "needs ICA_DATA"]
+fn real_voices_are_unharmed_if_clean_and_restored_if_saturated() {
+    let voice = |name| read_wav(&real(&format!("speech/libri_{name}.wav")))[0][..128_000].to_vec();
+    let (folder, voices) = (
+        Folder::new(),
+        vec![voice("1688-142285-0001"), voice("3080-5032-0002")],
+    );
+    let clean = mix(&mut rng(4), &voices, 2);
+    let drive = 2.0 / peak(&clean.concat());
+    for (channels, decibels) in [
+        (changed(&clean, |_, x| (drive * x).tanh()), 25.0),
+        (clean, 45.0),
+    ] {
+        folder.write_wav("in.wav", &channels, 16_000);
+        folder.run("separate in.wav --post-nonlinear -o out.wav --force");
+        assert_separated(&folder.read_wav("out.wav"), &voices, decibels);
+    }
+}

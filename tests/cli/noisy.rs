@@ -63,3 +63,12 @@ fn more_sources_than_can_be_identified_get_a_message() {
     folder.write_csv("none.csv", &easy_sources(&mut rng(3), 5, 2000));
     folder.fails("fit none.csv --method noisy", 1, &["nothing in common"]);
 }
+
+#[test]
+fn cleaning_every_source_out_leaves_the_noise() {
+    let folder = Folder::new();
+    folder.write_csv("in.csv", &recording(2, 8).0);
+    folder.run("clean in.csv --method noisy --remove 1,2 -o rest.csv");
+    let (_, rest) = &folder.read_csv("rest.csv")[4];
+    assert!((covariance(rest, rest).sqrt() / level(4) - 1.0).abs() < 0.15);
+}

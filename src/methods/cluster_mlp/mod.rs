@@ -18,6 +18,7 @@ use super::{Count, FitError, Outcome, Problem, sparse};
 use crate::model::least_l1::LeastL1;
 use crate::model::sparse::Sparse;
 use crate::model::{Curve, Kind};
+use crate::recording::Finding;
 
 /// Frames that are clustered. Bounding them bounds the cost, which is cubic.
 const MOST_POINTS: usize = 1000;
@@ -48,7 +49,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
         post_nonlinear: true,
         limits: Limits::default(),
     };
-    let (measured, findings) = sparse::identify(problem, &measuring, &cloud)?;
+    let (measured, mut findings) = sparse::identify(problem, &measuring, &cloud)?;
     let count = measured.model.levels.len();
 
     let loud = cloud.loud_frames();
@@ -58,13 +59,15 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
         let (labels, lines) = pair(&points, &spectral::cluster(&points, &scales, 2 * count))?;
         Some((points, labels, lines))
     };
-    let (points, labels, lines) = KEPT_SHARES.into_iter().find_map(attempt).ok_or_else(|| {
-        FitError::Unsuitable(
-            "the frames do not fall into two opposite clusters for each source; use --method \
-             sparse --post-nonlinear, which needs no clusters"
-                .to_owned(),
-        )
-    })?;
+    let clustered = KEPT_SHARES.into_iter().find_map(attempt);
+    let (points, labels, lines) = clustered.unwrap_or_else(|| {
+        let message = "spectral clustering did not find two opposite clusters for each source, so \
+                       frames went to the nearest curve of the likelihood model";
+        findings.push(Finding::note("clusters", message));
+        let points = prune(&loud, &measured.model, KEPT_SHARES[0]);
+        let (labels, lines) = nearest_curves(&points, &measured.model);
+        (points, labels, lines)
+    });
 
     let range = points.amax();
     let clusters = Clusters {
@@ -130,6 +133,15 @@ fn prune(loud: &DMatrix<f64>, model: &Sparse, kept_share: f64) -> DMatrix<f64> {
     );
     let kept: Vec<usize> = (0..scales.len()).filter(|&p| scales[p] <= widest).collect();
     points.select_columns(&kept)
+}
+
+/// The source of `model` that each point lies nearest to, and the direction of each source.
+fn nearest_curves(points: &DMatrix<f64>, model: &Sparse) -> (Vec<usize>, DMatrix<f64>) {
+    let lines = sparse::unit_columns(model.mixing.0.clone());
+    let straight = points.map_with_location(|channel, _, x| model.sensors[channel].site(x).value);
+    let along = lines.tr_mul(&straight);
+    let labels = along.column_iter().map(|along| along.iamax()).collect();
+    (labels, lines)
 }
 
 /// Joins the half-lines that leave the origin in opposite directions. Returns the line of each

@@ -34,12 +34,15 @@ impl<'a> Paths<'a> {
         if let Kind::Linear(linear) = &model.kind {
             return Ok(Self::Matrix(&linear.mixing));
         }
+        if let Kind::Noisy(noisy) = &model.kind {
+            return Ok(Self::Matrix(&noisy.mixing));
+        }
         if let Kind::Room(room) = &model.kind {
             return Ok(Self::Room(room));
         }
         Err(FitError::Unsuitable(format!(
             "the sources of this {} model cannot be subtracted from the channels. Clean with a \
-             linear or room model, or write the sources with `ica separate`",
+             linear, noisy or room model, or write the sources with `ica separate`",
             model.method
         )))
     }

@@ -4,7 +4,7 @@
 //! short-time spectrum and has its lines found there; other signals, in their samples.
 
 pub mod cloud;
-mod distortion;
+pub mod distortion;
 mod likelihood;
 mod lines;
 mod search;
@@ -16,7 +16,7 @@ use self::cloud::Cloud;
 pub use self::lines::{levels, unit_columns};
 use self::search::Search;
 pub use self::search::activity;
-use self::spectrum::Stretches;
+pub use self::spectrum::Stretches;
 use super::excerpt::Excerpt;
 use super::scoring::{Fitted, Limits};
 use super::straightening::undistorted;
@@ -46,7 +46,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     if let (true, Some(rate)) = (problem.audio, problem.sample_rate) {
         let window = spectrum::window(rate);
         let stretches = Stretches::take(problem.signals, &excerpt, window)?;
-        if stretches.sparser_in_spectrum() {
+        if stretches.spectral_fullness() < 1.0 {
             return fit_spectrum(problem, options, &excerpt, stretches);
         }
     }

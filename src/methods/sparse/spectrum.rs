@@ -17,7 +17,7 @@ const MOST_BLOCKS: usize = 48;
 const LEAST_WIDTH: f64 = 0.003;
 const WINDOW_SECONDS: f64 = 0.096;
 /// A cell with less impurity than this counts for no more.
-const PURE: f64 = 3e-3;
+const PURE: f64 = 1e-3;
 /// A source that is known to be there need gain only this, in nats a cell.
 const FAINT_GAIN: f64 = 0.005;
 /// Cells whose directions are clustered.
@@ -72,9 +72,9 @@ impl Stretches {
         Self::new(self.samples, self.window)
     }
 
-    /// Whether the spectrum is sparser than the samples, as it is for all sounds but clicks.
-    pub fn sparser_in_spectrum(&self) -> bool {
-        // Mean magnitude, which the transform leaves as it is for white noise.
+    /// The mean magnitude of the spectrum over that of the samples. It is 1 for Gaussian white
+    /// noise, less for all sounds but clicks, and more for those.
+    pub fn spectral_fullness(&self) -> f64 {
         let mean = |sum: f64, count: usize| sum / count as f64;
         let (channels, frames) = (self.spectra.channels(), self.spectra.frames());
         let spectra = (0..channels * frames).map(|i| self.spectra.spectrum(i / frames, i % frames));
@@ -83,16 +83,30 @@ impl Stretches {
             .map(|x| f64::from(x.re.abs() + x.im.abs()) / 2f64.sqrt());
         let of_samples = self.samples.rows().flatten().map(|x| f64::from(x.abs()));
         mean(of_cells.sum(), frames * self.spectra.bins())
-            < mean(of_samples.sum(), self.samples.frames())
+            / mean(of_samples.sum(), self.samples.frames())
     }
 
     /// The lines that cells gather around, if there are cells enough.
     pub fn lines(&self, asked: Count) -> Option<Lines> {
+        let find = |points, least_gain: f64| lines::find(&points, LEAST_WIDTH, least_gain, |_| 1);
+        let clear = find(self.directions(f64::sqrt)?, lines::CLEAR_GAIN);
+        match asked {
+            Count::Exactly(count) if count > clear.peaks => {
+                // Loud cells are surer, but a quiet source needs its share.
+                let faint = find(self.directions(|power| power.sqrt().sqrt())?, FAINT_GAIN);
+                let peaks = faint.peaks.min(count);
+                Some(Lines { peaks, ..faint })
+            }
+            _ => Some(clear),
+        }
+    }
+
+    /// The directions of cells drawn by their purity, and by `emphasis` of their power.
+    fn directions(&self, emphasis: fn(f64) -> f64) -> Option<DMatrix<f64>> {
         let size = self.spectra.channels();
         let channels: Vec<usize> = (0..size).collect();
         let frames = REACH..self.spectra.frames().saturating_sub(REACH);
         let mut weights = Vec::new();
-
         for frame in frames.clone() {
             let entries = local_covariances(&self.spectra, &channels, frame);
             weights.extend((0..self.spectra.bins()).map(|bin| {
@@ -104,8 +118,7 @@ impl Stretches {
                 let square: f64 = entries.iter().map(|entry| entry[bin].powi(2)).sum();
                 // Zero where one source sounds alone, for its covariance has rank one.
                 let impurity = 1.0 - square / (power * power + f64::MIN_POSITIVE);
-                // Loud cells are surer, but the root leaves a quiet source its share.
-                power.sqrt().sqrt() / (impurity + PURE)
+                emphasis(power) / (impurity + PURE)
             }));
         }
         // Cells are drawn in proportion to their weights.
@@ -123,19 +136,7 @@ impl Stretches {
                 }
             }
         }
-        let points = (points.len() >= POINTS / 20).then(|| DMatrix::from_columns(&points))?;
-        let find = |least_gain: f64| lines::find(&points, LEAST_WIDTH, least_gain, |_| 1);
-        let clear = find(lines::CLEAR_GAIN);
-        match asked {
-            Count::Exactly(count) if count > clear.peaks => {
-                let faint = find(FAINT_GAIN);
-                Some(Lines {
-                    peaks: faint.peaks.min(count),
-                    ..faint
-                })
-            }
-            _ => Some(clear),
-        }
+        (points.len() >= POINTS / 20).then(|| DMatrix::from_columns(&points))
     }
 
     /// The real parts of some cells from all over, a column a cell, at the level of the samples.
