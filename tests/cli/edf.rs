@@ -9,7 +9,7 @@ const RATE: usize = 100;
 
 /// An EDF+ or BDF+ file with samples of `width` bytes, and its sources. After two mixed signals
 /// it has a slow one, a status word and annotations.
-fn recording(width: usize) -> (Vec<u8>, Rows) {
+pub fn recording(width: usize) -> (Vec<u8>, Rows) {
     let mut rng = rng(4);
     let sources = easy_sources(&mut rng, 2, RECORDS * RATE);
     let mixed = mix(&mut rng, &sources, 2);

@@ -3,10 +3,13 @@
 //! Tests marked `#[ignore]` need the real recordings in `$ICA_DATA`; `.ci/run` turns them on.
 
 mod batches;
+mod clean;
+mod clean_files;
 mod distortion;
 mod edf;
 mod entropy;
 mod export;
+mod guides;
 mod inspect;
 mod landscape;
 mod linear;

@@ -2,7 +2,7 @@
 
 use crate::support::{Folder, assert_separated, column, easy_sources, mix, rng};
 
-fn array(dtype: &str, order: &str, shape: &str, data: impl IntoIterator<Item = u8>) -> Vec<u8> {
+pub fn array(dtype: &str, order: &str, shape: &str, data: impl IntoIterator<Item = u8>) -> Vec<u8> {
     let header = format!("{{'descr': {dtype}, 'fortran_order': {order}, 'shape': ({shape}), }}\n");
     let start = [
         b"\x93NUMPY\x01\x00",

@@ -1,0 +1,271 @@
+//! What `ica clean` takes out, and what it leaves.
+
+use std::f64::consts::TAU;
+
+use serde_json::Value;
+
+use crate::support::{
+    Folder, Rows, correlation, covariance, easy_sources, finding, fixture, mean, mix, read_wav,
+    real, rng,
+};
+
+/// The columns of a CSV file.
+pub fn values(folder: &Folder, name: &str) -> Rows {
+    folder
+        .read_csv(name)
+        .into_iter()
+        .map(|(_, values)| values)
+        .collect()
+}
+
+/// The columns of any recording.
+fn dump(folder: &Folder, name: &str, options: &str) -> Vec<(String, Vec<f64>)> {
+    folder.run(&format!(
+        "clean {name} {options} -n 2 --method fastica --remove none -fo dump.csv"
+    ));
+    folder.read_csv("dump.csv")
+}
+
+/// The eight electrodes of an EEG fixture, or of its cleaned copy.
+fn electrodes(folder: &Folder, name: &str) -> Rows {
+    dump(folder, name, "")
+        .into_iter()
+        .take(8)
+        .map(|(_, values)| values)
+        .collect()
+}
+
+fn eeg() -> Folder {
+    let folder = Folder::new();
+    folder.take(&fixture("eeg.edf"));
+    folder.take(&fixture("eeg_truth.edf"));
+    folder
+}
+
+/// The standard deviation of `a − b` over all rows.
+fn distance(a: &[Vec<f64>], b: &[Vec<f64>]) -> f64 {
+    let variance = |(a, b): (&Vec<f64>, &Vec<f64>)| {
+        covariance(a, a) - 2.0 * covariance(a, b) + covariance(b, b)
+    };
+    a.iter().zip(b).map(variance).sum::<f64>().max(0.0).sqrt()
+}
+
+fn removed(summary: &Value) -> &[Value] {
+    summary["removed"].as_array().unwrap()
+}
+
+#[test]
+fn blinks_go_and_offsets_drift_and_brain_signal_stay() {
+    let folder = eeg();
+    let (before, truth) = (
+        electrodes(&folder, "eeg.edf"),
+        electrodes(&folder, "eeg_truth.edf"),
+    );
+    let error = |options: &str| {
+        let summary = folder.json(&format!("clean eeg.edf {options} -fo out.edf"));
+        assert_eq!(removed(&summary).len(), 1, "{options}");
+        let after = electrodes(&folder, "out.edf");
+        assert!(
+            after
+                .iter()
+                .zip(&truth)
+                .all(|(a, b)| (mean(a) - mean(b)).abs() < 2.0)
+        );
+        distance(&after, &truth) / distance(&before, &truth)
+    };
+    let spared = error("--like fp1");
+    assert!(spared < 0.12, "{spared}");
+    assert!(error("--like Fp1 --whole") > 1.3 * spared);
+    // This lead is outside the fit, at half its rate.
+    assert_eq!(error("--like EOG"), spared);
+}
+
+#[test]
+fn a_channel_without_an_artefact_takes_nothing_out() {
+    let folder = eeg();
+    let summary = folder.json("clean eeg_truth.edf --like Fp1 -o out.edf");
+    assert!(removed(&summary).is_empty() && finding(&summary, "no_source_follows").is_some());
+    assert_eq!(folder.read("out.edf"), folder.read("eeg_truth.edf"));
+    folder.fails(
+        "clean eeg_truth.edf --like Fp1 -fo out.edf --strict",
+        3,
+        &["removed nothing"],
+    );
+}
+
+#[test]
+fn a_saved_model_a_pipe_and_any_thread_count_give_the_same_bytes() {
+    let folder = eeg();
+    let summary = folder.json("clean eeg.edf --like Fp1 -o fitted.edf");
+    let number = &removed(&summary)[0]["source"];
+    folder.run("separate eeg.edf -o out/");
+    let command =
+        format!("cat eeg.edf | ica clean - -m out/eeg_model.json --remove {number} --threads 1");
+    assert_eq!(
+        folder.shell(&command).output().unwrap().stdout,
+        folder.read("fitted.edf")
+    );
+}
+
+#[test]
+fn a_steady_or_slow_source_goes_whole() {
+    let folder = Folder::new();
+    for hertz in [0.05, 7.3, 50.0] {
+        let mut sources = easy_sources(&mut rng(1), 3, 30_000);
+        sources[0] = (0..30_000)
+            .map(|t| 3.0 * (TAU * hertz * f64::from(t) / 250.0).sin())
+            .collect();
+        folder.write_csv("in.csv", &mix(&mut rng(2), &sources, 3));
+        let model = folder.json("fit in.csv --rate 250 -fo model.json");
+        let kurtosis = |source: &Value| source["kurtosis"].as_f64().unwrap();
+        let sine = model["sources"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .position(|s| kurtosis(s) < -1.4);
+        let number = sine.unwrap() + 1;
+        folder.run(&format!(
+            "clean in.csv -m model.json --remove {number} -fo out.csv"
+        ));
+        sources[0].fill(0.0);
+        let error = distance(&values(&folder, "out.csv"), &mix(&mut rng(2), &sources, 3));
+        assert!(error < 0.03, "{hertz} Hz: {error}");
+    }
+}
+
+#[test]
+fn keeping_one_sound_leaves_only_that_in_every_channel() {
+    let (folder, truth) = (Folder::new(), read_wav(&fixture("mix_truth.wav")));
+    folder.take(&fixture("mix.wav"));
+    folder.run("separate mix.wav -o sources.wav");
+    let second = &folder.read_wav("sources.wav")[1];
+    let sound = truth
+        .iter()
+        .find(|sound| correlation(sound, second).abs() > 0.99)
+        .unwrap();
+    folder.run("clean mix.wav --keep 2 -o kept.wav");
+    for channel in folder.read_wav("kept.wav") {
+        assert!(correlation(&channel, sound).abs() > 0.999);
+    }
+    folder.run("clean mix.wav --remove 1,3 -o removed.wav");
+    assert_eq!(folder.read("removed.wav"), folder.read("kept.wav"));
+}
+
+#[test]
+fn a_voice_in_a_room_goes_from_every_microphone() {
+    let (folder, sounds) = (Folder::new(), read_wav(&fixture("mix_truth.wav")));
+    let late =
+        |sound: usize, delay: usize| [&vec![0.0; delay], &sounds[sound][..48_000 - delay]].concat();
+    let images = [[late(0, 0), late(0, 9)], [late(2, 7), late(2, 0)]];
+    let microphone = |m: usize| {
+        images[0][m]
+            .iter()
+            .zip(&images[1][m])
+            .map(|(a, b)| a + b)
+            .collect()
+    };
+    folder.write_wav("room.wav", &vec![microphone(0), microphone(1)], 16_000);
+    let summary = folder.json("clean room.wav -n 2 --method room --remove 1 -o out.wav");
+    assert_eq!(summary["method"], "room");
+    let left = folder.read_wav("out.wav");
+    let is_left = |image: &[Vec<f64>; 2]| {
+        left.iter()
+            .zip(image)
+            .all(|(a, b)| correlation(a, b) > 0.95)
+    };
+    assert!(images.iter().any(is_left));
+}
+
+#[test]
+fn a_glitch_or_a_gap_does_not_spread() {
+    let folder = eeg();
+    let mut rows = electrodes(&folder, "eeg.edf");
+    let clean = |rows: &Rows| {
+        folder.write_csv("in.csv", rows);
+        folder.run("clean in.csv --rate 128 --like a1 -fo out.csv");
+        values(&folder, "out.csv")
+    };
+    let expected = clean(&rows);
+    (rows[0][1300], rows[3][4000]) = (90_000.0, f64::NAN);
+    let mut found = clean(&rows);
+    assert!(found[0][1300] > 89_000.0 && found[3][4000].is_nan());
+    (found[0][1300], found[3][4000]) = (expected[0][1300], expected[3][4000]);
+    assert!(distance(&found, &expected) < 1.0);
+}
+
+#[test]
+fn a_batch_writes_each_copy_with_its_model_and_page() {
+    let folder = eeg();
+    folder.write("bad.edf", "words\n");
+    folder.write("second.EDF", folder.read("eeg.edf"));
+    let command = "clean eeg.edf bad.edf second.EDF --like Fp1 -o out/ --report page.html";
+    folder.fails(command, 1, &["1 of 3"]);
+    let names = [
+        "eeg_clean.edf",
+        "eeg_model.json",
+        "second_clean.EDF",
+        "second_model.json",
+    ];
+    assert_eq!(folder.list("out"), names);
+    assert!(String::from_utf8_lossy(&folder.read("eeg_page.html")).contains("Before and after"));
+}
+
+#[test]
+fn what_cannot_be_done_is_refused_before_anything_is_written() {
+    let folder = eeg();
+    folder.run("fit eeg.edf -o model.json");
+    for (options, status, phrase) in [
+        ("", 2, "--remove"),
+        ("--remove 0", 2, "from 1 up"),
+        ("--remove 1 --keep 2", 2, "cannot be used with"),
+        (
+            "--remove 1 -m model.json --seed 3",
+            2,
+            "cannot be used with",
+        ),
+        ("--remove 7-99", 1, "no source 99: the model has 8 sources"),
+        ("--like Cz", 1, "The channels are Fp1, Fp2"),
+    ] {
+        folder.fails(
+            &format!("clean eeg.edf {options} -o out.edf"),
+            status,
+            &[phrase],
+        );
+    }
+    folder.fails("clean eeg.edf --remove 1 -fo eeg.edf", 1, &["is an input"]);
+    assert!(!folder.path("out.edf").exists());
+}
+
+#[test]
+#[ignore = "needs ICA_DATA"]
+fn one_command_takes_the_blinks_out_of_real_recordings() {
+    let folder = Folder::new();
+    for (name, like, label) in [
+        ("eeglab_32ch.edf", "Fpz", "FPz"),
+        ("eegmmidb_S088R10.edf", "Fp1", "Fp1."),
+        ("openbci_v6_blinks.txt", "2", "EXG Channel 0"),
+        ("muse_n170.csv", "TP9", "TP9"),
+    ] {
+        folder.take(&real(&format!("eeg/{name}")));
+        folder.run(&format!("clean {name} --like {like} -o clean_{name}"));
+        // The largest rises and falls within an eighth of a second or so, without the hum.
+        let swing = |name: &str| {
+            let (_, channel) = dump(&folder, name, "")
+                .into_iter()
+                .find(|(name, _)| name == label)
+                .unwrap();
+            let means: Vec<f64> = channel[500..].chunks_exact(20).map(mean).collect();
+            let mut swings: Vec<f64> = means
+                .windows(2)
+                .map(|pair| (pair[1] - pair[0]).abs())
+                .collect();
+            swings.sort_by(|a, b| b.total_cmp(a));
+            (mean(&swings[..6]), mean(&channel))
+        };
+        let (before, after) = (swing(name), swing(&format!("clean_{name}")));
+        assert!(
+            after.0 < 0.45 * before.0 && (after.1 - before.1).abs() < 15.0,
+            "{name}: {before:?} {after:?}"
+        );
+    }
+}
