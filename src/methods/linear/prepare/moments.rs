@@ -69,14 +69,16 @@ impl Pilot {
         }
         let scaled = Self::from_colouring(medians, DMatrix::from_diagonal(&reaches));
 
-        let blocks = &survey.subset.blocks;
         let wanted = PILOT_FRAMES.max(32 * channels);
-        let spread = blocks
-            .iter()
-            .step_by((survey.subset.frames() / wanted).max(1));
+        // Frames come from every block: to a few blocks, the rest of a drifting recording is far out.
+        let stride = (survey.subset.frames() / wanted) | 1;
+        let thin = |block: &Block| {
+            let picks = |row: &[f32]| row.iter().step_by(stride).copied().collect();
+            Block::from_rows(&block.rows().map(picks).collect::<Vec<Vec<f32>>>())
+        };
         let mut ordinary = Stored {
             origin: survey.subset.origin.clone(),
-            blocks: spread.cloned().collect(),
+            blocks: survey.subset.blocks.iter().map(thin).collect(),
         };
         for block in &mut ordinary.blocks {
             let mut keep = vec![true; block.frames()];
