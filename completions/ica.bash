@@ -16,6 +16,9 @@ _ica() {
             ",$1")
                 cmd="ica"
                 ;;
+            ica,clean)
+                cmd="ica__subcmd__clean"
+                ;;
             ica,entropy)
                 cmd="ica__subcmd__entropy"
                 ;;
@@ -44,12 +47,130 @@ _ica() {
 
     case "${cmd}" in
         ica)
-            opts="-q -h -V --quiet --threads --help --version separate fit transform inspect entropy landscape export"
+            opts="-q -h -V --quiet --threads --help --version separate fit transform clean inspect entropy landscape export"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --threads)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        ica__subcmd__clean)
+            opts="-m -f -n -o -q -h --model --remove --like --keep --whole --format --force --report --channels --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --scale --max-iter --tolerance --seed --json --strict --output --bits --quiet --threads --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --model)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -m)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --remove)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --like)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --keep)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "wav raw csv tsv npy edf bdf" -- "${cur}"))
+                    return 0
+                    ;;
+                --report)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --channels)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --decimal)
+                    COMPREPLY=($(compgen -W "point comma" -- "${cur}"))
+                    return 0
+                    ;;
+                --raw)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --method)
+                    COMPREPLY=($(compgen -W "auto entropy fastica infomax jade sobi room noisy sparse cluster-mlp" -- "${cur}"))
+                    return 0
+                    ;;
+                --sources)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -n)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --approach)
+                    COMPREPLY=($(compgen -W "symmetric deflation" -- "${cur}"))
+                    return 0
+                    ;;
+                --nonlinearity)
+                    COMPREPLY=($(compgen -W "tanh exp cube" -- "${cur}"))
+                    return 0
+                    ;;
+                --highpass)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --scale)
+                    COMPREPLY=($(compgen -W "natural unit" -- "${cur}"))
+                    return 0
+                    ;;
+                --max-iter)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --tolerance)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --seed)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -o)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --bits)
+                    COMPREPLY=($(compgen -W "16 24 32" -- "${cur}"))
+                    return 0
+                    ;;
                 --threads)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -166,7 +287,7 @@ _ica() {
             return 0
             ;;
         ica__subcmd__fit)
-            opts="-o -f -n -q -h --output --force --report --channels --rate --transpose --decimal --raw --max-memory --method --sources --approach --nonlinearity --highpass --scale --max-iter --tolerance --seed --json --strict --quiet --threads --help"
+            opts="-o -f -n -q -h --output --force --report --channels --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --scale --max-iter --tolerance --seed --json --strict --quiet --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -205,7 +326,7 @@ _ica() {
                     return 0
                     ;;
                 --method)
-                    COMPREPLY=($(compgen -W "auto entropy fastica infomax jade sobi room" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "auto entropy fastica infomax jade sobi room noisy sparse cluster-mlp" -- "${cur}"))
                     return 0
                     ;;
                 --sources)
@@ -256,12 +377,16 @@ _ica() {
             return 0
             ;;
         ica__subcmd__inspect)
-            opts="-q -h --json --channels --rate --transpose --decimal --raw --max-memory --quiet --threads --help"
+            opts="-f -q -h --json --plot --force --channels --rate --transpose --decimal --raw --max-memory --quiet --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --plot)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --channels)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -380,7 +505,7 @@ _ica() {
             return 0
             ;;
         ica__subcmd__separate)
-            opts="-o -f -n -q -h --output --format --bits --force --report --channels --rate --transpose --decimal --raw --max-memory --method --sources --approach --nonlinearity --highpass --scale --max-iter --tolerance --seed --json --strict --quiet --threads --help"
+            opts="-o -f -n -q -h --output --format --bits --force --report --channels --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --scale --max-iter --tolerance --seed --json --strict --quiet --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -427,7 +552,7 @@ _ica() {
                     return 0
                     ;;
                 --method)
-                    COMPREPLY=($(compgen -W "auto entropy fastica infomax jade sobi room" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "auto entropy fastica infomax jade sobi room noisy sparse cluster-mlp" -- "${cur}"))
                     return 0
                     ;;
                 --sources)

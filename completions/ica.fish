@@ -31,6 +31,7 @@ complete -c ica -n "__fish_ica_needs_command" -s V -l version -d 'Print version'
 complete -c ica -n "__fish_ica_needs_command" -f -a "separate" -d 'Fit a model, and write the sources'
 complete -c ica -n "__fish_ica_needs_command" -f -a "fit" -d 'Fit a model, and write only that'
 complete -c ica -n "__fish_ica_needs_command" -f -a "transform" -d 'Apply a saved model, in constant memory'
+complete -c ica -n "__fish_ica_needs_command" -f -a "clean" -d 'Take sources out of a recording, and keep everything else'
 complete -c ica -n "__fish_ica_needs_command" -f -a "inspect" -d 'Show what a recording or a model holds, and how it will be read'
 complete -c ica -n "__fish_ica_needs_command" -f -a "entropy" -d 'Measure the entropy of each channel, or of a stated density'
 complete -c ica -n "__fish_ica_needs_command" -f -a "landscape" -d 'Scan the entropy of sin θ · first + cos θ · second, and find its minima'
@@ -59,7 +60,10 @@ fastica\t'A fixed contrast, and the fastest'
 infomax\t'Extended Infomax, as in EEGLAB and Picard'
 jade\t'Fourth-order cumulants, up to 64 sources'
 sobi\t'Lagged covariances: parts Gaussian sources whose spectra differ'
-room\t'Microphones in a room: sound with delays and echoes'"
+room\t'Microphones in a room: sound with delays and echoes'
+noisy\t'Noise of its own level on each channel'
+sparse\t'More sources than channels, seldom active together'
+cluster-mlp\t'Sparse sources behind distorting sensors, by clustering and perceptrons'"
 complete -c ica -n "__fish_ica_using_subcommand separate" -s n -l sources -d 'Sources to find: a count, or `auto` to estimate it [default: the rank of the data]' -r
 complete -c ica -n "__fish_ica_using_subcommand separate" -l approach -d 'Find all sources together, or each among what the earlier ones leave' -r -f -a "symmetric\t''
 deflation\t''"
@@ -75,6 +79,7 @@ complete -c ica -n "__fish_ica_using_subcommand separate" -l seed -d 'Picks the 
 complete -c ica -n "__fish_ica_using_subcommand separate" -l threads -d 'Threads to use [default: all cores]' -r
 complete -c ica -n "__fish_ica_using_subcommand separate" -s f -l force -d 'Replace files that exist'
 complete -c ica -n "__fish_ica_using_subcommand separate" -l transpose -d 'Read each row of a table or array as a channel'
+complete -c ica -n "__fish_ica_using_subcommand separate" -l post-nonlinear -d 'Also learn and undo each sensor\'s distortion'
 complete -c ica -n "__fish_ica_using_subcommand separate" -l json -d 'Print the summary as JSON on standard output, one line a recording'
 complete -c ica -n "__fish_ica_using_subcommand separate" -l strict -d 'Exit with status 3 if there is any warning'
 complete -c ica -n "__fish_ica_using_subcommand separate" -s q -l quiet -d 'Print only warnings and errors'
@@ -93,7 +98,10 @@ fastica\t'A fixed contrast, and the fastest'
 infomax\t'Extended Infomax, as in EEGLAB and Picard'
 jade\t'Fourth-order cumulants, up to 64 sources'
 sobi\t'Lagged covariances: parts Gaussian sources whose spectra differ'
-room\t'Microphones in a room: sound with delays and echoes'"
+room\t'Microphones in a room: sound with delays and echoes'
+noisy\t'Noise of its own level on each channel'
+sparse\t'More sources than channels, seldom active together'
+cluster-mlp\t'Sparse sources behind distorting sensors, by clustering and perceptrons'"
 complete -c ica -n "__fish_ica_using_subcommand fit" -s n -l sources -d 'Sources to find: a count, or `auto` to estimate it [default: the rank of the data]' -r
 complete -c ica -n "__fish_ica_using_subcommand fit" -l approach -d 'Find all sources together, or each among what the earlier ones leave' -r -f -a "symmetric\t''
 deflation\t''"
@@ -109,6 +117,7 @@ complete -c ica -n "__fish_ica_using_subcommand fit" -l seed -d 'Picks the rando
 complete -c ica -n "__fish_ica_using_subcommand fit" -l threads -d 'Threads to use [default: all cores]' -r
 complete -c ica -n "__fish_ica_using_subcommand fit" -s f -l force -d 'Replace a file that exists'
 complete -c ica -n "__fish_ica_using_subcommand fit" -l transpose -d 'Read each row of a table or array as a channel'
+complete -c ica -n "__fish_ica_using_subcommand fit" -l post-nonlinear -d 'Also learn and undo each sensor\'s distortion'
 complete -c ica -n "__fish_ica_using_subcommand fit" -l json -d 'Print the summary as JSON on standard output, one line a recording'
 complete -c ica -n "__fish_ica_using_subcommand fit" -l strict -d 'Exit with status 3 if there is any warning'
 complete -c ica -n "__fish_ica_using_subcommand fit" -s q -l quiet -d 'Print only warnings and errors'
@@ -138,6 +147,60 @@ complete -c ica -n "__fish_ica_using_subcommand transform" -l json -d 'Print the
 complete -c ica -n "__fish_ica_using_subcommand transform" -l strict -d 'Exit with status 3 if there is any warning'
 complete -c ica -n "__fish_ica_using_subcommand transform" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ica -n "__fish_ica_using_subcommand transform" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c ica -n "__fish_ica_using_subcommand clean" -s m -l model -d 'A model from `fit` or `separate` [default: fit one]' -r -F
+complete -c ica -n "__fish_ica_using_subcommand clean" -l remove -d 'Sources to take out, numbered as `separate` does: 1,3 or 2-4, or `none`' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -l like -d 'Take out the sources that follow these channels, such as Fp1 or EOG,ECG' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -l keep -d 'Take out all sources but these' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -l format -d 'Format for a folder or standard output [default: the input\'s]' -r -f -a "wav\t''
+raw\t''
+csv\t''
+tsv\t''
+npy\t''
+edf\t''
+bdf\t''"
+complete -c ica -n "__fish_ica_using_subcommand clean" -l report -d 'Also write a page that shows each source' -r -F
+complete -c ica -n "__fish_ica_using_subcommand clean" -l channels -d 'Channels to use, by name, glob, number or range: Fp1,Fp2 or \'EXG*\' or 2-9' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -l rate -d 'Sample rate, where the file has none' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -l decimal -d 'The decimal mark of a table, where its numbers leave a doubt' -r -f -a "point\t''
+comma\t''"
+complete -c ica -n "__fish_ica_using_subcommand clean" -l raw -d 'Read audio that has no header, such as s16le:4' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -l max-memory -d 'Memory to keep under, such as 64M or 4G' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -l method -d 'How to separate' -r -f -a "auto\t'Choose from the recording'
+entropy\t'Each source\'s own density: the most accurate for instantaneous mixing'
+fastica\t'A fixed contrast, and the fastest'
+infomax\t'Extended Infomax, as in EEGLAB and Picard'
+jade\t'Fourth-order cumulants, up to 64 sources'
+sobi\t'Lagged covariances: parts Gaussian sources whose spectra differ'
+room\t'Microphones in a room: sound with delays and echoes'
+noisy\t'Noise of its own level on each channel'
+sparse\t'More sources than channels, seldom active together'
+cluster-mlp\t'Sparse sources behind distorting sensors, by clustering and perceptrons'"
+complete -c ica -n "__fish_ica_using_subcommand clean" -s n -l sources -d 'Sources to find: a count, or `auto` to estimate it [default: the rank of the data]' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -l approach -d 'Find all sources together, or each among what the earlier ones leave' -r -f -a "symmetric\t''
+deflation\t''"
+complete -c ica -n "__fish_ica_using_subcommand clean" -l nonlinearity -d 'FastICA\'s contrast' -r -f -a "tanh\t'Good for most sources'
+exp\t'Best for heavy tails'
+cube\t'Best for light tails'"
+complete -c ica -n "__fish_ica_using_subcommand clean" -l highpass -d 'Fit on a high-passed copy; 0 for never [default: 1 if the channels drift]' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -l scale -d 'The level of the sources' -r -f -a "natural\t'As in the channel where each is strongest'
+unit\t'Unit variance'"
+complete -c ica -n "__fish_ica_using_subcommand clean" -l max-iter -d 'Give up after this many iterations [default: by method]' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -l tolerance -d 'Stop once the steps are smaller than this [default: by method]' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -l seed -d 'Picks the random starting point' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -s o -l output -d 'A folder, or a .wav .csv .tsv .npy .edf or .bdf file [default: standard output]' -r -F
+complete -c ica -n "__fish_ica_using_subcommand clean" -l bits -d 'Write audio as 16-bit or 24-bit integers, or 32-bit floats [default: the input\'s]' -r -f -a "16\t''
+24\t''
+32\t''"
+complete -c ica -n "__fish_ica_using_subcommand clean" -l threads -d 'Threads to use [default: all cores]' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -l whole -d 'Subtract the whole of a source that comes in bursts, and not just the bursts'
+complete -c ica -n "__fish_ica_using_subcommand clean" -s f -l force -d 'Replace files that exist'
+complete -c ica -n "__fish_ica_using_subcommand clean" -l transpose -d 'Read each row of a table or array as a channel'
+complete -c ica -n "__fish_ica_using_subcommand clean" -l post-nonlinear -d 'Also learn and undo each sensor\'s distortion'
+complete -c ica -n "__fish_ica_using_subcommand clean" -l json -d 'Print the summary as JSON on standard output, one line a recording'
+complete -c ica -n "__fish_ica_using_subcommand clean" -l strict -d 'Exit with status 3 if there is any warning'
+complete -c ica -n "__fish_ica_using_subcommand clean" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ica -n "__fish_ica_using_subcommand clean" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c ica -n "__fish_ica_using_subcommand inspect" -l plot -d 'Also draw the result in an .svg or .png file' -r -F
 complete -c ica -n "__fish_ica_using_subcommand inspect" -l channels -d 'Channels to use, by name, glob, number or range: Fp1,Fp2 or \'EXG*\' or 2-9' -r
 complete -c ica -n "__fish_ica_using_subcommand inspect" -l rate -d 'Sample rate, where the file has none' -r
 complete -c ica -n "__fish_ica_using_subcommand inspect" -l decimal -d 'The decimal mark of a table, where its numbers leave a doubt' -r -f -a "point\t''
@@ -146,6 +209,7 @@ complete -c ica -n "__fish_ica_using_subcommand inspect" -l raw -d 'Read audio t
 complete -c ica -n "__fish_ica_using_subcommand inspect" -l max-memory -d 'Memory to keep under, such as 64M or 4G' -r
 complete -c ica -n "__fish_ica_using_subcommand inspect" -l threads -d 'Threads to use [default: all cores]' -r
 complete -c ica -n "__fish_ica_using_subcommand inspect" -l json -d 'Print one JSON object instead'
+complete -c ica -n "__fish_ica_using_subcommand inspect" -s f -l force -d 'Replace the plot if it exists'
 complete -c ica -n "__fish_ica_using_subcommand inspect" -l transpose -d 'Read each row of a table or array as a channel'
 complete -c ica -n "__fish_ica_using_subcommand inspect" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ica -n "__fish_ica_using_subcommand inspect" -s h -l help -d 'Print help (see more with \'--help\')'

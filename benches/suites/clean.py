@@ -1,5 +1,6 @@
 """`ica clean` against MNE on known blinks, and the foetal heartbeat that `ica separate` finds."""
 
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,8 @@ from judge.artefacts import error_left, with_blinks
 # The seconds at which the subject of the EEGLAB recording blinks.
 OWN_BLINKS = [4.1, 24.9, 42.8, 73.1, 92.1, 135.5, 162.5, 165.9, 168.2, 171.2, 179.5, 183.4, 208.2, 224.0]
 SEEDS = range(3)
+# A fit that looks at the QRS complexes alone.
+SHARP = ["--method", "fastica", "--highpass", "8"]
 
 
 def read_edf(path: Path) -> tuple[np.ndarray, list[str], float]:
@@ -43,7 +46,7 @@ def backgrounds(bench: Bench) -> Iterator[tuple[str, np.ndarray, list[str], floa
 
 def mne_clean(source: Path, target: Path, like: str) -> None:
     """MNE's steps, with FastICA, its fastest method. It is told that exactly one source is the blinks."""
-    with mne.use_log_level("error"):
+    with mne.use_log_level("error"), warnings.catch_warnings(action="ignore"):
         raw = mne.io.read_raw_edf(source, preload=True)
         filtered = raw.copy().filter(1.0, None)
         ica = mne.preprocessing.ICA(method="fastica", random_state=0).fit(filtered)
@@ -97,15 +100,17 @@ def best_f1(signals: np.ndarray, beats: np.ndarray, rate: float) -> float:
 
 
 def foetal(bench: Bench) -> Table:
-    columns = ["recording", "best channel", "scikit-learn on a band-passed copy", "ica separate"]
+    columns = ["recording", "best channel", "scikit-learn on a band-passed copy", "ica separate", " ".join(SHARP)]
     table = Table("F1 of the foetal beats in four abdominal leads.", columns)
     for name in ("a04", "a12"):
         path = bench.data / f"ecg/cinc2013_{name}.edf"
         (leads, _, rate), beats = read_edf(path), np.loadtxt(path.with_suffix(".fqrs.txt"))
-        bench.ica("separate", path, "-fo", "sources.npy")
         peer = FastICA(random_state=0).fit_transform(band_pass(leads, rate))
-        found = [band_pass(leads, rate), peer, band_pass(np.load(bench.scratch / "sources.npy"), rate)]
-        table.add(name, *(f"{best_f1(signals, beats, rate):.2f}" for signals in found))
+        found = [band_pass(leads, rate), peer]
+        for options in ([], SHARP):
+            bench.ica("separate", path, "-fo", "sources.npy", *options)
+            found.append(band_pass(np.load(bench.scratch / "sources.npy"), rate))
+        table.add(name, *(f"{best_f1(signals, beats, rate):.3f}" for signals in found))
     return table
 
 

@@ -2,7 +2,7 @@
 
 use super::Model;
 use crate::recording::filter::HighPass;
-use crate::recording::{Block, Operator, ReadError, Signals};
+use crate::recording::{Block, Operator, ReadError, Signals, Stream};
 
 /// Moves blocks from the origin of some signals to that of a model.
 pub struct Shift(Vec<f32>);
@@ -41,16 +41,11 @@ pub fn each_block(
     };
     signals.in_order(|block| {
         shift.apply(block, &mut input);
-        match &mut operator {
-            Operator::Instant(work) => work.apply(&input, &mut output),
-            Operator::Stream(work) => work.push(&input, &mut output),
-        }
+        operator.push(&input, &mut output);
         show(&output);
     })?;
-    if let Operator::Stream(mut work) = operator {
-        work.finish(&mut output);
-        show(&output);
-    }
+    operator.finish(&mut output);
+    show(&output);
     Ok(())
 }
 

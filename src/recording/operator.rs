@@ -28,3 +28,20 @@ pub enum Operator {
     Instant(Box<dyn Instant>),
     Stream(Box<dyn Stream>),
 }
+
+/// Instant work is a stream that never lags.
+impl Stream for Operator {
+    fn push(&mut self, input: &Block, output: &mut Block) {
+        match self {
+            Self::Instant(work) => work.apply(input, output),
+            Self::Stream(work) => work.push(input, output),
+        }
+    }
+
+    fn finish(&mut self, output: &mut Block) {
+        match self {
+            Self::Instant(_) => output.truncate(0),
+            Self::Stream(work) => work.finish(output),
+        }
+    }
+}

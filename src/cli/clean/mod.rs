@@ -21,7 +21,7 @@ use super::summary::{conclude, print_json, tell_fit};
 use crate::formats::pipeline::Subtraction;
 use crate::methods::removal::Correction;
 use crate::model::Model;
-use crate::recording::Progress;
+use crate::recording::{Finding, Progress, Severity};
 use crate::report::page::Cleaning;
 
 const EXAMPLES: &str = "\
@@ -128,10 +128,10 @@ impl Clean {
                 (run.warnings, run.notes) = Default::default();
                 run.add_findings(recording.findings());
             }
+            let removed: Vec<usize> = removals.iter().map(|removal| removal.source - 1).collect();
+            excuse_blends(&mut run, &removed);
             run.add_findings(findings);
             if let Some(page) = page {
-                let removed: Vec<usize> =
-                    removals.iter().map(|removal| removal.source - 1).collect();
                 let cleaning = Some(Cleaning {
                     removed: &removed,
                     operator: correction.remainder(),
@@ -175,4 +175,18 @@ impl Clean {
         }
         Ok(self.verdict.status(model))
     }
+}
+
+/// Turns into notes the warnings about sources that all stay. However they are blended with one
+/// another, the same is subtracted.
+fn excuse_blends(model: &mut Model, removed: &[usize]) {
+    let stays = |number: &usize| !removed.contains(&(number - 1));
+    let is_moot =
+        |warning: &mut Finding| !warning.sources.is_empty() && warning.sources.iter().all(stays);
+    let moot: Vec<Finding> = model.warnings.extract_if(.., is_moot).collect();
+    model.add_findings(moot.into_iter().map(|warning| Finding {
+        severity: Severity::Note,
+        message: format!("of no effect on the cleaning: {}", warning.message),
+        ..warning
+    }));
 }

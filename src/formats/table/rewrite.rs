@@ -52,15 +52,15 @@ fn place(row: &Row, column: usize) -> Range<usize> {
 }
 
 impl Rewriter<'_> {
-    /// Appends `number` in place of a cell that was `width` long.
-    fn put(&self, number: &[u8], width: usize, text: &mut Vec<u8>) {
+    /// Appends `number` in place of a cell that was `width` long, in a table that may be `aligned`.
+    fn put(&self, number: &[u8], width: usize, aligned: bool, text: &mut Vec<u8>) {
         let dialect = self.table.dialect;
         let has_separator = dialect.separator == b',' && dialect.notation.decimal == Decimal::Comma;
         if has_separator && text.last() != Some(&b'"') {
             return text.extend([b"\"", number, b"\""].concat());
         }
         // Columns that are aligned on the right stay so.
-        if dialect.separator == SPACES && text.ends_with(b"  ") {
+        if aligned && text.ends_with(b" ") {
             let spare = text.iter().rev().take_while(|&&byte| byte == b' ').count() - 1;
             text.resize(text.len() + width - number.len().min(width + spare), b' ');
         }
@@ -92,6 +92,8 @@ impl Encoder for Rewriter<'_> {
             Ok(())
         })?;
 
+        let aligned =
+            self.table.dialect.separator == SPACES && memmem::find(&chunk.bytes, b"  ").is_some();
         text.clear();
         let (mut copied, mut number) = (0, Vec::new());
         for (frame, places) in places.chunks(styles.len()).enumerate() {
@@ -106,7 +108,7 @@ impl Encoder for Rewriter<'_> {
                 number.clear();
                 style.write(value - taken, notation.decimal, &mut number);
                 text.extend_from_slice(&chunk.bytes[copied..place.start]);
-                self.put(&number, cell.len(), text);
+                self.put(&number, cell.len(), aligned, text);
                 copied = place.end;
             }
         }

@@ -1,7 +1,8 @@
 //! A blink source also carries brain signal, which is steady while the blinks come and go. A
-//! Wiener gain on the source's short-time spectrum takes only what stands above that background.
+//! gain on the source's short-time spectrum takes only what stands above that background.
 
 use super::quantile;
+use crate::methods::statistics::Statistics;
 use crate::recording::Stream;
 use crate::recording::stft::{Complex32, Edit, Spectra, Stft, Workspace};
 
@@ -10,13 +11,15 @@ const FRAME: f64 = 0.75;
 /// The share of the time that is taken to be free of bursts.
 const QUIET: f64 = 0.25;
 /// A cell is taken from this many times the background's power, which noise seldom reaches.
-const MARGIN: f32 = 5.0;
+const MARGIN: f32 = 12.0;
 /// The weights of the frames, and of the bins, around a cell.
 const TAPER: [f32; 3] = [0.25, 0.5, 0.25];
 /// Power is compared over stretches of this many seconds, in which a heartbeat is steady.
 const STRETCH: f64 = 2.0;
 /// A source has bursts if its mean power is this many times that of its quiet stretches.
 const BURSTY: f32 = 2.5;
+/// And if it has this excess kurtosis: a slow wave has quiet stretches too.
+const PEAKED: f64 = 1.0;
 /// Fewer stretches than this show no background.
 const FEWEST_STRETCHES: usize = 4;
 /// The most frames that the background is measured on.
@@ -31,7 +34,9 @@ pub fn has_bursts(trace: &[f32], second: f64) -> bool {
         .collect();
     let mean = powers.iter().sum::<f64>() / powers.len() as f64;
     let shares = powers.iter().map(|power| (power / mean) as f32);
-    powers.len() >= FEWEST_STRETCHES && BURSTY * quantile(shares.collect(), QUIET) < 1.0
+    powers.len() >= FEWEST_STRETCHES
+        && Statistics::of(trace).kurtosis() > PEAKED
+        && BURSTY * quantile(shares.collect(), QUIET) < 1.0
 }
 
 /// The steady spectrum of a source.
@@ -94,7 +99,7 @@ impl Edit for Background {
                     .zip(TAPER)
                     .map(|(&bin, w)| w * ratios[bin])
                     .sum();
-                *kept = cell * (1.0 - MARGIN / ratio).max(0.0);
+                *kept = cell * (1.0 - (MARGIN / ratio).powi(2)).max(0.0);
             }
         }
     }

@@ -58,6 +58,11 @@ impl Baseline {
         }
     }
 
+    /// Whether it was made slower for a wave.
+    pub fn spans_a_wave(self) -> bool {
+        self.reach > STEADY_REACH
+    }
+
     /// The stream that takes it off one row.
     pub fn stream(self) -> Box<dyn Stream> {
         Box::new(Leveller {

@@ -19,6 +19,7 @@ use self::background::Background;
 use self::baseline::Baseline;
 use self::stages::{Chain, Mixed, Remainder, Rows};
 use super::FitError;
+use crate::model::room::Room;
 use crate::model::{Kind, Model};
 use crate::recording::{Operator, Projection, Stream};
 
@@ -26,25 +27,26 @@ use crate::recording::{Operator, Projection, Stream};
 #[derive(Clone, Copy)]
 enum Paths<'a> {
     Matrix(&'a DMatrix<f64>),
-    Room(&'a crate::model::room::Room),
+    Room(&'a Room),
 }
 
 impl<'a> Paths<'a> {
     fn of(model: &'a Model) -> Result<Self, FitError> {
-        if let Kind::Linear(linear) = &model.kind {
-            return Ok(Self::Matrix(&linear.mixing));
+        let is_distorted = !model.kind.separation().curves().is_empty();
+        match &model.kind {
+            Kind::Linear(linear) => Ok(Self::Matrix(&linear.mixing)),
+            Kind::Noisy(noisy) => Ok(Self::Matrix(&noisy.mixing)),
+            Kind::Sparse(sparse) if !is_distorted => Ok(Self::Matrix(&sparse.mixing)),
+            Kind::Panned(panned) if !is_distorted => Ok(Self::Matrix(&panned.mixing)),
+            Kind::LeastL1(least) if !is_distorted => Ok(Self::Matrix(&least.mixing)),
+            Kind::Room(room) => Ok(Self::Room(room)),
+            _ => Err(FitError::Unsuitable(
+                "the model's sensors distort, so its sources do not add up to the channels and \
+                 cannot be subtracted. Fit a model without sensor curves, or write the sources \
+                 with `ica separate`"
+                    .to_owned(),
+            )),
         }
-        if let Kind::Noisy(noisy) = &model.kind {
-            return Ok(Self::Matrix(&noisy.mixing));
-        }
-        if let Kind::Room(room) = &model.kind {
-            return Ok(Self::Room(room));
-        }
-        Err(FitError::Unsuitable(format!(
-            "the sources of this {} model cannot be subtracted from the channels. Clean with a \
-             linear, noisy or room model, or write the sources with `ica separate`",
-            model.method
-        )))
     }
 }
 
@@ -96,34 +98,34 @@ impl<'a> Correction<'a> {
         }
         self.glitch_limits.clone_from(&traces.glitch_limits);
         let (trace, second) = (traces.source(source), traces.second);
-        let level = |drift: Option<Baseline>, middle: fn(&[f32]) -> f64| match drift {
-            Some(drift) => (0.0, drift.subtracted_from(trace)),
-            None => {
-                let offset = middle(trace);
-                (offset, trace.iter().map(|x| x - offset as f32).collect())
-            }
-        };
+        let steady = traces.drifts.then(|| Baseline::under_steady(trace, second));
         let drift = traces.drifts.then(|| Baseline::under_bursts(second));
-        let (offset, levelled) = level(drift, |trace| quantile(trace.to_vec(), 0.5).into());
-        let bursts = background::has_bursts(&levelled, second)
-            || hum_hidden && background::has_bursts(&traces.without_hum(&levelled), second);
+        let offset = drift.map_or_else(|| quantile(trace.to_vec(), 0.5), |_| 0.0);
+        let levelled = match drift {
+            Some(drift) => drift.subtracted_from(trace),
+            None => trace.iter().map(|x| x - offset).collect(),
+        };
+        let has_bursts = |trace: &[f32]| {
+            background::has_bursts(trace, second)
+                || hum_hidden && background::has_bursts(&traces.without_hum(trace), second)
+        };
+        // The quick baseline follows a slow wave, and leaves only its edges, which look like bursts.
+        let wave = steady.filter(|steady| steady.spans_a_wave());
+        let bursts = has_bursts(&levelled)
+            && wave.is_none_or(|steady| has_bursts(&steady.subtracted_from(trace)));
         let spared = bursts && !whole;
-        self.parts.push(match (bursts, traces.drifts) {
-            (true, _) => Part {
+        self.parts.push(match bursts {
+            true => Part {
                 source,
-                offset,
+                offset: offset.into(),
                 drift,
                 background: spared.then(|| Background::of(&levelled, second)),
             },
-            (false, true) => Part {
+            false => Part {
                 source,
-                drift: Some(Baseline::under_steady(trace, second)),
-                ..Part::default()
-            },
-            (false, false) => Part {
-                source,
-                offset: mean(trace),
-                ..Part::default()
+                offset: steady.map_or_else(|| mean(trace), |_| 0.0),
+                drift: steady,
+                background: None,
             },
         });
         spared
@@ -136,20 +138,25 @@ impl<'a> Correction<'a> {
             Paths::Room(room) => return room.images(&chosen),
             Paths::Matrix(mixing) => mixing,
         };
-        let Operator::Instant(sources) = self.model.kind.separation().operator() else {
-            unreachable!("a model with one mixing matrix needs no memory")
-        };
         let needs_memory = |part: &Part| part.drift.is_some() || part.background.is_some();
-        if self.glitch_limits.is_none() && !self.parts.iter().any(needs_memory) {
-            let mut weights = DMatrix::zeros(mixing.nrows(), mixing.ncols());
-            let mut offsets = DVector::zeros(mixing.ncols());
-            for part in &self.parts {
-                weights.set_column(part.source, &mixing.column(part.source));
-                offsets[part.source] = part.offset;
+        let is_plain = self.glitch_limits.is_none() && !self.parts.iter().any(needs_memory);
+        let sources = match self.model.kind.separation().operator() {
+            _ if chosen.is_empty() => {
+                let nothing = DMatrix::zeros(mixing.nrows(), mixing.nrows());
+                return Operator::Instant(Box::new(Projection::new(&nothing)));
             }
-            let mixing = Projection::centred(&weights, &offsets);
-            return Operator::Instant(Box::new(Mixed { sources, mixing }));
-        }
+            Operator::Instant(sources) if is_plain => {
+                let mut weights = DMatrix::zeros(mixing.nrows(), mixing.ncols());
+                let mut offsets = DVector::zeros(mixing.ncols());
+                for part in &self.parts {
+                    weights.set_column(part.source, &mixing.column(part.source));
+                    offsets[part.source] = part.offset;
+                }
+                let mixing = Projection::centred(&weights, &offsets);
+                return Operator::Instant(Box::new(Mixed { sources, mixing }));
+            }
+            sources => sources,
+        };
         let stages = |part: &Part| {
             let drift = part.drift.map(Baseline::stream);
             let background = part.background.as_ref().map(Background::stream);

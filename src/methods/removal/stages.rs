@@ -62,17 +62,18 @@ impl Chain {
 
 /// Some sources, each less an offset and through its own chain, mixed back into channels.
 pub struct Rows {
-    sources: Box<dyn Instant>,
+    sources: Operator,
     bridge: Option<Bridge>,
     chains: Vec<(usize, f32, Chain)>,
     mixing: Projection,
     queue: Queue,
     block: Block,
+    ready: Block,
 }
 
 impl Rows {
     pub fn new(
-        sources: Box<dyn Instant>,
+        sources: Operator,
         bridge: Option<Bridge>,
         chains: Vec<(usize, f32, Chain)>,
         mixing: Projection,
@@ -84,33 +85,33 @@ impl Rows {
             mixing,
             queue: Queue::default(),
             block: Block::default(),
+            ready: Block::default(),
         }
     }
 
-    fn mix(&mut self, output: &mut Block) {
-        self.queue.take(usize::MAX, &mut self.block);
-        self.mixing.apply(&self.block, output);
-    }
-}
-
-impl Stream for Rows {
-    fn push(&mut self, input: &Block, output: &mut Block) {
-        self.sources.apply(input, &mut self.block);
+    /// Passes on the sources in `block`, which may be the `last`.
+    fn mix(&mut self, last: bool, output: &mut Block) {
         if let Some(bridge) = &mut self.bridge {
             bridge.apply(&mut self.block);
         }
         for (row, (source, offset, chain)) in self.chains.iter_mut().enumerate() {
             let values = self.block.row(*source).iter().map(|x| x - *offset);
-            self.queue.push(row, &chain.run(values.collect(), false));
+            self.queue.push(row, &chain.run(values.collect(), last));
         }
-        self.mix(output);
+        self.queue.take(usize::MAX, &mut self.ready);
+        self.mixing.apply(&self.ready, output);
+    }
+}
+
+impl Stream for Rows {
+    fn push(&mut self, input: &Block, output: &mut Block) {
+        self.sources.push(input, &mut self.block);
+        self.mix(false, output);
     }
 
     fn finish(&mut self, output: &mut Block) {
-        for (row, (_, _, chain)) in self.chains.iter_mut().enumerate() {
-            self.queue.push(row, &chain.run(Vec::new(), true));
-        }
-        self.mix(output);
+        self.sources.finish(&mut self.block);
+        self.mix(true, output);
     }
 }
 
@@ -147,18 +148,12 @@ impl Stream for Remainder {
         for (row, values) in input.rows().enumerate() {
             self.waiting.push(row, values);
         }
-        match &mut self.correction {
-            Operator::Instant(work) => work.apply(input, &mut self.taken),
-            Operator::Stream(work) => work.push(input, &mut self.taken),
-        }
+        self.correction.push(input, &mut self.taken);
         self.subtract(output);
     }
 
     fn finish(&mut self, output: &mut Block) {
-        match &mut self.correction {
-            Operator::Instant(_) => self.taken.truncate(0),
-            Operator::Stream(work) => work.finish(&mut self.taken),
-        }
+        self.correction.finish(&mut self.taken);
         self.subtract(output);
     }
 }
