@@ -4,18 +4,20 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import mlpack
 import mne
 import numpy as np
 import soundfile as sf
+from picard import picard
+from scipy.signal import lfilter
+from sklearn.decomposition import FastICA
+
 from harness import Bench, Table, seconds
 from judge.artefacts import highpass
 from judge.linear import mixed, multimodal, suite
 from judge.scores import amari, mutual_information_reduction, si_sdr
-from picard import picard
-from scipy.signal import lfilter
-from sklearn.decomposition import FastICA
 
 Separator = Callable[[np.ndarray], np.ndarray]
 Generator = Callable[[int, int, int], tuple[np.ndarray, np.ndarray]]
@@ -115,7 +117,7 @@ def eeg(bench: Bench) -> Table:
         for method in METHODS:
             sources = bench.separate(mixtures, "--method", method)
             command = ["separate", "in.npy", "-o", "out.npy", "--force", "--method", method]
-            ours = seconds(lambda command=command: bench.ica(*command), 3)
+            ours = seconds(partial(bench.ica, *command), 3)
             removed, match = mutual_information_reduction(sources, mixtures), np.median(si_sdr(sources, peers[True][1]))
             ratio = peers[method == "infomax"][0] / ours
             table.add(label, method, f"{removed:.3f}", f"{ours:.2f}", f"{ratio:.1f}", f"{match:.0f} dB")

@@ -7,16 +7,18 @@ import subprocess
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import soundfile as sf
+from scipy.io import wavfile
+from sklearn.decomposition import FastICA
+
 from harness import Bench, Table, seconds
 from judge.linear import easy
 from judge.scores import si_sdr
-from scipy.io import wavfile
-from sklearn.decomposition import FastICA
 
 SIZES = [(2, 3_000_000), (4, 1_500_000), (8, 1_000_000), (16, 500_000), (32, 300_000), (64, 250_000), (128, 200_000)]
 # Shapes that nothing was tuned on.
@@ -59,7 +61,8 @@ def compare(bench: Bench, title: str, sizes: list[tuple[int, int]], avx2: bool =
     ours_env, peer_env = ({"ICA_SIMD": "avx2"}, {"OPENBLAS_CORETYPE": "Haswell"}) if avx2 else ({}, {})
     columns = ["channels x samples", "scikit-learn defaults, ms", "tuned, ms", "dB"]
     columns += ["fastica, ms", "speed-up", "dB", "default, ms", "speed-up", "dB", "peak MB", "samples as f32, MB"]
-    table, ratios = Table(title, columns), []
+    table = Table(title, columns)
+    ratios: list[list[float]] = []
     for channels, samples in sizes:
         mixtures, sources = easy(channels, channels, samples)
         write_wav(bench.scratch / "mix.wav", mixtures)
@@ -86,7 +89,7 @@ def threads(bench: Bench) -> Table:
     for channels, samples, method in [(128, 1_000_000, "fastica"), (64, 1_500_000, "entropy"), (40, 300_000, "jade")]:
         write_wav(bench.scratch / "mix.wav", easy(1, channels, samples)[0])
         fit = ["fit", "mix.wav", "--method", method, "--threads"]
-        one, two = (seconds(lambda arguments=[*fit, count]: bench.ica(*arguments), 3) for count in "12")
+        one, two = (seconds(partial(bench.ica, *fit, count), 3) for count in "12")
         table.add(f"{channels} x {samples:,}", method, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}")
     return table
 

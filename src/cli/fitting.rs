@@ -19,12 +19,14 @@ pub struct FitArgs {
     #[arg(long, value_enum, default_value_t = Method::Auto)]
     method: Method,
 
-    /// Sources to find: a count, or `auto` to estimate it [default: the rank of the data]
+    /// Sources to find: a count, or `auto` to estimate it
+    ///
+    /// The default is the rank of the data, but `auto` for room, noisy, sparse and cluster-mlp.
     #[arg(short = 'n', long, value_name = "N", value_parser = count)]
     sources: Option<Count>,
 
     /// Also learn and undo each sensor's distortion
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     post_nonlinear: bool,
 
     /// Find all sources together, or each among what the earlier ones leave
@@ -193,17 +195,17 @@ impl FitArgs {
         {
             (
                 Method::Sparse,
-                "method: sparse, because there are more sources than channels",
+                "auto chose sparse, because there are more sources than channels",
             )
         } else if !self.post_nonlinear && room::has_delays(problem)? {
             (
                 Method::Room,
-                "method: room, because the channels differ by delays or echoes",
+                "auto chose room, because the channels differ by delays or echoes",
             )
         } else {
             (
                 Method::Entropy,
-                "method: entropy, the most accurate for channels that mix without delay",
+                "auto chose entropy, because the channels mix without delay",
             )
         };
         Ok((method, Some(Finding::note("method", reason))))

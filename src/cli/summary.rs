@@ -72,8 +72,8 @@ pub fn conclude(console: &Console, model: &Model, outputs: &[String]) {
         .for_each(|finding| console.tell(finding));
     match outputs {
         [] => {}
-        [first, _, _, .., last_source, last] => {
-            console.say(&format!("wrote {first} ... {last_source}, {last}"))
+        [first, _, _, _, .., before_last, last] => {
+            console.say(&format!("wrote {first}, ..., {before_last}, {last}"))
         }
         _ => console.say(&format!("wrote {}", outputs.join(", "))),
     }

@@ -20,6 +20,7 @@ mod npy;
 mod outputs;
 mod report;
 mod room;
+mod saved;
 mod screening;
 mod sparse;
 mod streaming;

@@ -43,7 +43,7 @@ pub struct ChoiceArgs {
     ///
     /// By default a source such as blinks leaves its steady background, which is brain signal.
     /// Steady sources, sound, and what --keep does not keep always go whole.
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     whole: bool,
 }
 
