@@ -47,7 +47,13 @@ struct Cli {
     quiet: bool,
 
     /// Threads to use [default: all cores]
-    #[arg(long, global = true, value_name = "N", help_heading = "General", hide_short_help = true)]
+    #[arg(
+        long,
+        global = true,
+        value_name = "N",
+        help_heading = "General",
+        hide_short_help = true
+    )]
     threads: Option<NonZeroUsize>,
 }
 

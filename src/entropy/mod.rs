@@ -31,6 +31,16 @@ pub fn golden(n: usize) -> f64 {
     (n as f64 * 0.618_033_988_749_895).fract()
 }
 
+/// Sorts finite values, as integers: they compare several times faster.
+fn sort(values: &mut [f64]) {
+    // Flipping all but the sign of a negative number's bits makes them order as it does.
+    let flip = |bits: &mut i64| *bits ^= (*bits >> 63) & i64::MAX;
+    let keys: &mut [i64] = bytemuck::cast_slice_mut(values);
+    keys.iter_mut().for_each(flip);
+    keys.sort_unstable();
+    keys.iter_mut().for_each(flip);
+}
+
 /// The least and the greatest of some finite values.
 pub fn range(values: &[f32]) -> (f32, f32) {
     // Lanes of plain comparisons vectorise; one running `min` does not.

@@ -5,6 +5,8 @@
 //! likelihood ratio of its two parts, which has zero mean where the density is flat, and the
 //! corrections within a part are kept only where there is evidence that it is not.
 
+use std::sync::LazyLock;
+
 use super::spacing::digamma;
 
 /// A part is opened if the χ² of its own halving is this far above the mean for a flat density.
@@ -23,8 +25,11 @@ pub fn entropy(sorted: &[f64]) -> f64 {
 
 /// The summed log gaps that `part` would have, on average, if the density across it were flat.
 fn flat_cost(part: &[f64]) -> f64 {
+    // Nearly all parts are short.
+    static SHORT: LazyLock<[f64; 64]> = LazyLock::new(|| std::array::from_fn(digamma));
     let gaps = part.len() - 1;
-    gaps as f64 * ((part[gaps] - part[0]).ln() - digamma(gaps))
+    let expected = SHORT.get(gaps).copied().unwrap_or_else(|| digamma(gaps));
+    gaps as f64 * ((part[gaps] - part[0]).ln() - expected)
 }
 
 /// What halving adds to the `cost` of `part`, and whether it met an edge.

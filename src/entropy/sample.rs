@@ -4,7 +4,7 @@ use super::grid::{Grid, Shares};
 use super::parzen::Density;
 use super::stated::Mixture;
 use super::ties::{self, Ties};
-use super::{gaussian_entropy, mean_and_sigma, modes, partition, spacing};
+use super::{gaussian_entropy, mean_and_sigma, modes, partition, sort, spacing};
 
 /// Fewer samples say nothing about a density.
 pub const LEAST_SAMPLES: usize = 10;
@@ -45,6 +45,8 @@ pub struct Sample {
     sigma: f64,
     /// Standardised and strictly ascending.
     sorted: Vec<f64>,
+    /// Their entropy, by the default estimator.
+    standard_entropy: f64,
     pub ties: Ties,
 }
 
@@ -63,7 +65,7 @@ impl Sample {
         if values.len() < LEAST_SAMPLES {
             return Err(Degenerate::TooShort(values.len()));
         }
-        values.sort_unstable_by(f64::total_cmp);
+        sort(&mut values);
         if values[0] == values[values.len() - 1] {
             return Err(Degenerate::Constant);
         }
@@ -83,6 +85,7 @@ impl Sample {
         Ok(Self {
             mean: median + mean,
             sigma,
+            standard_entropy: partition::entropy(&sorted),
             sorted,
             ties,
         })
@@ -91,7 +94,7 @@ impl Sample {
     pub fn estimate(&self, estimator: Estimator) -> Estimate {
         let (sorted, mut mixture) = (&self.sorted, None);
         let standard = match estimator {
-            Estimator::Auto => partition::entropy(sorted),
+            Estimator::Auto => self.standard_entropy,
             Estimator::Spacing => spacing::of_sorted(sorted, sorted.len().isqrt() / 2, 1e-18),
             Estimator::Parzen(factor) => {
                 let grid =
@@ -120,7 +123,7 @@ impl Sample {
         let values = self.narrowed();
         let grid = Grid::warped(&mut values.clone(), 0.0);
         let shares = grid.bin(&values);
-        let limit = partition::entropy(&self.sorted) + SMOOTHING_COST;
+        let limit = self.standard_entropy + SMOOTHING_COST;
         // Noise adds about 1/(N h³) to J, so the widest kernel can shrink as N^(−0.3).
         let mut bandwidth = shares.bandwidth(2.0 * (values.len() as f64).powf(-0.1));
         while bandwidth > 1.0 && Density::new(&grid, &shares, bandwidth).entropy() > limit {

@@ -77,9 +77,11 @@ pub fn spread(samples: &mut [f64], sigma: f64) -> Ties {
             rounded += count;
         }
         run.fill_with(|| value - from + (from + to) * rng.random::<f64>());
+        super::sort(run);
     }
     if levels.len() < samples.len() {
-        samples.sort_unstable_by(f64::total_cmp);
+        // Only a point mass can overlap its neighbours, so this sort has a few runs to merge.
+        samples.sort_by(f64::total_cmp);
     }
     // Only a step near the precision of f64 leaves any ties.
     for n in 1..samples.len() {

@@ -26,14 +26,24 @@ fn a_version_1_model_of_each_kind_gives_the_sources_that_it_describes() {
         let name = format!("v1-{kind}.json");
         let saved = fixture("models").join(&name);
         if std::env::var_os("ICA_UPDATE").is_some() && !saved.exists() {
-            folder.ica(&format!("fit {recording} {options} -o")).arg(&saved).assert().success();
+            folder
+                .ica(&format!("fit {recording} {options} -o"))
+                .arg(&saved)
+                .assert()
+                .success();
         }
         folder.take(&saved);
         let model: Value = serde_json::from_slice(&folder.read(&name)).unwrap();
-        assert_eq!((&model["format_version"], &model["kind"]), (&1.into(), &kind.into()));
+        assert_eq!(
+            (&model["format_version"], &model["kind"]),
+            (&1.into(), &kind.into())
+        );
 
         folder.run(&format!("transform -m {name} {recording} -o out.csv"));
-        let (found, described) = (folder.read_sources("out.csv"), model["sources"].as_array().unwrap());
+        let (found, described) = (
+            folder.read_sources("out.csv"),
+            model["sources"].as_array().unwrap(),
+        );
         assert_eq!(found.len(), described.len(), "{kind}");
         for (source, described) in found.iter().zip(described) {
             let centre = mean(source);
@@ -41,7 +51,10 @@ fn a_version_1_model_of_each_kind_gives_the_sources_that_it_describes() {
             let kurtosis = covariance(&squares, &squares) / mean(&squares).powi(2) - 2.0;
             for (field, value) in [("peak", peak(source)), ("kurtosis", kurtosis)] {
                 let then = described[field].as_f64().unwrap();
-                assert!((value / then - 1.0).abs() < 0.005, "{kind}: {field} {value}, not {then}");
+                assert!(
+                    (value / then - 1.0).abs() < 0.005,
+                    "{kind}: {field} {value}, not {then}"
+                );
             }
         }
     }
