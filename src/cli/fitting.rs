@@ -119,19 +119,14 @@ impl FitArgs {
             stated => (stated, None),
         };
         let name = method.to_possible_value().expect("no method is hidden");
-        if self.approach == Approach::Deflation
-            && !matches!(method, Method::Entropy | Method::Fastica)
-        {
-            let name = name.get_name();
-            bail!(UsageError(format!(
-                "--approach deflation is for entropy and fastica, not {name}"
-            )));
+        if let Some(option) = self.unsuited_option(method) {
+            bail!(UsageError(format!("{option}, not {}", name.get_name())));
         }
-        if self.post_nonlinear && matches!(method, Method::Room | Method::Noisy) {
-            let name = name.get_name();
-            bail!(UsageError(format!(
-                "--post-nonlinear is for the linear and sparse methods, not {name}"
-            )));
+        if self.post_nonlinear && self.highpass.is_some_and(|hertz| hertz > 0.0) {
+            bail!(UsageError(
+                "--highpass cannot go with --post-nonlinear: a filter would smear the distortion"
+                    .into()
+            ));
         }
         let linear = |algorithm| match self.post_nonlinear {
             true => post_nonlinear::fit(&problem, &self.linear(algorithm)),
@@ -188,6 +183,22 @@ impl FitArgs {
         )?)
     }
 
+    /// What an option is for, if one was given that `method` has no use for.
+    fn unsuited_option(&self, method: Method) -> Option<&'static str> {
+        use Method::*;
+        if self.approach == Approach::Deflation && !matches!(method, Entropy | Fastica) {
+            Some("--approach deflation is for entropy and fastica")
+        } else if self.post_nonlinear && matches!(method, Room | Noisy) {
+            Some("--post-nonlinear is for the linear and sparse methods")
+        } else if self.highpass.is_some_and(|hertz| hertz > 0.0)
+            && matches!(method, Room | Noisy | Sparse | ClusterMlp)
+        {
+            Some("--highpass is for entropy, fastica, infomax, jade and sobi")
+        } else {
+            None
+        }
+    }
+
     /// The method that `auto` stands for, and a note saying why.
     fn choose(&self, problem: &Problem) -> anyhow::Result<(Method, Option<Finding>)> {
         let channels = problem.signals.channels();
@@ -205,7 +216,7 @@ impl FitArgs {
         } else {
             (
                 Method::Entropy,
-                "auto chose entropy, because the channels mix without delay",
+                "auto chose entropy, the most accurate for channels that mix without delay",
             )
         };
         Ok((method, Some(Finding::note("method", reason))))

@@ -109,6 +109,11 @@ impl Grid {
         self.inverse_scale.recip()
     }
 
+    /// The cells that `distance` spans where they are finest.
+    pub fn cells_in(&self, distance: f64) -> f64 {
+        distance * f64::from(self.inverse_scale * self.cells_per_unit)
+    }
+
     pub fn cells(&self) -> usize {
         self.widths.len() - 1
     }

@@ -113,6 +113,26 @@ pub struct Stored {
 }
 
 impl Stored {
+    /// Up to `frames` frames, picked evenly from the whole length.
+    pub fn spread(&self, frames: usize) -> Block {
+        let available = self.frames();
+        let wanted = frames.min(available);
+        let mut sample = Block::zeros(self.origin.len(), wanted);
+        let (mut before, mut taken) = (0, 0);
+        for block in &self.blocks {
+            let picks = (taken..wanted).map(|n| n * available / wanted - before);
+            let picks: Vec<usize> = picks.take_while(|&frame| frame < block.frames()).collect();
+            for (to, from) in sample.rows_mut().zip(block.rows()) {
+                to[taken..]
+                    .iter_mut()
+                    .zip(&picks)
+                    .for_each(|(to, &frame)| *to = from[frame]);
+            }
+            (before, taken) = (before + block.frames(), taken + picks.len());
+        }
+        sample
+    }
+
     /// Cuts `whole` into blocks of the usual length, with an origin of zero.
     pub fn split(whole: &Block) -> Self {
         let length = Block::usual_frames(whole.channels());

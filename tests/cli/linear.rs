@@ -187,6 +187,11 @@ fn impossible_requests_say_what_to_do() {
     folder.fails("fit mix.csv --channels 1", 1, &["mix.csv", "one channel"]);
     folder.fails("fit mix.csv --highpass 1", 1, &["--rate"]);
     folder.fails("fit mix.csv --highpass 60 --rate 100", 1, &["50 Hz"]);
+    folder.fails(
+        "fit mix.csv --method noisy --highpass 1",
+        2,
+        &["--highpass", "noisy"],
+    );
     folder.fails("fit mix.csv -n 0", 2, &["from 1"]);
     folder.fails(
         "fit mix.csv --method jade --approach deflation",

@@ -248,3 +248,58 @@ fn real_recordings_show_their_rank_glitches_and_blinks() {
         "{openbci}"
     );
 }
+
+#[test]
+fn a_long_quiet_lead_in_does_not_spoil_the_sound_after_it() {
+    let sources = read_wav(&fixture("mix_truth.wav"));
+    let sound = read_wav(&fixture("mix.wav"));
+    let folder = Folder::new();
+    for (lead, hiss) in [
+        (150_000, 1e-4),
+        (150_000, 3e-3),
+        (500_000, 1e-3),
+        (150_000, 0.0),
+    ] {
+        let noise = coloured(&mut rng(18), &[0.0; 3], lead);
+        let join = |(noise, sound): (&Vec<f64>, &Vec<f64>)| {
+            noise
+                .iter()
+                .map(|x| hiss * x)
+                .chain(sound.iter().copied())
+                .collect()
+        };
+        folder.write_wav(
+            "mix.wav",
+            &noise.iter().zip(&sound).map(join).collect(),
+            16_000,
+        );
+        let summary = folder.json("separate mix.wav -o out.wav --force");
+        assert_eq!(finding(&summary, "glitches"), None);
+        let found: Rows = folder
+            .read_wav("out.wav")
+            .iter()
+            .map(|row| row[lead..].to_vec())
+            .collect();
+        assert_separated(&found, &sources, 45.0);
+    }
+}
+
+#[test]
+fn coarse_steps_are_not_taken_for_modes() {
+    let peaked = |source: Vec<f64>| source.iter().map(|x| x * x.abs()).collect();
+    let sources: Rows = coloured(&mut rng(19), &[0.0; 2], 40_000)
+        .into_iter()
+        .map(peaked)
+        .collect();
+    let blend = |a: f64, b: f64| {
+        sources[0]
+            .iter()
+            .zip(&sources[1])
+            .map(|(x, y)| (a * x + b * y).round())
+            .collect()
+    };
+    let folder = Folder::new();
+    folder.write_csv("mix.csv", &vec![blend(1.0, 0.6), blend(-0.5, 1.0)]);
+    folder.run("separate mix.csv -o out.csv");
+    assert_separated(&folder.read_sources("out.csv"), &sources, 15.0);
+}

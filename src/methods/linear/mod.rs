@@ -22,6 +22,7 @@ use nalgebra::DMatrix;
 use self::doubts::Doubts;
 pub use self::prepare::Highpass;
 use self::prepare::Prepared;
+use self::prepare::silence::Sounding;
 use self::trust::Outputs;
 use self::white::White;
 use super::arrangement::Arrangement;
@@ -29,7 +30,7 @@ use super::statistics::measure;
 use super::{Count, FitError, Outcome, Problem};
 use crate::engine::{Approach, Nonlinearity, Settings};
 use crate::model::{Kind, Linear, Matrix};
-use crate::recording::{Block, Finding, Progress, ReadError, Silent, Stored};
+use crate::recording::{Block, Finding, ReadError, Silent, Stored};
 
 const MAX_ITERATIONS: usize = 1000;
 
@@ -95,7 +96,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let size = match (options.sources, prepared.rank()) {
         (Some(Count::Exactly(count)), rank) if count > rank => {
             return Err(FitError::Unsuitable(format!(
-                "{count} sources were asked for, but the channels have rank {rank}; ask for at most {rank}"
+                "{count} sources were asked for, but the channels have rank {rank}; ask for at most {rank}, or try --method sparse"
             )));
         }
         (Some(Count::Exactly(count)), _) => count,
@@ -105,7 +106,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let mut findings = std::mem::take(&mut prepared.findings);
 
     let white = prepared.whiten(size)?;
-    let mut solution = solve(&white, options, problem.progress)?;
+    let mut solution = solve(&white, options, problem)?;
     let doubts = Doubts::new(
         &Outputs::new(&white, &solution.unmixing)?,
         options.algorithm,
@@ -151,7 +152,8 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     })
 }
 
-fn solve(white: &White, options: &Options, progress: &dyn Progress) -> Result<Solution, FitError> {
+fn solve(white: &White, options: &Options, problem: &Problem) -> Result<Solution, FitError> {
+    let progress = problem.progress;
     let limits = |tolerance: f64| Limits {
         max_iterations: options.max_iterations.unwrap_or(MAX_ITERATIONS),
         tolerance: options.tolerance.unwrap_or(tolerance),
@@ -184,13 +186,21 @@ fn solve(white: &White, options: &Options, progress: &dyn Progress) -> Result<So
         )
     };
     Ok(match options.algorithm {
-        Algorithm::Entropy => entropy::refine(
-            white,
-            start()?,
-            approach,
-            limits(entropy::tolerance(white.all.frames())),
-            progress,
-        )?,
+        Algorithm::Entropy => {
+            let sounding = Sounding::of(white, problem.audio)?;
+            let sounding = sounding
+                .as_ref()
+                .map(|sounding| sounding.white(white))
+                .transpose()?;
+            let white = sounding.as_ref().unwrap_or(white);
+            entropy::refine(
+                white,
+                start()?,
+                approach,
+                limits(entropy::tolerance(white.all.frames())),
+                progress,
+            )?
+        }
         Algorithm::FastIca => fastica::fit(white, &settings, progress)?,
         Algorithm::Infomax => infomax::refine(
             white,

@@ -87,6 +87,8 @@ pub struct White<'a> {
     /// What whitens the subset exactly while turning it least.
     correction: DMatrix<f64>,
     subset_mean: DVector<f64>,
+    /// A column for each channel: one standard deviation of its rounding error, whitened.
+    pub rounding: DMatrix<f64>,
 }
 
 impl<'a> White<'a> {
@@ -95,6 +97,7 @@ impl<'a> White<'a> {
         whitening: DMatrix<f64>,
         mean: DVector<f64>,
         mut subset: Stored,
+        rounding: DMatrix<f64>,
     ) -> Result<Self, ReadError> {
         let size = whitening.nrows();
         let projection = Projection::centred(&whitening, &mean);
@@ -136,6 +139,7 @@ impl<'a> White<'a> {
             subset,
             correction,
             subset_mean,
+            rounding,
         })
     }
 
@@ -172,22 +176,9 @@ impl<'a> White<'a> {
 
     /// The outputs of `unmixing` at up to `frames` frames, spread evenly.
     pub fn sample(&self, unmixing: &DMatrix<f64>, frames: usize) -> Block {
-        let available = self.subset.frames();
-        let mut sample = Block::zeros(self.size(), frames.min(available));
-        let wanted = sample.frames();
-        let (mut before, mut taken) = (0, 0);
-        for block in &self.subset.blocks {
-            let picks = (taken..wanted).map(|n| n * available / wanted - before);
-            let picks: Vec<usize> = picks.take_while(|&frame| frame < block.frames()).collect();
-            for (to, from) in sample.rows_mut().zip(block.rows()) {
-                to[taken..]
-                    .iter_mut()
-                    .zip(&picks)
-                    .for_each(|(to, &frame)| *to = from[frame]);
-            }
-            (before, taken) = (before + block.frames(), taken + picks.len());
-        }
-        self.subset().outputs(unmixing).of(&sample)
+        self.subset()
+            .outputs(unmixing)
+            .of(&self.subset.spread(frames))
     }
 
     /// The outputs of `unmixing` over runs of consecutive frames from all parts of the recording,

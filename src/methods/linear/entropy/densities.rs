@@ -28,6 +28,16 @@ const BANDWIDTHS: [(f64, f64); 6] = [
     (1.6, 0.96),
 ];
 
+/// For each output, the narrowest kernel that hides the steps to which the channels were rounded.
+/// Along a channel's own axis they would look like sharp modes, and draw the output there.
+pub fn least_blurs(white: &White, unmixing: &DMatrix<f64>) -> Vec<f64> {
+    // A step is √12 standard deviations of rounding, and the kernel needs over half of one.
+    (unmixing * &white.rounding)
+        .row_iter()
+        .map(|row| 2.0 * row.norm())
+        .collect()
+}
+
 /// An estimator for each of the first outputs. Holding them fixed makes the entropy a smooth
 /// function of the unmixing matrix.
 pub struct Densities {
@@ -50,7 +60,9 @@ impl Densities {
         // No output of unit variance can pass √N, and a rare click comes close.
         let peak = (frames as f32).sqrt();
         let least_scale = LEAST_SCALES[round.min(LEAST_SCALES.len() - 1)];
+        let blurs = least_blurs(white, unmixing);
         let grids = each(sample.channels(), |output| {
+            let least_scale = least_scale.max(4.0 * blurs[output] as f32);
             Grid::warped_at_least(&mut sample.row(output).to_vec(), peak, least_scale)
         });
         let subset = white.subset();
@@ -67,7 +79,8 @@ impl Densities {
                 .map(judge)
                 .into_iter()
                 .max_by(|a, b| a.1.total_cmp(&b.1));
-            best.expect("there are bandwidths").0 * narrowing
+            let bandwidth = best.expect("there are bandwidths").0;
+            (bandwidth * narrowing).max(grids[output].cells_in(blurs[output]))
         };
         Ok(Self {
             bandwidths: each(grids.len(), choose),

@@ -8,6 +8,7 @@ use std::f32::consts::FRAC_PI_2;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
+use super::densities::least_blurs;
 use crate::entropy::grid::Grid;
 use crate::entropy::parzen::Density;
 use crate::entropy::spacing;
@@ -53,7 +54,10 @@ pub fn escape(white: &White, unmixing: &mut DMatrix<f64>) -> bool {
         if pairs.is_empty() || fruitless >= patience {
             break;
         }
-        let scan = |&[i, j]: &[usize; 2]| best_turn(outputs.row(i), outputs.row(j));
+        let blurs = least_blurs(white, unmixing);
+        let scan = |&[i, j]: &[usize; 2]| {
+            best_turn(outputs.row(i), outputs.row(j), blurs[i].max(blurs[j]))
+        };
         let turns: Vec<_> = match pairs.len() {
             1 => pairs.iter().map(scan).collect(),
             _ => pairs.par_iter().map(scan).collect(),
@@ -76,7 +80,7 @@ pub fn escape(white: &White, unmixing: &mut DMatrix<f64>) -> bool {
 }
 
 /// The angle that gives two outputs the least entropy, if that is clearly less than they have.
-fn best_turn(first: &[f32], second: &[f32]) -> Option<f32> {
+fn best_turn(first: &[f32], second: &[f32], blur: f64) -> Option<f32> {
     let turned = |angle: f32| {
         let (sin, cos) = angle.sin_cos();
         [(cos, sin), (-sin, cos)].map(|(a, b)| {
@@ -111,12 +115,23 @@ fn best_turn(first: &[f32], second: &[f32]) -> Option<f32> {
     }
     let clear = CLEAR_GAIN * (SCAN_FRAMES as f64 / first.len() as f64).powf(0.25);
     // Near a Gaussian, spacings are noisier than a kernel estimate, which therefore has a veto.
-    let smooth = |angle: f32| turned(angle).map(kernel_entropy).iter().sum::<f64>();
+    let smooth = |angle: f32| {
+        turned(angle)
+            .map(|y| kernel_entropy(y, blur))
+            .iter()
+            .sum::<f64>()
+    };
     (best.0 < present.0 - clear && smooth(best.1) < smooth(0.0) - 0.5 * clear).then_some(best.1)
 }
 
-fn kernel_entropy(values: Vec<f32>) -> f64 {
-    let grid = Grid::warped(&mut values.clone(), 0.0);
+/// The kernel is no narrower than `blur`.
+fn kernel_entropy(values: Vec<f32>, blur: f64) -> f64 {
+    let grid = Grid::warped_at_least(&mut values.clone(), 0.0, 4.0 * blur as f32);
     let shares = grid.bin(&values);
-    Density::new(&grid, &shares, shares.bandwidth(0.5)).entropy()
+    Density::new(
+        &grid,
+        &shares,
+        shares.bandwidth(0.5).max(grid.cells_in(blur)),
+    )
+    .entropy()
 }

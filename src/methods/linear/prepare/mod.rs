@@ -5,6 +5,7 @@ mod drift;
 mod glitches;
 mod moments;
 mod rank;
+pub mod silence;
 mod survey;
 
 use nalgebra::DMatrix;
@@ -21,6 +22,8 @@ use crate::recording::{Finding, ReadError, Signals, Stored};
 const MAX_CHANNELS: usize = 1024;
 /// Rounds of glitch removal: each can uncover smaller ones.
 const GLITCH_ROUNDS: usize = 3;
+/// More loud samples than this in quiet audio are sound.
+const MOST_GLITCHES_IN_SOUND: usize = 100;
 /// With fewer frames than this for each channel, not even the covariance can be estimated.
 const FEWEST_FRAMES_A_CHANNEL: usize = 5;
 
@@ -46,6 +49,7 @@ pub struct Prepared<'a> {
 /// Signals without their glitches, and what is known of them.
 struct Screened<'a> {
     original: &'a dyn Signals,
+    audio: bool,
     /// What stands in for the original, if anything was changed.
     copy: Option<Stored>,
     survey: Survey,
@@ -59,6 +63,7 @@ impl<'a> Screened<'a> {
         original: &'a dyn Signals,
         mut copy: Option<Stored>,
         window: usize,
+        audio: bool,
     ) -> Result<Self, ReadError> {
         let mut glitches = Vec::new();
         for round in 0.. {
@@ -68,12 +73,14 @@ impl<'a> Screened<'a> {
             let (mut moments, far) = pilot.measure(signals)?;
             let any_huge = far.iter().any(|frame| pilot.is_huge(frame));
             let found = glitches::among(far, &pilot);
-            if found.is_empty() || round == GLITCH_ROUNDS {
+            let sound = audio && found.len() > MOST_GLITCHES_IN_SOUND;
+            if found.is_empty() || sound || round == GLITCH_ROUNDS {
                 if any_huge {
                     moments = moments.refined(signals)?;
                 }
                 return Ok(Self {
                     original,
+                    audio,
                     copy,
                     survey,
                     moments,
@@ -97,7 +104,7 @@ impl<'a> Screened<'a> {
         let mut copy = self.copy.take().map_or_else(|| store(self.original), Ok)?;
         let mut filter = HighPass::new(cutoff);
         copy.blocks.iter_mut().for_each(|block| filter.apply(block));
-        let mut filtered = Self::new(self.original, Some(copy), window)?;
+        let mut filtered = Self::new(self.original, Some(copy), window, self.audio)?;
         filtered.glitches.extend(&self.glitches);
         Ok(filtered)
     }
@@ -116,7 +123,7 @@ impl<'a> Prepared<'a> {
         let (signals, rate) = (problem.signals, problem.sample_rate);
         let window = drift::window(rate);
         problem.progress.report("surveying", 0, None);
-        let mut fitted = Screened::new(signals, None, window)?;
+        let mut fitted = Screened::new(signals, None, window, problem.audio)?;
         let flat: Vec<bool> = (0..signals.channels())
             .map(|c| fitted.survey.is_flat(c))
             .collect();
@@ -141,7 +148,7 @@ impl<'a> Prepared<'a> {
             let filtered_axes = Axes::new(&filtered.moments, &flat, &fitted.survey);
             let covariance = &filtered.moments.covariance;
             if highpass == Highpass::Auto && drift::was_sources(&axes, &filtered_axes, covariance) {
-                fitted = Screened::new(signals, None, window)?;
+                fitted = Screened::new(signals, None, window, problem.audio)?;
             } else {
                 (fitted, axes) = (filtered, filtered_axes);
                 findings.push(highpass_note(cutoff, rate, highpass));
@@ -185,11 +192,14 @@ impl<'a> Prepared<'a> {
     pub fn whiten(&mut self, count: usize) -> Result<White<'_>, ReadError> {
         let subset = std::mem::take(&mut self.fitted.survey.subset);
         let whitening = self.axes.whitening.rows(0, count).into_owned();
+        let rounding = whitening
+            .map_with_location(|_, channel, weight| weight * self.axes.rounding[channel].sqrt());
         White::new(
             self.fitted.signals(),
             whitening,
             self.fitted.moments.mean.clone(),
             subset,
+            rounding,
         )
     }
 }

@@ -6,6 +6,7 @@
 use fearless_simd::{dispatch, prelude::*};
 use nalgebra::{DMatrix, DVector};
 
+use super::silence::powers;
 use super::survey::Survey;
 use crate::engine::kernels::{Affine, lanes, load};
 use crate::engine::rows::Tile;
@@ -69,17 +70,7 @@ impl Pilot {
         }
         let scaled = Self::from_colouring(medians, DMatrix::from_diagonal(&reaches));
 
-        let wanted = PILOT_FRAMES.max(32 * channels);
-        // Frames come from every block: to a few blocks, the rest of a drifting recording is far out.
-        let stride = (survey.subset.frames() / wanted) | 1;
-        let thin = |block: &Block| {
-            let picks = |row: &[f32]| row.iter().step_by(stride).copied().collect();
-            Block::from_rows(&block.rows().map(picks).collect::<Vec<Vec<f32>>>())
-        };
-        let mut ordinary = Stored {
-            origin: survey.subset.origin.clone(),
-            blocks: survey.subset.blocks.iter().map(thin).collect(),
-        };
+        let mut ordinary = Stored::split(&survey.subset.spread(PILOT_FRAMES.max(32 * channels)));
         for block in &mut ordinary.blocks {
             let mut keep = vec![true; block.frames()];
             for (channel, row) in block.rows().enumerate() {
@@ -96,17 +87,11 @@ impl Pilot {
 
         let mut pilot = Self::from_moments(moments, &reaches);
         let projection = Projection::centred(&pilot.whitening, &pilot.mean);
-        let mut lengths = Vec::new();
-        for block in &ordinary.blocks {
-            let mut squares = vec![0.0; block.frames()];
-            for row in projection.of(block).rows() {
-                squares
-                    .iter_mut()
-                    .zip(row)
-                    .for_each(|(square, z)| *square += z * z);
-            }
-            lengths.append(&mut squares);
-        }
+        let lengths = ordinary
+            .blocks
+            .iter()
+            .flat_map(|block| powers(&projection.of(block)));
+        let mut lengths: Vec<f32> = lengths.collect();
         // Where nearly every frame is silent, none of the others is an outlier.
         pilot.radius = Some(quantile(&mut lengths, 0.99).sqrt())
             .filter(|&radius| radius > 0.5)

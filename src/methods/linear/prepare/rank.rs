@@ -8,6 +8,7 @@ use nalgebra::{DMatrix, DVector};
 use super::moments::Moments;
 use super::survey::Survey;
 use crate::engine::whitening::principal_axes;
+use crate::methods::linear::white::each;
 
 /// The variance, in standardised channels, that `f32` samples and sums can resolve.
 const RESOLUTION: f64 = 1e-12;
@@ -26,6 +27,8 @@ pub struct Axes {
     pub variances: Vec<f64>,
     /// Each channel's standard deviation: zero if it is flat.
     pub deviations: DVector<f64>,
+    /// The variance that rounding added to each channel.
+    pub rounding: DVector<f64>,
 }
 
 impl Axes {
@@ -56,17 +59,15 @@ impl Axes {
         let whitening = DMatrix::from_row_slice(size, size, &axes)
             .map_with_location(|_, c, weight| weight * scales[c]);
 
-        let rounding = std::cell::LazyCell::new(|| {
-            DVector::from_fn(size, |channel, _| {
-                rounding_variance(raw.values(channel, 2048), raw.subset.origin[channel])
-            })
-        });
+        let rounding = DVector::from_vec(each(size, |channel| {
+            rounding_variance(raw.values(channel, 2048), raw.subset.origin[channel])
+        }));
         let holds_signal = |&axis: &usize| {
             let share_of_rounding = || {
                 whitening
                     .row(axis)
                     .map(|weight| weight * weight)
-                    .tr_dot(&*rounding)
+                    .tr_dot(&rounding)
             };
             variances[axis] > SURELY_SIGNAL
                 || variances[axis] > RESOLUTION && MARGIN * share_of_rounding() < 1.0
@@ -76,6 +77,7 @@ impl Axes {
             whitening: whitening.select_rows(&kept),
             variances: kept.iter().map(|&axis| variances[axis]).collect(),
             deviations,
+            rounding,
         }
     }
 

@@ -1,0 +1,95 @@
+//! Stretches in which every source is silent hold only the sensors' own noise, which the mixing
+//! does not explain. A fixed contrast hardly sees them. Entropy does not depend on scale, so it
+//! would separate the hiss as eagerly as the sound, and they are kept from it.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::survey::Survey;
+use crate::methods::linear::white::White;
+use crate::recording::{Block, ReadError, Signals, Stored};
+
+/// The frames that are judged together.
+const STRETCH: usize = 256;
+/// A stretch of audio is silent with less than this share of the mean power.
+const SILENT_AUDIO: f32 = 0.05;
+/// In other recordings, the quiet part is more often the signal and the loud part an artefact.
+const SILENT_OTHERWISE: f32 = 0.003;
+/// Less silence than this share of the recording does no harm.
+const HARMLESS: f64 = 0.08;
+
+/// White frames, less the silent stretches.
+pub struct Sounding {
+    frames: Stored,
+    /// What brings them back to unit variance.
+    gain: f64,
+}
+
+impl Sounding {
+    /// None if too little is silent to matter.
+    pub fn of(white: &White, audio: bool) -> Result<Option<Self>, ReadError> {
+        let size = white.size();
+        let identity = DMatrix::identity(size, size);
+        let least = size as f32
+            * if audio {
+                SILENT_AUDIO
+            } else {
+                SILENT_OTHERWISE
+            };
+        let sample = powers(&white.sample(&identity, 1024));
+        let faint = sample.iter().filter(|&&power| power < least).count();
+        if (faint as f64) < HARMLESS * sample.len() as f64 {
+            return Ok(None);
+        }
+
+        let projection = white.all.outputs(&identity);
+        let blocks = white.all.signals.map(|block| {
+            let mut block = projection.of(block);
+            let loud = |stretch: &[f32]| {
+                std::iter::repeat_n(
+                    stretch.iter().sum::<f32>() >= least * stretch.len() as f32,
+                    stretch.len(),
+                )
+            };
+            let keep: Vec<bool> = powers(&block).chunks(STRETCH).flat_map(loud).collect();
+            if keep.contains(&false) {
+                block.retain(&keep);
+            }
+            block
+        })?;
+        let frames = Stored {
+            origin: vec![0.0; size],
+            blocks,
+        };
+        let share = frames.frames() as f64 / white.all.frames() as f64;
+        Ok((frames.frames() >= STRETCH && share < 1.0).then(|| Self {
+            frames,
+            gain: share.sqrt(),
+        }))
+    }
+
+    /// These frames in place of those of `white`. An unmixing of one is an unmixing of the other.
+    pub fn white(&self, white: &White) -> Result<White<'_>, ReadError> {
+        let size = white.size();
+        let subset = Survey::new(&self.frames, usize::MAX / 4)?.subset;
+        let whitening = DMatrix::identity(size, size) * self.gain;
+        White::new(
+            &self.frames,
+            whitening,
+            DVector::zeros(size),
+            subset,
+            &white.rounding * self.gain,
+        )
+    }
+}
+
+/// The squared length of each frame.
+pub(super) fn powers(block: &Block) -> Vec<f32> {
+    let mut powers = vec![0.0; block.frames()];
+    for row in block.rows() {
+        powers
+            .iter_mut()
+            .zip(row)
+            .for_each(|(power, z)| *power += z * z);
+    }
+    powers
+}
