@@ -18,6 +18,8 @@ const MOST_VALUES: usize = 1 << 22;
 const GLITCH_RARITY: usize = 1000;
 /// A glitch is this many times larger than all but those values.
 const GLITCH_SIZE: f64 = 4.0;
+/// A channel that correlates this well with another is a copy, but for rounding.
+const COPY: f64 = 1.0 - 1e-7;
 
 /// Frames of the channels that are not flat, less their medians and over their scales.
 pub struct Excerpt {
@@ -28,6 +30,8 @@ pub struct Excerpt {
     pub scales: Vec<f64>,
     /// The median of every channel, in its own units.
     medians: Vec<f64>,
+    /// The channels that only repeat an earlier one, and so are not live either.
+    copies: Vec<usize>,
 }
 
 impl Excerpt {
@@ -76,10 +80,20 @@ impl Excerpt {
                 scales.push(scale);
             }
         }
+        let mut copies = Vec::new();
+        for place in (1..live.len()).rev() {
+            let row = all.row(live[place]).normalize();
+            let repeats =
+                |&other: &usize| row.dot(&all.row(other)).abs() > COPY * all.row(other).norm();
+            if live.len() <= 2 * allowed.end() && live[..place].iter().any(repeats) {
+                scales.remove(place);
+                copies.insert(0, live.remove(place));
+            }
+        }
         if !allowed.contains(&live.len()) {
             let (count, (least, most)) = (live.len(), allowed.into_inner());
             return Err(FitError::Unsuitable(format!(
-                "this method takes {least} to {most} channels that vary, and there are {count}; \
+                "this method takes {least} to {most} channels that vary and differ, and there are {count}; \
                  pick others with --channels, or use another --method"
             )));
         }
@@ -88,6 +102,7 @@ impl Excerpt {
             live,
             scales,
             medians,
+            copies,
         })
     }
 
@@ -126,15 +141,30 @@ impl Excerpt {
         } = Arrangement::new(&mixing, &deviations);
         let mut kind = build(Matrix(mixing.select_columns(&order)), &order);
         kind.separation_mut().amplify(&gains);
-        let flat = (0..self.medians.len()).filter(|channel| !self.live.contains(channel));
-        let flat: Vec<&String> = flat.map(|channel| &problem.names[channel]).collect();
+        let unused = (0..self.medians.len()).filter(|channel| !self.live.contains(channel));
+        let (copies, flat): (Vec<usize>, Vec<usize>) =
+            unused.partition(|channel| self.copies.contains(channel));
+        let [copies, flat] = [copies, flat].map(|channels| {
+            channels
+                .iter()
+                .map(|&c| &problem.names[c])
+                .collect::<Vec<_>>()
+        });
+        let repeated = format!(
+            "copies of other channels, and left out of the fit: {}",
+            list(&copies)
+        );
+        let repeated = (!copies.is_empty()).then(|| Finding::note("dependent_channels", repeated));
         Outcome {
             kind,
             converged: true,
             iterations: 0,
             loadings,
             kurtosis: None,
-            findings: Vec::from_iter(super::flat_note(&flat)),
+            findings: super::flat_note(&flat)
+                .into_iter()
+                .chain(repeated)
+                .collect(),
         }
     }
 

@@ -303,3 +303,29 @@ fn coarse_steps_are_not_taken_for_modes() {
     folder.run("separate mix.csv -o out.csv");
     assert_separated(&folder.read_sources("out.csv"), &sources, 15.0);
 }
+
+#[test]
+fn a_copied_channel_changes_nothing_for_the_noisy_and_sparse_methods() {
+    for (name, method) in [("noisy.csv", "noisy"), ("spikes.csv", "sparse")] {
+        let folder = Folder::new();
+        folder.take(&fixture(name));
+        let columns = folder
+            .read_csv(name)
+            .into_iter()
+            .filter(|(name, _)| name != "time");
+        let mut channels: Rows = columns.map(|(_, values)| values).collect();
+        folder.write_csv("plain.csv", &channels);
+        channels.insert(1, channels[0].iter().map(|x| -2.0 * x).collect());
+        folder.write_csv("copied.csv", &channels);
+        folder.run(&format!(
+            "separate plain.csv -o plain_out.csv --method {method}"
+        ));
+        let summary = folder.json(&format!("separate copied.csv -o out.csv --method {method}"));
+        assert!(message(&summary, "dependent_channels").ends_with("a2"));
+        assert_separated(
+            &folder.read_sources("out.csv"),
+            &folder.read_sources("plain_out.csv"),
+            40.0,
+        );
+    }
+}
