@@ -64,7 +64,7 @@ room\t'Microphones in a room: sound with delays and echoes'
 noisy\t'Noise of its own level on each channel'
 sparse\t'More sources than channels, seldom active together'
 cluster-mlp\t'Sparse sources behind distorting sensors, by clustering and perceptrons'"
-complete -c ica -n "__fish_ica_using_subcommand separate" -s n -l sources -d 'Sources to find: a count, or `auto` to estimate it [default: the rank of the data]' -r
+complete -c ica -n "__fish_ica_using_subcommand separate" -s n -l sources -d 'Sources to find: a count, or `auto` to estimate it' -r
 complete -c ica -n "__fish_ica_using_subcommand separate" -l approach -d 'Find all sources together, or each among what the earlier ones leave' -r -f -a "symmetric\t''
 deflation\t''"
 complete -c ica -n "__fish_ica_using_subcommand separate" -l nonlinearity -d 'FastICA\'s contrast' -r -f -a "tanh\t'Good for most sources'
@@ -102,7 +102,7 @@ room\t'Microphones in a room: sound with delays and echoes'
 noisy\t'Noise of its own level on each channel'
 sparse\t'More sources than channels, seldom active together'
 cluster-mlp\t'Sparse sources behind distorting sensors, by clustering and perceptrons'"
-complete -c ica -n "__fish_ica_using_subcommand fit" -s n -l sources -d 'Sources to find: a count, or `auto` to estimate it [default: the rank of the data]' -r
+complete -c ica -n "__fish_ica_using_subcommand fit" -s n -l sources -d 'Sources to find: a count, or `auto` to estimate it' -r
 complete -c ica -n "__fish_ica_using_subcommand fit" -l approach -d 'Find all sources together, or each among what the earlier ones leave' -r -f -a "symmetric\t''
 deflation\t''"
 complete -c ica -n "__fish_ica_using_subcommand fit" -l nonlinearity -d 'FastICA\'s contrast' -r -f -a "tanh\t'Good for most sources'
@@ -175,7 +175,7 @@ room\t'Microphones in a room: sound with delays and echoes'
 noisy\t'Noise of its own level on each channel'
 sparse\t'More sources than channels, seldom active together'
 cluster-mlp\t'Sparse sources behind distorting sensors, by clustering and perceptrons'"
-complete -c ica -n "__fish_ica_using_subcommand clean" -s n -l sources -d 'Sources to find: a count, or `auto` to estimate it [default: the rank of the data]' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -s n -l sources -d 'Sources to find: a count, or `auto` to estimate it' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l approach -d 'Find all sources together, or each among what the earlier ones leave' -r -f -a "symmetric\t''
 deflation\t''"
 complete -c ica -n "__fish_ica_using_subcommand clean" -l nonlinearity -d 'FastICA\'s contrast' -r -f -a "tanh\t'Good for most sources'
