@@ -130,6 +130,15 @@ impl Clean {
             }
             let removed: Vec<usize> = removals.iter().map(|removal| removal.source - 1).collect();
             excuse_blends(&mut run, &removed);
+            let gaps = run
+                .notes
+                .iter()
+                .chain(&findings)
+                .any(|note| note.code == "missing_values");
+            if gaps && !removed.is_empty() {
+                let message = "rows with a missing value are copied as they were, since the sources are unknown there";
+                findings.push(Finding::warning("rows_not_cleaned", message));
+            }
             run.add_findings(findings);
             if let Some(page) = page {
                 let cleaning = Some(Cleaning {

@@ -156,9 +156,9 @@ fn sum(mut posterior: Posterior, frames: &[f64], channels: usize) -> Sums {
             for row in 0..channels {
                 cross[column * channels + row] += seen[row] * mean;
             }
-            for row in 0..size {
+            for (row, &other) in means.iter().enumerate() {
                 let entry = column * size + row;
-                square[entry] += means[row] * mean + posterior.covariance[entry];
+                square[entry] += other * mean + posterior.covariance[entry];
             }
         }
         for (sums, belief) in modes.iter_mut().zip(posterior.beliefs.iter().flatten()) {

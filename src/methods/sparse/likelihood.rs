@@ -132,11 +132,11 @@ impl<'a> SparseLikelihood<'a> {
             let count = LANES.min(frames.end - first);
             let mut log_density = Lanes::ZERO;
             for (channel, table) in tables.iter().enumerate() {
-                for lane in 0..count {
+                for (lane, place) in places[channel][..count].iter_mut().enumerate() {
                     let (node, along) =
                         locate(table.nodes, self.cloud.frames[(channel, first + lane)]);
                     let site = table.sites[node].lerp(&table.sites[node + 1], along);
-                    places[channel][lane] = (node, along);
+                    *place = (node, along);
                     values[channel].0[lane] = site.x;
                     variances[channel].0[lane] = site.y.exp();
                     log_density.0[lane] += site.z;
@@ -145,8 +145,8 @@ impl<'a> SparseLikelihood<'a> {
             log_density += states.infer(&values, &variances);
             slopes.measure(model, &states);
 
-            for lane in 0..count {
-                let odds = (log_density.0[lane] - self.log_floor).exp();
+            for (lane, log_density) in log_density.0[..count].iter().enumerate() {
+                let odds = (log_density - self.log_floor).exp();
                 loss -= self.cloud.weights[first + lane] * (self.log_floor + odds.ln_1p());
                 let trust = -odds / (1.0 + odds);
                 let mut column = scores.column_mut(first - frames.start + lane);

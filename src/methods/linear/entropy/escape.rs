@@ -113,7 +113,7 @@ fn best_turn(first: &[f32], second: &[f32], blur: f64) -> Option<f32> {
             .into_iter()
             .fold(best, lower);
     }
-    let clear = CLEAR_GAIN * (SCAN_FRAMES as f64 / first.len() as f64).powf(0.25);
+    let clear = CLEAR_GAIN * (SCAN_FRAMES as f64 / first.len() as f64).sqrt();
     // Near a Gaussian, spacings are noisier than a kernel estimate, which therefore has a veto.
     let smooth = |angle: f32| {
         turned(angle)
@@ -121,7 +121,7 @@ fn best_turn(first: &[f32], second: &[f32], blur: f64) -> Option<f32> {
             .iter()
             .sum::<f64>()
     };
-    (best.0 < present.0 - clear && smooth(best.1) < smooth(0.0) - 0.5 * clear).then_some(best.1)
+    (best.0 < present.0 - clear && smooth(best.1) < smooth(0.0) - 0.75 * clear).then_some(best.1)
 }
 
 /// The kernel is no narrower than `blur`.
