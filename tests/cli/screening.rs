@@ -257,6 +257,7 @@ fn a_long_quiet_lead_in_does_not_spoil_the_sound_after_it() {
     for (lead, hiss) in [
         (150_000, 1e-4),
         (150_000, 3e-3),
+        (150_000, 0.04),
         (500_000, 1e-3),
         (150_000, 0.0),
     ] {
@@ -280,7 +281,7 @@ fn a_long_quiet_lead_in_does_not_spoil_the_sound_after_it() {
             .iter()
             .map(|row| row[lead..].to_vec())
             .collect();
-        assert_separated(&found, &sources, 45.0);
+        assert_separated(&found, &sources, if hiss < 0.01 { 45.0 } else { 35.0 });
     }
 }
 

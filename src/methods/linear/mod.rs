@@ -30,7 +30,7 @@ use super::statistics::measure;
 use super::{Count, FitError, Outcome, Problem};
 use crate::engine::{Approach, Nonlinearity, Settings};
 use crate::model::{Kind, Linear, Matrix};
-use crate::recording::{Block, Finding, ReadError, Silent, Stored};
+use crate::recording::{Block, Finding, Progress, ReadError, Silent, Stored};
 
 const MAX_ITERATIONS: usize = 1000;
 
@@ -106,11 +106,17 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let mut findings = std::mem::take(&mut prepared.findings);
 
     let white = prepared.whiten(size)?;
-    let mut solution = solve(&white, options, problem)?;
-    let doubts = Doubts::new(
-        &Outputs::new(&white, &solution.unmixing)?,
-        options.algorithm,
-    )?;
+    let sounding = match options.algorithm {
+        Algorithm::Entropy => Sounding::of(&white, problem.audio)?,
+        _ => None,
+    };
+    let heard = sounding
+        .as_ref()
+        .map(|sounding| sounding.white(&white))
+        .transpose()?;
+    let heard = heard.as_ref().unwrap_or(&white);
+    let mut solution = solve(&white, heard, options, problem.progress)?;
+    let doubts = Doubts::new(&Outputs::new(heard, &solution.unmixing)?, options.algorithm)?;
     let mut kept: Vec<usize> = (0..size).collect();
     if options.sources == Some(Count::Auto) {
         let standardised = colouring
@@ -152,8 +158,13 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     })
 }
 
-fn solve(white: &White, options: &Options, problem: &Problem) -> Result<Solution, FitError> {
-    let progress = problem.progress;
+/// `heard` is `white`, less any silence that would mislead the algorithm.
+fn solve(
+    white: &White,
+    heard: &White,
+    options: &Options,
+    progress: &dyn Progress,
+) -> Result<Solution, FitError> {
     let limits = |tolerance: f64| Limits {
         max_iterations: options.max_iterations.unwrap_or(MAX_ITERATIONS),
         tolerance: options.tolerance.unwrap_or(tolerance),
@@ -187,19 +198,8 @@ fn solve(white: &White, options: &Options, problem: &Problem) -> Result<Solution
     };
     Ok(match options.algorithm {
         Algorithm::Entropy => {
-            let sounding = Sounding::of(white, problem.audio)?;
-            let sounding = sounding
-                .as_ref()
-                .map(|sounding| sounding.white(white))
-                .transpose()?;
-            let white = sounding.as_ref().unwrap_or(white);
-            entropy::refine(
-                white,
-                start()?,
-                approach,
-                limits(entropy::tolerance(white.all.frames())),
-                progress,
-            )?
+            let limits = limits(entropy::tolerance(heard.all.frames()));
+            entropy::refine(heard, start()?, approach, limits, progress)?
         }
         Algorithm::FastIca => fastica::fit(white, &settings, progress)?,
         Algorithm::Infomax => infomax::refine(

@@ -14,6 +14,10 @@ const STRETCH: usize = 256;
 const SILENT_AUDIO: f32 = 0.05;
 /// In other recordings, the quiet part is more often the signal and the loud part an artefact.
 const SILENT_OTHERWISE: f32 = 0.003;
+/// A stretch within this ratio of the hiss is hiss.
+const HISS_MARGIN: f32 = 1.5;
+/// Above this share of the mean power, the quiet stretches are just more of the same.
+const LOUDEST_HISS: f32 = 0.7;
 /// Less silence than this share of the recording does no harm.
 const HARMLESS: f64 = 0.08;
 
@@ -29,27 +33,25 @@ impl Sounding {
     pub fn of(white: &White, audio: bool) -> Result<Option<Self>, ReadError> {
         let size = white.size();
         let identity = DMatrix::identity(size, size);
-        let least = size as f32
-            * if audio {
-                SILENT_AUDIO
-            } else {
-                SILENT_OTHERWISE
-            };
-        let sample = powers(&white.sample(&identity, 1024));
-        let faint = sample.iter().filter(|&&power| power < least).count();
-        if (faint as f64) < HARMLESS * sample.len() as f64 {
+        let excerpt = powers(&white.excerpt(&identity)?);
+        let least = if audio {
+            let above_hiss = hiss(&excerpt, size).map_or(0.0, |hiss| HISS_MARGIN * hiss);
+            above_hiss.max(SILENT_AUDIO * size as f32)
+        } else {
+            SILENT_OTHERWISE * size as f32
+        };
+        let silent = excerpt
+            .chunks(STRETCH)
+            .filter(|stretch| mean(stretch) < least)
+            .count();
+        if ((silent * STRETCH) as f64) < HARMLESS * excerpt.len() as f64 {
             return Ok(None);
         }
 
         let projection = white.all.outputs(&identity);
         let blocks = white.all.signals.map(|block| {
             let mut block = projection.of(block);
-            let loud = |stretch: &[f32]| {
-                std::iter::repeat_n(
-                    stretch.iter().sum::<f32>() >= least * stretch.len() as f32,
-                    stretch.len(),
-                )
-            };
+            let loud = |stretch: &[f32]| std::iter::repeat_n(mean(stretch) >= least, stretch.len());
             let keep: Vec<bool> = powers(&block).chunks(STRETCH).flat_map(loud).collect();
             if keep.contains(&false) {
                 block.retain(&keep);
@@ -80,6 +82,33 @@ impl Sounding {
             &white.rounding * self.gain,
         )
     }
+}
+
+/// The power of a steady noise that is all there is to hear for much of the time, if there is one.
+fn hiss(powers: &[f32], size: usize) -> Option<f32> {
+    let mut stretches: Vec<(f32, &[f32])> = powers
+        .chunks_exact(STRETCH)
+        .map(|stretch| (mean(stretch), stretch))
+        .collect();
+    stretches.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let [low, (floor, stretch), high] = [1, 3, 6].map(|n| {
+        stretches
+            .get(n * stretches.len() / 20)
+            .copied()
+            .unwrap_or_default()
+    });
+    // The power of Gaussian noise has a variance of at least 2 / size of its mean squared.
+    let variance = stretch
+        .iter()
+        .map(|power| (power - floor).powi(2))
+        .sum::<f32>()
+        / STRETCH as f32;
+    let noise = variance > floor * floor * 1.2 / size as f32;
+    (noise && high.0 < HISS_MARGIN * low.0 && floor < LOUDEST_HISS * size as f32).then_some(floor)
+}
+
+fn mean(values: &[f32]) -> f32 {
+    values.iter().sum::<f32>() / values.len() as f32
 }
 
 /// The squared length of each frame.
