@@ -58,10 +58,10 @@ def synthetic(bench: Bench) -> Table:
     title = "Mean Amari error x 100 (fits that left a source under 10 dB). RADICAL runs on the first seeds only."
     table = Table(title, ["problem", "seeds", *separators, "scikit-learn / entropy", "RADICAL, entropy (seeds)"])
     problems: list[tuple[Generator, int, int, int, int]] = [
-        (suite, 2, 1_000, 200, 100),
-        (suite, 4, 4_000, 60, 6),
+        (suite, 2, 1_000, 200, 60),
+        (suite, 4, 4_000, 60, 0),
         (suite, 8, 20_000, 20, 0),
-        (multimodal, 2, 2_000, 500, 40),
+        (multimodal, 2, 2_000, 500, 20),
         (multimodal, 5, 5_000, 100, 0),
         (coloured, 4, 20_000, 5, 0),
     ]
