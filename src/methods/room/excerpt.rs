@@ -1,7 +1,8 @@
 //! The part of a recording that a room model is fitted to.
 //!
 //! A room does not change, and half a minute of sound shows it as well as an hour does. So a long
-//! recording gives passages spread over its length, leaving out its silences.
+//! recording gives passages spread over its length. Silences are left out at any length: the fit
+//! heeds quiet moments as much as loud ones, and would model their hiss.
 
 use std::f32::consts::FRAC_PI_2;
 use std::ops::Range;
@@ -21,8 +22,17 @@ const PASSAGE_SECONDS: f64 = 4.0;
 /// Long enough to soften a cut, yet short enough that the fit still learns to bear one.
 const FADE_SECONDS: f64 = 0.015;
 
-/// A passage with less than this share of the power of the loud ones is a silence.
-const SILENCE: f64 = 3e-3;
+/// Sound is told from silence in pieces of about a syllable.
+const PIECE_SECONDS: f64 = 0.125;
+
+/// A piece with less than this share of the power of the loud ones, 27 dB down, is quiet.
+const QUIET: f32 = 2e-3;
+
+/// Quiet this close to a sound is its echo or a pause between words. The rest is silence.
+const PAUSE_SECONDS: f64 = 0.25;
+
+/// Steady noise stays within this factor of its power in the quietest tenth of the pieces.
+const STEADY: f32 = 10.0;
 
 /// Noise this far below each channel, less than 16-bit rounding, keeps every matrix invertible
 /// at frequencies and moments where the recording holds nothing.
@@ -30,6 +40,14 @@ const DITHER: f32 = 1e-5;
 
 /// The top of the spectrum is not modelled where it holds less than this share of the power.
 const EMPTY: f64 = 1e-6;
+
+/// Some frames of one block.
+#[derive(Clone)]
+struct Piece {
+    block: usize,
+    frames: Range<usize>,
+    power: f32,
+}
 
 /// Passages of a recording, joined end to end.
 pub struct Excerpt {
@@ -44,10 +62,10 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    /// Takes about `most_frames` frames, or all if there are no more.
+    /// Takes about `most_frames` frames, or all that hold sound if there are no more.
     pub fn new(problem: &Problem, rate: f64, most_frames: usize) -> Result<Self, FitError> {
-        let blocks = choose_blocks(problem.signals, rate, most_frames)?;
-        let (mut samples, runs) = join(problem.signals, &blocks)?;
+        let pieces = choose_pieces(problem.signals, rate, most_frames)?;
+        let (mut samples, runs) = join(problem.signals, &pieces)?;
         let microphones = Microphones::find(&samples, problem.names)?;
         let gain = (1.0 / microphones.levels.max()) as f32;
         let mut rng = SmallRng::seed_from_u64(0);
@@ -100,65 +118,93 @@ impl Excerpt {
     }
 }
 
-/// The blocks of passages that hold sound, evenly spread, with about `most_frames` in all.
-fn choose_blocks(
+/// The mean power of some frames of `block`, from every `step`th. An offset does not count.
+pub fn rough_power(block: &Block, frames: Range<usize>, step: usize) -> f32 {
+    let energy = |row: &[f32]| {
+        let row = &row[frames.clone()];
+        let later = row.iter().step_by(step).skip(1);
+        let pairs = row.iter().step_by(step).zip(later);
+        pairs.map(|(a, b)| (a - b).powi(2)).sum::<f32>()
+    };
+    let terms = block.channels() * frames.len().div_ceil(step);
+    block.rows().map(energy).sum::<f32>() / (2 * terms.max(1)) as f32
+}
+
+/// The pieces of passages that hold sound, evenly spread, with about `most_frames` in all.
+fn choose_pieces(
     signals: &dyn Signals,
     rate: f64,
     most_frames: usize,
-) -> Result<Vec<usize>, ReadError> {
-    let blocks = signals.blocks();
-    if signals.frames() <= most_frames {
-        return Ok((0..blocks).collect());
+) -> Result<Vec<Piece>, ReadError> {
+    let pieces = cut(signals, ((PIECE_SECONDS * rate) as usize).max(512))?;
+    let piece_frames = signals.frames().div_ceil(pieces.len());
+    let pause = ((PAUSE_SECONDS * rate / piece_frames as f64).round() as usize).max(2);
+    let sounding = without_silences(&pieces, pause);
+    if sounding.len() * piece_frames <= most_frames + piece_frames {
+        return Ok(sounding);
     }
-    let block_frames = signals.frames().div_ceil(blocks);
     // Where memory allows only a few seconds, they should still come from several places.
     let passage_frames = ((PASSAGE_SECONDS * rate) as usize).min(most_frames / 4);
-    let length = (passage_frames / block_frames).max(1);
-    let wanted = (most_frames / (length * block_frames)).max(1);
-
-    let energies = signals.map(|block| {
-        let sparse = block.rows().flat_map(|row| row.iter().step_by(17));
-        sparse.map(|&x| f64::from(x).powi(2)).sum::<f64>()
-    })?;
-    let energies: Vec<f64> = energies
-        .chunks(length)
-        .map(|passage| passage.iter().sum())
-        .collect();
-    let mut ranked = energies.clone();
-    ranked.sort_by(|a, b| b.total_cmp(a));
-    // Not the loudest, which may be a door slamming.
-    let loud = ranked[(wanted / 4).min(ranked.len() - 1)];
-    let sounding: Vec<usize> = (0..energies.len())
-        .filter(|&passage| energies[passage] >= SILENCE * loud.max(SILENCE * ranked[0]))
-        .collect();
-    let taken = wanted.min(sounding.len());
-    let passages = (0..taken).map(|index| sounding[(2 * index + 1) * sounding.len() / (2 * taken)]);
-    Ok(passages
-        .flat_map(|passage| passage * length..blocks.min((passage + 1) * length))
-        .collect())
+    let length = (passage_frames / piece_frames).max(1);
+    let passages: Vec<&[Piece]> = sounding.chunks(length).collect();
+    let taken = (most_frames / (length * piece_frames)).clamp(1, passages.len());
+    let spread =
+        (0..taken).flat_map(|index| passages[(2 * index + 1) * passages.len() / (2 * taken)]);
+    Ok(spread.cloned().collect())
 }
 
-/// The blocks end to end, and the runs of frames that were also consecutive in the recording.
-fn join(signals: &dyn Signals, blocks: &[usize]) -> Result<(Block, Vec<Range<usize>>), ReadError> {
+/// The whole recording in pieces of at most `length` frames.
+fn cut(signals: &dyn Signals, length: usize) -> Result<Vec<Piece>, ReadError> {
+    let runs = signals.fold(16, Vec::new, |pieces, index, block, (): &mut ()| {
+        let count = block.frames().div_ceil(length);
+        pieces.extend((0..count).map(|n| {
+            let frames = n * block.frames() / count..(n + 1) * block.frames() / count;
+            Piece {
+                block: index,
+                power: rough_power(block, frames.clone(), 17),
+                frames,
+            }
+        }));
+    })?;
+    Ok(runs.concat())
+}
+
+/// The pieces that are within `pause` pieces of one that is not quiet.
+fn without_silences(pieces: &[Piece], pause: usize) -> Vec<Piece> {
+    let mut ranked: Vec<f32> = pieces.iter().map(|piece| piece.power).collect();
+    ranked.sort_by(|a, b| b.total_cmp(a));
+    let noise = STEADY * ranked[ranked.len() * 9 / 10];
+    let above_noise = ranked.partition_point(|&power| power > noise);
+    // Not the loudest, which may be a door slamming.
+    let loud = ranked[above_noise / 4].max(QUIET * ranked[0]);
+    let heard = |index: &usize| {
+        let near = &pieces[index.saturating_sub(pause)..pieces.len().min(index + pause + 1)];
+        !near.iter().all(|piece| piece.power < QUIET * loud)
+    };
+    let kept = (0..pieces.len()).filter(heard);
+    kept.map(|index| pieces[index].clone()).collect()
+}
+
+/// The pieces end to end, and the runs of frames that were also consecutive in the recording.
+fn join(signals: &dyn Signals, pieces: &[Piece]) -> Result<(Block, Vec<Range<usize>>), ReadError> {
     let mut scratch = Scratch::default();
-    let mut frames = 0;
-    for &index in blocks {
-        frames += signals.read(index, &mut scratch)?.frames();
-    }
+    let frames = pieces.iter().map(|piece| piece.frames.len()).sum();
     let mut joined = Block::zeros(signals.channels(), frames);
     let (mut runs, mut filled, mut next) = (Vec::<Range<usize>>::new(), 0, None);
-    for &index in blocks {
-        let block = signals.read(index, &mut scratch)?;
-        let place = filled..filled + block.frames();
-        for (to, from) in joined.rows_mut().zip(block.rows()) {
-            to[place.clone()].copy_from_slice(from);
+    for group in pieces.chunk_by(|a, b| a.block == b.block) {
+        let block = signals.read(group[0].block, &mut scratch)?;
+        for Piece { frames, .. } in group {
+            let place = filled..filled + frames.len();
+            for (to, from) in joined.rows_mut().zip(block.rows()) {
+                to[place.clone()].copy_from_slice(&from[frames.clone()]);
+            }
+            filled = place.end;
+            match runs.last_mut() {
+                Some(run) if next == Some(block.start + frames.start as u64) => run.end = filled,
+                _ => runs.push(place),
+            }
+            next = Some(block.start + frames.end as u64);
         }
-        filled = place.end;
-        match runs.last_mut() {
-            Some(run) if next == Some(block.start) => run.end = filled,
-            _ => runs.push(place),
-        }
-        next = Some(block.start + block.frames() as u64);
     }
     Ok((joined, runs))
 }
