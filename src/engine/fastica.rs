@@ -25,6 +25,8 @@ const FREE_ITERATIONS: usize = 8;
 /// The longest, which is for steps of under `CREEP` that keep their length and direction.
 const LONGEST_STEP: f32 = 16.0;
 const CREEP: f32 = 2e-3;
+/// `E[g′] − E[g y]` is near 1 for a source that is nearly always silent, and 0.15 for a Laplace one.
+const SPARSE_EXCESS: f32 = 0.5;
 /// A change this small is rounding.
 const ROUNDING: f32 = 1e-11;
 
@@ -233,6 +235,7 @@ impl<'a, R: Real> FastIca<'a, R> {
     fn step(&mut self, level: Level, approach: Approach) -> f32 {
         let size = self.sources;
         let (gradient, slopes) = self.means.split_at(size * size);
+        let mut sparse = false;
         for (i, row) in self.spare.chunks_exact_mut(size).enumerate() {
             let gradient = &gradient[i * size..][..size];
             let excess = (gradient[i] - slopes[i]).narrow();
@@ -242,6 +245,7 @@ impl<'a, R: Real> FastIca<'a, R> {
                 .zip(gradient)
                 .for_each(|(to, from)| *to = from.narrow() * factor);
             row[i] = excess.abs();
+            sparse |= excess < -SPARSE_EXCESS;
         }
         let (update, rotation) = (
             Rows::packed(self.spare, size, size),
@@ -283,7 +287,7 @@ impl<'a, R: Real> FastIca<'a, R> {
 
         // FastICA overshoots where sources are not quite independent, and can swing for ever.
         let (along, before) = (dot(heading, self.heading), dot(self.heading, self.heading));
-        let creeping = largest < CREEP && (0.8 * before..1.2 * before).contains(&along);
+        let creeping = sparse && largest < CREEP && (0.8 * before..1.2 * before).contains(&along);
         if creeping && self.step_length >= 1.0 {
             // It falls short for very sparse sources, whose g′ is near 1 almost everywhere.
             self.step_length = (self.step_length * 1.5).min(LONGEST_STEP);
