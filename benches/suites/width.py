@@ -36,7 +36,10 @@ GROUPS: list[tuple[Callable[[], np.ndarray], list[str]]] = [
     (lambda: square_pnl(11, 3)[0], ["separate IN -o OUT --post-nonlinear"]),
     (
         lambda: sparse_pnl(11, 2, 3, 30)[0],
-        [f"separate IN -o OUT -n 3 {options}" for options in ("", "--post-nonlinear", "--method cluster-mlp")],
+        [
+            f"separate IN -o OUT -n 3 {options}"
+            for options in ("--method sparse", "--post-nonlinear", "--method cluster-mlp")
+        ],
     ),
 ]
 AUDIO = [("room.wav", "separate IN -o OUT"), ("song.wav", "separate IN -o OUT -n 3")]
