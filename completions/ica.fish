@@ -67,7 +67,7 @@ cluster-mlp\t'Sparse sources behind distorting sensors, by clustering and percep
 complete -c ica -n "__fish_ica_using_subcommand separate" -s n -l sources -d 'Sources to find: a count, or `auto` to estimate it' -r
 complete -c ica -n "__fish_ica_using_subcommand separate" -l approach -d 'Find all sources together, or each among what the earlier ones leave' -r -f -a "symmetric\t''
 deflation\t''"
-complete -c ica -n "__fish_ica_using_subcommand separate" -l nonlinearity -d 'FastICA\'s contrast' -r -f -a "tanh\t'Good for most sources'
+complete -c ica -n "__fish_ica_using_subcommand separate" -l nonlinearity -d 'FastICA\'s contrast, also where it gives entropy or infomax their start' -r -f -a "tanh\t'Good for most sources'
 exp\t'Best for heavy tails'
 cube\t'Best for light tails'"
 complete -c ica -n "__fish_ica_using_subcommand separate" -l highpass -d 'Fit on a high-passed copy; 0 for never [default: 1 if the channels drift]' -r
@@ -105,7 +105,7 @@ cluster-mlp\t'Sparse sources behind distorting sensors, by clustering and percep
 complete -c ica -n "__fish_ica_using_subcommand fit" -s n -l sources -d 'Sources to find: a count, or `auto` to estimate it' -r
 complete -c ica -n "__fish_ica_using_subcommand fit" -l approach -d 'Find all sources together, or each among what the earlier ones leave' -r -f -a "symmetric\t''
 deflation\t''"
-complete -c ica -n "__fish_ica_using_subcommand fit" -l nonlinearity -d 'FastICA\'s contrast' -r -f -a "tanh\t'Good for most sources'
+complete -c ica -n "__fish_ica_using_subcommand fit" -l nonlinearity -d 'FastICA\'s contrast, also where it gives entropy or infomax their start' -r -f -a "tanh\t'Good for most sources'
 exp\t'Best for heavy tails'
 cube\t'Best for light tails'"
 complete -c ica -n "__fish_ica_using_subcommand fit" -l highpass -d 'Fit on a high-passed copy; 0 for never [default: 1 if the channels drift]' -r
@@ -178,7 +178,7 @@ cluster-mlp\t'Sparse sources behind distorting sensors, by clustering and percep
 complete -c ica -n "__fish_ica_using_subcommand clean" -s n -l sources -d 'Sources to find: a count, or `auto` to estimate it' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l approach -d 'Find all sources together, or each among what the earlier ones leave' -r -f -a "symmetric\t''
 deflation\t''"
-complete -c ica -n "__fish_ica_using_subcommand clean" -l nonlinearity -d 'FastICA\'s contrast' -r -f -a "tanh\t'Good for most sources'
+complete -c ica -n "__fish_ica_using_subcommand clean" -l nonlinearity -d 'FastICA\'s contrast, also where it gives entropy or infomax their start' -r -f -a "tanh\t'Good for most sources'
 exp\t'Best for heavy tails'
 cube\t'Best for light tails'"
 complete -c ica -n "__fish_ica_using_subcommand clean" -l highpass -d 'Fit on a high-passed copy; 0 for never [default: 1 if the channels drift]' -r

@@ -5,7 +5,7 @@ use clap::Args;
 use rayon::prelude::*;
 
 use super::console::Console;
-use super::input::Files;
+use super::input::{Files, label};
 use super::{Status, reader_left};
 use crate::model::Model;
 use crate::recording::{Progress, Silent};
@@ -58,6 +58,7 @@ pub fn each<T: Send>(
             _ => group.par_iter().map(|files| work(files, &Silent)).collect(),
         };
         for (files, result) in group.iter().zip(results) {
+            console.turn_to(label(&files[0].path));
             status = status.max(match result.and_then(|result| report(files, result)) {
                 Ok(status) => status,
                 // The files are still wanted, though their summaries are not.

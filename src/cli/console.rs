@@ -1,7 +1,7 @@
 //! Standard error: notes, warnings, errors and the progress bar.
 
 use std::io::{IsTerminal, Write};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -18,6 +18,8 @@ pub struct Console {
     animate: bool,
     started: Instant,
     bar: OnceLock<ProgressBar>,
+    /// The recording of a batch that notes and warnings are now about.
+    subject: Mutex<Option<String>>,
 }
 
 impl Console {
@@ -27,6 +29,7 @@ impl Console {
             animate: !quiet && std::io::stderr().is_terminal(),
             started: Instant::now(),
             bar: OnceLock::new(),
+            subject: Mutex::default(),
         }
     }
 
@@ -37,8 +40,17 @@ impl Console {
         }
     }
 
+    /// Puts `name` in front of later notes and warnings.
+    pub fn turn_to(&self, name: String) {
+        *self.subject.lock().expect("printing does not panic") = Some(name);
+    }
+
     /// Prints a note or a warning.
     pub fn tell(&self, finding: &Finding) {
+        let finding = match &*self.subject.lock().expect("printing does not panic") {
+            Some(name) => finding.clone().of(name),
+            None => finding.clone(),
+        };
         match finding.severity {
             Severity::Note => self.say(&format!("note: {}", finding.message)),
             Severity::Warning => self.print(&format!("warning: {}", finding.message)),

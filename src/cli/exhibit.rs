@@ -1,5 +1,4 @@
-//! What `entropy` and `landscape` share: stated densities going in, and results coming out as
-//! text on a terminal, CSV in a pipe, JSON or a picture.
+//! The results of `entropy` and `landscape`: text on a terminal, CSV in a pipe, JSON or a picture.
 
 use std::f64::consts::LOG2_E;
 use std::io::{IsTerminal, Write};
@@ -9,92 +8,11 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::Value;
 
-use super::UsageError;
 use super::console::Console;
 use super::plot::{PlotArgs, on_terminal};
-use crate::entropy::stated::{self, Mixture, Mode};
 use crate::formats::defused;
 use crate::report::plot::Figure;
 use crate::report::text::{Align, table};
-
-#[derive(Clone, Copy, Default, ValueEnum)]
-pub enum Kernel {
-    #[default]
-    Gaussian,
-    Uniform,
-    Laplace,
-}
-
-/// A list of MEAN:WEIGHT[:SIGMA].
-#[derive(Clone)]
-pub struct Modes(Vec<(f64, f64, Option<f64>)>);
-
-impl Modes {
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let mode = |item: &str| {
-            let numbers: Vec<f64> = item.split(':').map(number).collect::<Result<_, _>>()?;
-            match numbers[..] {
-                [mean, weight] => Ok((mean, weight, None)),
-                [mean, weight, sigma] => Ok((mean, weight, Some(sigma))),
-                _ => Err(format!("`{item}` is not MEAN:WEIGHT or MEAN:WEIGHT:SIGMA")),
-            }
-        };
-        text.split(',')
-            .map(mode)
-            .collect::<Result<_, _>>()
-            .map(Self)
-    }
-
-    /// Whether any mode gives no width of its own.
-    pub fn needs_sigma(&self) -> bool {
-        self.0.iter().any(|mode| mode.2.is_none())
-    }
-
-    pub fn mixture(&self, kernel: Kernel, sigma: Option<f64>) -> Result<Mixture, UsageError> {
-        let kernel = match kernel {
-            Kernel::Gaussian => stated::Kernel::Gaussian,
-            Kernel::Uniform => stated::Kernel::Uniform,
-            Kernel::Laplace => stated::Kernel::Laplace,
-        };
-        let mode = |&(mean, weight, own): &(f64, f64, Option<f64>)| {
-            Some(Mode::new(mean, weight, kernel, own.or(sigma)?))
-        };
-        let Some(modes) = self.0.iter().map(mode).collect() else {
-            return Err(UsageError(
-                "a mode has no width. Add --sigma, or write it as MEAN:WEIGHT:SIGMA".into(),
-            ));
-        };
-        Ok(Mixture::new(modes)?)
-    }
-}
-
-impl From<stated::Error> for UsageError {
-    fn from(error: stated::Error) -> Self {
-        Self(format!("--modes: {error}"))
-    }
-}
-
-/// A number whose square is finite.
-pub fn number(text: &str) -> Result<f64, String> {
-    let parsed = text
-        .trim()
-        .parse()
-        .ok()
-        .filter(|value: &f64| value.abs() <= 1e100);
-    parsed.ok_or_else(|| format!("`{text}` is not a number between -1e100 and 1e100"))
-}
-
-pub fn width(text: &str) -> Result<f64, String> {
-    Some(number(text)?)
-        .filter(|&width| width > 0.0)
-        .ok_or_else(|| "a width is positive".into())
-}
-
-/// A kernel's width in units of σ N^(−1/5).
-pub fn bandwidth(text: &str) -> Result<f64, String> {
-    let factor = Some(number(text)?).filter(|factor| (0.01..=10.0).contains(factor));
-    factor.ok_or_else(|| "give a factor from 0.01 to 10".into())
-}
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Unit {

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::Status;
 use super::console::Console;
-use super::input::{label, read_model};
+use super::input::{label, read_model_for};
 use super::output::{Destination, Guard};
 use crate::model::Kind;
 use crate::report::c_header::c_header;
@@ -40,7 +40,7 @@ pub struct Export {
 
 impl Export {
     pub fn run(&self, console: &Console) -> Result<Status> {
-        let model = read_model(&self.model)?;
+        let model = read_model_for(&self.model, &[])?;
         let Kind::Linear(linear) = &model.kind else {
             bail!(
                 "{}: only a linear model can be exported, and this one, from the method `{}`, is not. \

@@ -7,19 +7,16 @@ use clap::Args;
 
 use super::batch::VerdictArgs;
 use super::console::Console;
+use super::fitted::fit;
 use super::fitting::FitArgs;
 use super::input::{InputArgs, Passes, label};
 use super::output::{Destination, Guard};
 use super::page::PageArgs;
-use super::sources::model_name;
+use super::plan::model_name;
 use super::summary::summarise;
 use super::{Status, UsageError};
 use crate::formats::Format;
-use crate::formats::pipeline::{Recording, load, peaks, pool};
-use crate::methods::Problem;
-use crate::methods::finish::cover_peaks;
-use crate::model::Model;
-use crate::recording::Progress;
+use crate::formats::pipeline::pool;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -58,6 +55,7 @@ pub struct Fit {
 
 impl Fit {
     pub fn run(&self, console: &Console) -> Result<Status> {
+        self.fitting.check()?;
         let destination = Destination::of(self.output.as_deref());
         destination.check_json(self.verdict.json)?;
         let guard = Guard::new(self.force, &self.inputs);
@@ -108,62 +106,4 @@ impl Fit {
         summarise(console, &inputs, &model, &written, self.verdict.json)?;
         Ok(self.verdict.status(&model))
     }
-}
-
-/// One model for stored `recordings`, whose chosen channels are the same.
-pub fn fit(
-    recordings: &mut [Recording],
-    fitting: &FitArgs,
-    max_memory: u64,
-    progress: &dyn Progress,
-) -> Result<Model> {
-    let first = &recordings[0];
-    let (name, names, description) = (first.name.clone(), first.names(), first.description.clone());
-    let picked_from = first.picked_from();
-    let signals = load(recordings, max_memory, progress)?;
-    let problem = Problem {
-        signals: &signals,
-        names: &names,
-        sample_rate: description.sample_rate,
-        audio: description.audio,
-        progress,
-    };
-    let mut model = fitting
-        .fit(problem, description.named, max_memory)
-        .map_err(|error| {
-            // An error in reading names its file already.
-            if error.to_string().starts_with(&name) {
-                error
-            } else {
-                error.context(name)
-            }
-        })?;
-    model.picked_from = picked_from;
-    let exhaustive = signals.exhaustive;
-    model.add_findings(signals.findings);
-    if !exhaustive {
-        cover_unseen_peaks(&mut model, recordings, progress)?;
-    }
-    Ok(model)
-}
-
-/// Measures the sources over all of `recordings`, so that what the fit did not see cannot clip.
-fn cover_unseen_peaks(
-    model: &mut Model,
-    recordings: &[Recording],
-    progress: &dyn Progress,
-) -> Result<()> {
-    let mut found: Vec<f64> = model.sources.iter().map(|source| source.peak).collect();
-    let separation = model.kind.separation();
-    for recording in recordings {
-        peaks(
-            recording,
-            separation.origin(),
-            separation.operator(),
-            &mut found,
-            progress,
-        )?;
-    }
-    cover_peaks(model, &found, recordings[0].description.audio);
-    Ok(())
 }

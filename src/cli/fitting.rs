@@ -1,6 +1,5 @@
 //! The options that `separate`, `fit` and `clean` share, and the fit that they ask for.
 
-use anyhow::bail;
 use clap::{Args, ValueEnum};
 
 use super::UsageError;
@@ -33,7 +32,7 @@ pub struct FitArgs {
     #[arg(long, value_enum, default_value_t = Approach::Symmetric, hide_short_help = true)]
     approach: Approach,
 
-    /// FastICA's contrast
+    /// FastICA's contrast, also where it gives entropy or infomax their start
     #[arg(long, value_enum, default_value_t = Nonlinearity::Tanh, hide_short_help = true)]
     nonlinearity: Nonlinearity,
 
@@ -106,7 +105,33 @@ enum Scale {
     Unit,
 }
 
+impl Method {
+    fn name(self) -> String {
+        let value = self.to_possible_value().expect("no method is hidden");
+        value.get_name().to_owned()
+    }
+}
+
 impl FitArgs {
+    /// Refuses, before anything is read, options that make no sense together.
+    pub fn check(&self) -> Result<(), UsageError> {
+        if self.post_nonlinear && self.highpass.is_some_and(|hertz| hertz > 0.0) {
+            let fault = "--highpass cannot go with --post-nonlinear";
+            return Err(UsageError(format!(
+                "{fault}: a filter would smear the distortion"
+            )));
+        }
+        match self.method {
+            Method::Auto => Ok(()),
+            stated => self.check_for(stated),
+        }
+    }
+
+    fn check_for(&self, method: Method) -> Result<(), UsageError> {
+        let refusal = |option| Err(UsageError(format!("{option}, not {}", method.name())));
+        self.unsuited_option(method).map_or(Ok(()), refusal)
+    }
+
     /// Fits a model. `named_channels` says whether the problem's names come from the file.
     pub fn fit(
         &self,
@@ -118,16 +143,7 @@ impl FitArgs {
             Method::Auto => self.choose(&problem)?,
             stated => (stated, None),
         };
-        let name = method.to_possible_value().expect("no method is hidden");
-        if let Some(option) = self.unsuited_option(method) {
-            bail!(UsageError(format!("{option}, not {}", name.get_name())));
-        }
-        if self.post_nonlinear && self.highpass.is_some_and(|hertz| hertz > 0.0) {
-            bail!(UsageError(
-                "--highpass cannot go with --post-nonlinear: a filter would smear the distortion"
-                    .into()
-            ));
-        }
+        self.check_for(method)?;
         let linear = |algorithm| match self.post_nonlinear {
             true => post_nonlinear::fit(&problem, &self.linear(algorithm)),
             false => linear::fit(&problem, &self.linear(algorithm)),
@@ -176,7 +192,7 @@ impl FitArgs {
         };
         Ok(finish(
             &problem,
-            name.get_name(),
+            &method.name(),
             outcome,
             scale,
             named_channels,
@@ -188,6 +204,10 @@ impl FitArgs {
         use Method::*;
         if self.approach == Approach::Deflation && !matches!(method, Entropy | Fastica) {
             Some("--approach deflation is for entropy and fastica")
+        } else if self.nonlinearity != Nonlinearity::Tanh
+            && !matches!(method, Entropy | Fastica | Infomax)
+        {
+            Some("--nonlinearity is for fastica, entropy and infomax")
         } else if self.post_nonlinear && matches!(method, Room | Noisy) {
             Some("--post-nonlinear is for the linear and sparse methods")
         } else if self.highpass.is_some_and(|hertz| hertz > 0.0)

@@ -229,11 +229,6 @@ pub fn labels(files: &Files) -> Vec<String> {
     files.iter().map(|file| label(&file.path)).collect()
 }
 
-/// The model in the file at `path`.
-pub fn read_model(path: &Path) -> Result<Model> {
-    Model::read(handle(path)?).with_context(|| label(path))
-}
-
 /// The model at `path`, which is to be applied to `inputs`.
 pub fn read_model_for(path: &Path, inputs: &[PathBuf]) -> Result<Model> {
     if is_standard(path) && inputs.iter().any(|path| is_standard(path)) {
@@ -241,7 +236,7 @@ pub fn read_model_for(path: &Path, inputs: &[PathBuf]) -> Result<Model> {
             "standard input cannot hold both the model and a recording".into()
         ));
     }
-    read_model(path)
+    Model::read(handle(path)?).with_context(|| label(path))
 }
 
 /// The file at `path`, or standard input.

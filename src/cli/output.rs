@@ -52,7 +52,8 @@ impl Destination {
     /// Refuses `--json` if the data goes to standard output too.
     pub fn check_json(&self, json: bool) -> Result<()> {
         if json && *self == Self::Stdout {
-            bail!(UsageError("--json prints to standard output, where the data would go too. Name an output with -o".into()));
+            let fault = "--json prints to standard output, where the data would go too";
+            bail!(UsageError(format!("{fault}. Name an output with -o")));
         }
         Ok(())
     }
@@ -117,13 +118,13 @@ impl Guard {
         let name = path.display();
         if fs::symlink_metadata(path).is_ok() {
             if self.is_input(path) {
-                bail!("{name} is an input, and is never replaced. Choose another name with -o");
+                bail!("{name} is an input, and is never replaced. Choose another name");
             }
             if path.exists() && !path.is_file() {
-                bail!("{name} exists, and is not a file. Choose another name with -o");
+                bail!("{name} exists, and is not a file. Choose another name");
             }
             if !self.force {
-                bail!("{name} exists. Add --force to replace it, or choose another name with -o");
+                bail!("{name} exists. Add --force to replace it, or choose another name");
             }
         }
         let existing = path
@@ -133,7 +134,7 @@ impl Guard {
             .unwrap_or(Path::new("."));
         if !existing.is_dir() {
             bail!(
-                "cannot write {name}: {} is a file, and not a folder. Choose another name with -o",
+                "cannot write {name}: {} is a file, and not a folder. Choose another name",
                 existing.display()
             );
         }

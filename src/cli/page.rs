@@ -1,18 +1,16 @@
-//! `--report`: where the page goes, and the `ica clean` command that it offers.
+//! `--report`: where the page goes, and what it is made from.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clap::parser::ValueSource;
-use clap::{Args, Command, CommandFactory};
+use clap::Args;
 use itertools::Itertools;
 
-use super::Cli;
-use super::fitting::FitArgs;
-use super::input::{Files, InputArgs, is_standard, labels};
+use super::input::{Files, labels};
 use super::output::Guard;
+use super::suggestion::clean_command;
 use crate::formats::pipeline::{Recording, load};
+use crate::methods::removal::Correction;
 use crate::model::Model;
 use crate::recording::Progress;
 use crate::report::page::{Cleaning, Subject, page};
@@ -76,10 +74,9 @@ impl Page<'_> {
         max_memory: u64,
         progress: &dyn Progress,
     ) -> Result<String> {
-        let (audio, command) = (
-            recordings[0].description.audio,
-            self.command(&recordings[0], saved),
-        );
+        let audio = recordings[0].description.audio;
+        let command = Correction::new(model).ok();
+        let command = command.and_then(|_| clean_command(self.groups, &recordings[0], saved));
         let signals = load(recordings, max_memory, progress)?;
         progress.report("drawing the report", 0, None);
         let html = page(Subject {
@@ -94,113 +91,5 @@ impl Page<'_> {
         sink.write(html.as_bytes())?;
         sink.commit()?;
         Ok(self.path.display().to_string())
-    }
-
-    /// `ica clean` with the same source numbers, before and after its `--remove`. It reads the
-    /// recordings as this run did, and takes the saved model or else repeats the fit.
-    fn command(&self, first: &Recording, saved: Option<&Path>) -> Option<[String; 2]> {
-        let inputs = self
-            .groups
-            .iter()
-            .flatten()
-            .map(|file| path_word(&file.path));
-        let mut words = vec!["ica clean".to_owned()];
-        words.extend(inputs.chain(given::<InputArgs>()));
-        match saved {
-            Some(model) => words.push(format!("-m {}", path_word(model))),
-            // Each of a pool would be fitted alone, with other numbers.
-            None if self.groups.len() > 1 => return None,
-            None => words.extend(given::<FitArgs>()),
-        }
-        let output = match self.groups {
-            [files] => format!("{}_clean.{}", files[0].stem(), first.format.extension()),
-            _ => "clean/".to_owned(),
-        };
-        Some([
-            words.join(" "),
-            format!("-o {}", path_word(Path::new(&output))),
-        ])
-    }
-}
-
-/// The options of `A` that this run was given, as words for a shell.
-fn given<A: Args>() -> Vec<String> {
-    let matches = Cli::command().get_matches();
-    let (_, matches) = matches.subcommand().expect("a subcommand is running");
-    let mut words = Vec::new();
-    for option in A::augment_args(Command::new("")).get_arguments() {
-        let (id, name) = (
-            option.get_id().as_str(),
-            option.get_long().unwrap_or_default(),
-        );
-        if matches.value_source(id) != Some(ValueSource::CommandLine) {
-            continue;
-        }
-        if option.get_action().takes_values() {
-            let values = matches.get_raw(id).into_iter().flatten();
-            words.extend(values.map(|value| format!("--{name}={}", quoted(value))));
-        } else {
-            words.push(format!("--{name}"));
-        }
-    }
-    words
-}
-
-/// A path as a word that neither a shell nor `ica` takes for anything else.
-fn path_word(path: &Path) -> String {
-    let like_an_option =
-        path.as_os_str().as_encoded_bytes().starts_with(b"-") && !is_standard(path);
-    quoted(
-        Path::new(if like_an_option { "." } else { "" })
-            .join(path)
-            .as_os_str(),
-    )
-}
-
-fn quoted(word: &OsStr) -> String {
-    let plain = |c: char| c.is_ascii_alphanumeric() || "-_./,:+".contains(c);
-    match word.to_str() {
-        Some(text) if !text.is_empty() && text.chars().all(plain) => text.to_owned(),
-        Some(text) if !text.contains(char::is_control) => {
-            format!("'{}'", text.replace('\'', r"'\''"))
-        }
-        // Pasting would act on control characters, and a page cannot hold bytes that are not text.
-        _ => {
-            let byte = |&byte: &u8| {
-                if plain(byte.into()) {
-                    char::from(byte).to_string()
-                } else {
-                    format!("\\{byte:03o}")
-                }
-            };
-            format!("$'{}'", word.as_encoded_bytes().iter().map(byte).join(""))
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::os::unix::ffi::OsStrExt;
-
-    use super::*;
-
-    #[test]
-    fn a_shell_reads_each_quoted_name_back() {
-        let names: [&[u8]; 6] = [
-            b"a.edf",
-            b"it's $(echo x) `echo y` \"z\"!",
-            b"two\nlines\\",
-            b"\xff*",
-            b"~",
-            b"",
-        ];
-        for name in names {
-            let script = format!("printf %s {}", quoted(OsStr::from_bytes(name)));
-            let shell = std::process::Command::new("bash")
-                .args(["-c", &script])
-                .output();
-            assert_eq!(shell.unwrap().stdout, name, "{script}");
-        }
-        assert_eq!(path_word(Path::new("-x.wav")), "./-x.wav");
     }
 }

@@ -8,11 +8,11 @@ use clap::Args;
 use super::Status;
 use super::batch::{self, VerdictArgs};
 use super::console::Console;
-use super::fit::fit;
+use super::fitted::fit;
 use super::fitting::FitArgs;
 use super::input::{Files, InputArgs, Passes, labels};
 use super::page::PageArgs;
-use super::sources::OutputArgs;
+use super::plan::OutputArgs;
 use super::summary::summarise;
 use crate::recording::Progress;
 
@@ -51,6 +51,7 @@ pub struct Separate {
 
 impl Separate {
     pub fn run(&self, console: &Console) -> Result<Status> {
+        self.fitting.check()?;
         let plan = self.output.plan(&self.inputs, self.verdict.json)?;
         let recordings = self.input.recordings(&self.inputs)?;
         plan.check_batch(&recordings)?;

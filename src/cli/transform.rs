@@ -9,9 +9,8 @@ use super::Status;
 use super::batch::{self, VerdictArgs};
 use super::console::Console;
 use super::input::{Files, InputArgs, Passes, labels, read_model_for};
-use super::sources::OutputArgs;
+use super::plan::OutputArgs;
 use super::summary::{conclude, summarise};
-use crate::model::Model;
 use crate::recording::Progress;
 
 const EXAMPLES: &str = "\
@@ -66,20 +65,8 @@ impl Transform {
             self.input.max_memory,
             work,
             |files, (written, findings)| {
-                // What the fit had to say, it said then.
-                let mut run = Model {
-                    warnings: Vec::new(),
-                    notes: Vec::new(),
-                    ..model.clone()
-                };
-                let batch = recordings.len() > 1;
-                run.add_findings(findings.into_iter().map(|finding| {
-                    if batch {
-                        finding.of(&labels(files)[0])
-                    } else {
-                        finding
-                    }
-                }));
+                let mut run = model.rerun();
+                run.add_findings(findings);
                 if self.verdict.json {
                     summarise(console, &labels(files), &run, &written, true)?;
                 } else {

@@ -80,6 +80,16 @@ pub struct Ica<'a> {
     scratch: &'a mut [f32],
 }
 
+impl fmt::Debug for Ica<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Ica")
+            .field("channels", &self.channels)
+            .field("sources", &self.sources)
+            .field("fitted", &self.fitted)
+            .finish_non_exhaustive()
+    }
+}
+
 impl<'a> Ica<'a> {
     /// The most channels that a model can have.
     pub const MAX_CHANNELS: usize = 1024;

@@ -7,6 +7,9 @@ use std::f32::consts::{FRAC_1_SQRT_2, LN_2};
 
 use fearless_simd::prelude::*;
 
+use crate::recording::cpu;
+use crate::recording::quantile::{median, range};
+
 /// Where a sample is on a grid: its cell, then [`FRACTION_BITS`] of position within the cell.
 pub type Place = u32;
 pub const FRACTION_BITS: u32 = 16;
@@ -47,7 +50,7 @@ impl Grid {
 
     /// Like [`Self::warped`], but no finer at its centre than a warp of `least_scale`.
     pub fn warped_at_least(sample: &mut [f32], peak: f32, least_scale: f32) -> Self {
-        let (low, high) = super::range(sample);
+        let (low, high) = range(sample);
         let centre = median(sample);
         sample.iter_mut().for_each(|y| *y = (*y - centre).abs());
         let mean_deviation = sample.iter().sum::<f32>() / sample.len() as f32;
@@ -137,7 +140,7 @@ impl Grid {
     /// Locates and counts `values` in one go.
     pub fn bin(&self, values: &[f32]) -> Shares {
         let (mut histogram, mut places) = (Histogram::new(self), [0; 1024]);
-        fearless_simd::dispatch!(crate::recording::cpu::level(), simd => {
+        fearless_simd::dispatch!(cpu::level(), simd => {
             for tile in values.chunks(places.len()) {
                 self.locate(simd, tile, &mut places[..tile.len()]);
                 histogram.add(&places[..tile.len()]);
@@ -185,23 +188,28 @@ impl Grid {
     }
 }
 
-fn median(values: &mut [f32]) -> f32 {
-    *values
-        .select_nth_unstable_by(values.len() / 2, f32::total_cmp)
-        .1
-}
-
 /// asinh to within 1e-6, as ln(|z| + √(z² + 1)).
 #[inline(always)]
 fn asinh<S: Simd>(z: S::f32s) -> S::f32s {
-    let bits: S::i32s = (z.abs() + (z * z + 1.0).sqrt()).bitcast();
-    // Split off a power of two that leaves m between √½ and √2; then ln m = 2 artanh s.
+    /// A minimax fit of ln(1 + t) / t, the highest power first.
+    const SERIES: [f32; 7] = [
+        0.118_274_83,
+        -0.189_019_95,
+        0.206_046_77,
+        -0.248_813_38,
+        0.333_032_97,
+        -0.500_019_67,
+        1.000_003_2,
+    ];
+    let bits: S::i32s = (z.abs() + z.mul_add(z, 1.0).sqrt()).bitcast();
+    // Split off a power of two that leaves 1 + t between √½ and √2.
     let exponent = (bits - FRAC_1_SQRT_2.to_bits() as i32) >> 23;
-    let m: S::f32s = (bits - (exponent << 23)).bitcast();
-    let s = (m - 1.0) / (m + 1.0);
-    let square = s * s;
-    let series = ((square * (2.0 / 7.0) + 2.0 / 5.0) * square + 2.0 / 3.0) * square + 2.0;
-    (exponent.to_float::<S::f32s>() * LN_2 + s * series).copysign(z)
+    let t = (bits - (exponent << 23)).bitcast::<S::f32s>() - 1.0;
+    let mut series = t.mul_add(SERIES[0], SERIES[1]);
+    for &term in &SERIES[2..] {
+        series = series.mul_add(t, term);
+    }
+    (exponent.to_float::<S::f32s>().mul_add(LN_2, series * t)).copysign(z)
 }
 
 /// A packed cell has its count above this many bits, and the sum of its fractions below.
@@ -319,7 +327,6 @@ impl Shares {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::recording::cpu;
 
     #[test]
     fn a_place_leads_back_to_its_value_at_every_vector_level() {

@@ -20,10 +20,21 @@ pub fn gaussian_entropy(sigma: f64) -> f64 {
 
 /// The mean and the population standard deviation of some values.
 pub fn mean_and_sigma<T: Copy + Into<f64>>(values: &[T]) -> (f64, f64) {
-    let count = values.len() as f64;
-    let mean = values.iter().map(|&x| x.into()).sum::<f64>() / count;
-    let squares = values.iter().map(|&x| (x.into() - mean).powi(2));
-    (mean, (squares.sum::<f64>() / count).sqrt())
+    let mean = average(values, |x| x);
+    (mean, average(values, |x| (x - mean).powi(2)).sqrt())
+}
+
+/// The mean of `term` over `values`, in lanes so that no addition waits for the one before.
+#[inline]
+pub fn average<T: Copy + Into<f64>>(values: &[T], term: impl Fn(f64) -> f64) -> f64 {
+    let (mut sums, (whole, rest)) = ([0.0; 8], values.as_chunks::<8>());
+    let mut add = |values: &[T]| {
+        let lanes = sums.iter_mut().zip(values);
+        lanes.for_each(|(sum, &value)| *sum += term(value.into()));
+    };
+    whole.iter().for_each(|values| add(values));
+    add(rest);
+    sums.iter().sum::<f64>() / values.len() as f64
 }
 
 /// The `n`th of a sequence that fills [0, 1) evenly, and falls in step with no periodic signal.
@@ -39,20 +50,4 @@ fn sort(values: &mut [f64]) {
     keys.iter_mut().for_each(flip);
     keys.sort_unstable();
     keys.iter_mut().for_each(flip);
-}
-
-/// The least and the greatest of some finite values.
-pub fn range(values: &[f32]) -> (f32, f32) {
-    // Lanes of plain comparisons vectorise; one running `min` does not.
-    let (mut lows, mut highs) = ([f32::INFINITY; 16], [f32::NEG_INFINITY; 16]);
-    for chunk in values.chunks(16) {
-        for ((low, high), &value) in lows.iter_mut().zip(&mut highs).zip(chunk) {
-            *low = if value < *low { value } else { *low };
-            *high = if value > *high { value } else { *high };
-        }
-    }
-    (
-        lows.into_iter().fold(f32::INFINITY, f32::min),
-        highs.into_iter().fold(f32::NEG_INFINITY, f32::max),
-    )
 }

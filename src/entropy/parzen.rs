@@ -7,6 +7,7 @@
 use fearless_simd::{dispatch, prelude::*};
 
 use super::grid::{CELL, Grid, Place, Shares};
+use crate::engine::real::dot;
 use crate::recording::cpu;
 
 /// The kernel is cut off at this many bandwidths, where it has fallen to 3e-4.
@@ -32,7 +33,13 @@ impl<'a> Density<'a> {
         let kernel = gaussian(bandwidth.max(LEAST_BANDWIDTH));
         let padding = vec![0.0; kernel.len() - 1];
         let masses = smooth(&[&padding[..], &shares.nodes, &padding].concat(), &kernel);
-        let log = |&mass: &f64| if mass > 0.0 { mass.ln() } else { 0.0 };
+        let log = |&mass: &f64| {
+            if mass > 0.0 {
+                mass.max(f64::MIN_POSITIVE).ln()
+            } else {
+                0.0
+            }
+        };
         Self {
             grid,
             shares,
@@ -68,30 +75,24 @@ impl<'a> Density<'a> {
         let (widths, log_widths) = (self.grid.widths(), self.grid.log_widths());
         let cost = |node: usize| log_widths[node] - smoothed[node];
 
-        let mut fisher = 0.0;
-        let mut lines = vec![[0.0; 2]; self.grid.cells()];
+        let (shares, cells) = (&self.shares.nodes, self.grid.cells());
+        let (mut values, mut fisher) = (vec![0.0; cells], 0.0);
         // The end cells hold whatever is beyond the grid, where moving changes nothing.
-        for cell in 1..lines.len() - 1 {
-            let rise = cost(cell + 1) - cost(cell);
-            let (left, right) = (rise / widths[cell], rise / widths[cell + 1]);
-            lines[cell] = [left as f32, ((right - left) / f64::from(CELL)) as f32];
-            let nodes = &self.shares.nodes[cell..];
+        for cell in 1..cells - 1 {
+            let psi = 2.0 * (cost(cell + 1) - cost(cell)) / (widths[cell] + widths[cell + 1]);
+            values[cell] = psi as f32;
             // Next to an empty node the cell is empty too.
-            if nodes[0] > 0.0 && nodes[1] > 0.0 {
-                fisher += 0.5 * (nodes[0] * left * left + nodes[1] * right * right);
+            if shares[cell] > 0.0 && shares[cell + 1] > 0.0 {
+                fisher += 0.5 * (shares[cell] + shares[cell + 1]) * psi * psi;
             }
         }
-        let mut score = Score {
-            lines,
+        let rise = |node: usize| f64::from(values[node] - values[node - 1]);
+        let slopes = (2..cells - 1).map(|node| shares[node] * rise(node) / widths[node]);
+        Score {
+            mean_slope: slopes.sum(),
+            values,
             fisher,
-            mean_slope: 0.0,
-        };
-        let slope = |node: usize| (score.middle(node) - score.middle(node - 1)) / widths[node];
-        let inner = 2..self.grid.cells() - 1;
-        score.mean_slope = inner
-            .map(|node| self.shares.nodes[node] * slope(node))
-            .sum();
-        score
+        }
     }
 
     /// The Fisher information beyond a Gaussian's, at unit variance, that this bandwidth's score
@@ -109,7 +110,7 @@ impl<'a> Density<'a> {
             y += 0.5 * (widths[node - 1] + widths[node]);
             let share = self.shares.nodes[node];
             if share > 0.0 {
-                let psi = 0.5 * (score.middle(node - 1) + score.middle(node));
+                let psi = 0.5 * f64::from(score.values[node - 1] + score.values[node]);
                 (mean, square) = (mean + share * y, square + share * y * y);
                 (mean_score, product) = (mean_score + share * psi, product + share * psi * y);
                 // Each sample sits on the bump that it made itself, which steepens ψ there.
@@ -129,10 +130,10 @@ impl<'a> Density<'a> {
     }
 }
 
-/// ψ(y), as a line over each cell.
+/// ψ(y) in each cell.
 #[derive(Clone, Debug)]
 pub struct Score {
-    lines: Vec<[f32; 2]>,
+    values: Vec<f32>,
     /// The Fisher information for location, E[ψ²].
     pub fisher: f64,
     /// E[ψ′]: how fast the estimate rises as independent noise is added.
@@ -140,21 +141,14 @@ pub struct Score {
 }
 
 impl Score {
-    /// ψ at the middle of a cell.
-    fn middle(&self, cell: usize) -> f64 {
-        let [left, slope] = self.lines[cell];
-        f64::from(left + slope * (CELL / 2) as f32)
-    }
-
     /// Fills `scores` with ψ at each of `places`.
     #[inline(always)]
     pub fn look_up(&self, places: &[Place], scores: &mut [f32]) {
-        let lines = self.lines.as_slice();
+        let values = self.values.as_slice();
         // The mask changes no index, but spares a bounds check.
-        let mask = lines.len().checked_sub(1).expect("a grid has cells");
+        let mask = values.len().checked_sub(1).expect("a grid has cells");
         for (score, &place) in scores.iter_mut().zip(places) {
-            let [left, slope] = lines[(place / CELL) as usize & mask];
-            *score = left + slope * (place % CELL) as f32;
+            *score = values[(place / CELL) as usize & mask];
         }
     }
 }
@@ -195,10 +189,6 @@ fn slide<S: Simd>(simd: S, values: &[f64], kernel: &[f64]) -> Vec<f64> {
     }
     sums.truncate(length);
     sums
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 #[cfg(test)]

@@ -16,6 +16,9 @@ pub const PAPER_BANDWIDTH: f64 = 0.5;
 /// that costs this many nats leaves J within a few per cent.
 const SMOOTHING_COST: f64 = 0.02;
 
+/// Values that choose a grid.
+const GRID_SAMPLES: usize = 1 << 14;
+
 /// How to estimate an entropy from samples.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Estimator {
@@ -69,19 +72,13 @@ impl Sample {
         if values[0] == values[values.len() - 1] {
             return Err(Degenerate::Constant);
         }
-        // Spreading ties needs the precision that an offset would use up.
         let (median, sigma) = (values[values.len() / 2], mean_and_sigma(&values).1);
-        let mut sorted: Vec<f64> = values.iter().map(|y| y - median).collect();
-        let mut ties = ties::spread(&mut sorted, sigma);
-        for mass in &mut ties.point_masses {
-            mass.value = values[values.partition_point(|y| y - median < mass.value)];
-        }
+        let mut sorted = values;
+        let ties = ties::spread(&mut sorted, median, sigma);
         let (mean, sigma) = mean_and_sigma(&sorted);
-        let mut last = f64::NEG_INFINITY;
-        for y in &mut sorted {
-            *y = ((*y - mean) / sigma).max(last.next_up());
-            last = *y;
-        }
+        let gain = sigma.recip();
+        sorted.iter_mut().for_each(|y| *y = (*y - mean) * gain);
+        ties::part(&mut sorted);
         Ok(Self {
             mean: median + mean,
             sigma,
@@ -121,7 +118,9 @@ impl Sample {
     /// A kernel density of the standardised samples, as smooth as it can be without blurring them.
     pub fn smoothed(&self) -> Smoothed {
         let values = self.narrowed();
-        let grid = Grid::warped(&mut values.clone(), 0.0);
+        // Being sorted, every nth value and the last show the grid all that it needs.
+        let some = values.iter().step_by(values.len().div_ceil(GRID_SAMPLES));
+        let grid = Grid::warped(&mut Vec::from_iter(some.chain(values.last()).copied()), 0.0);
         let shares = grid.bin(&values);
         let limit = self.standard_entropy + SMOOTHING_COST;
         // Noise adds about 1/(N h³) to J, so the widest kernel can shrink as N^(−0.3).

@@ -3,6 +3,8 @@
 //! It needs no bandwidth and follows sharp edges and narrow modes, which suits a search for the
 //! deepest of several minima.
 
+use crate::recording::quantile::range;
+
 /// Samples are sorted as integers of two digits of this many bits: two passes of a radix sort.
 const DIGIT_BITS: u32 = 11;
 const DIGITS: usize = 1 << DIGIT_BITS;
@@ -15,7 +17,7 @@ const TIE_FLOOR: f64 = 0.01;
 ///
 /// Values are resolved to 2⁻²² of their range. Only a constant sample gives −∞.
 pub fn entropy(samples: &[f32]) -> f64 {
-    let (low, high) = super::range(samples);
+    let (low, high) = range(samples);
     let keys_per_unit = TOP_KEY / (high - low);
     if samples.len() < 2 || !keys_per_unit.is_finite() {
         return f64::NEG_INFINITY;

@@ -5,9 +5,16 @@
 //! digital silence, is a point mass. Its true entropy is −∞, so it is reported, and given a
 //! stated narrow width.
 
+use std::iter::once;
+use std::ops::Range;
+
+use itertools::Itertools;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
+use rand_distr::Exp1;
 use serde::Serialize;
+
+use crate::recording::quantile::median;
 
 /// The width given to a point mass, in standard deviations.
 pub const POINT_MASS_WIDTH: f64 = 1e-3;
@@ -41,61 +48,99 @@ pub struct Ties {
     pub point_masses: Vec<PointMass>,
 }
 
-/// Makes ascending `samples`, which are not all equal, strictly ascending. `sigma` is their
-/// standard deviation. The draws are seeded, so the result is repeatable.
-pub fn spread(samples: &mut [f64], sigma: f64) -> Ties {
+/// Equal samples, side by side in a sorted list.
+struct Run {
+    place: Range<usize>,
+    value: f64,
+    /// The distances to the next values down and up.
+    gaps: [f64; 2],
+    /// The most samples that either of those has.
+    nearby: usize,
+}
+
+/// The runs of two or more `sorted` samples that are within `noise` of the next.
+fn runs(sorted: &[f64], noise: f64) -> Vec<Run> {
+    let level = |run: &[f64]| (run[run.len() / 2], run.len());
+    let levels = sorted.chunk_by(|a, b| b - a <= noise).map(level);
+    let padded = once((f64::NEG_INFINITY, 0)).chain(levels);
+    let (mut runs, mut start) = (Vec::new(), 0);
+    for (below, (value, count), above) in padded.chain([(f64::INFINITY, 0)]).tuple_windows() {
+        if count > 1 {
+            runs.push(Run {
+                place: start..start + count,
+                value,
+                gaps: [value - below.0, above.0 - value],
+                nearby: below.1.max(above.1),
+            });
+        }
+        start += count;
+    }
+    runs
+}
+
+/// Takes `origin` off ascending `samples`, which are not all equal, and spreads their ties: that
+/// needs the precision which an offset would use up. `sigma` is their standard deviation.
+/// The draws are seeded, so the result is repeatable.
+pub fn spread(samples: &mut [f64], origin: f64, sigma: f64) -> Ties {
     let total = samples.len() as f64;
     let quartile = |n: usize| samples[n * samples.len() / 4];
-    let noise = NEARLY_EQUAL * (quartile(3) - quartile(1)) / total;
-    let runs = samples.chunk_by(|a, b| b - a <= noise);
-    let levels: Vec<(f64, usize)> = runs.map(|run| (run[run.len() / 2], run.len())).collect();
-    let common = |&(_, count): &(f64, usize)| count > CHANCE && count as f64 >= COMMON * total;
-    let digital = levels.len() <= MOST_LEVELS && levels.iter().all(common);
+    let runs = runs(samples, NEARLY_EQUAL * (quartile(3) - quartile(1)) / total);
+    let common = |run: &Run| run.place.len() > CHANCE && run.place.len() as f64 >= COMMON * total;
+    let tied: usize = runs.iter().map(|run| run.place.len()).sum();
+    let digital = tied == samples.len() && runs.len() <= MOST_LEVELS && runs.iter().all(common);
+    samples.iter_mut().for_each(|sample| *sample -= origin);
 
     let mut rng = SmallRng::seed_from_u64(0);
     let (mut ties, mut steps, mut rounded) = (Ties::default(), Vec::new(), 0);
-    let mut rest = &mut *samples;
-    for (index, &(value, count)) in levels.iter().enumerate() {
-        let run = rest
-            .split_off_mut(..count)
-            .expect("the runs cover the samples");
-        if count == 1 {
-            continue;
-        }
-        let neighbours = [index.wrapping_sub(1), index + 1].map(|n| levels.get(n));
-        let [below, above] = neighbours.map(|n| n.map_or(f64::INFINITY, |n| (n.0 - value).abs()));
-        let nearby = neighbours.iter().flatten().map(|n| n.1).max().unwrap_or(0);
-        let (step, share) = (below.min(above), count as f64 / total);
+    for run in runs {
+        let (value, count) = (run.value, run.place.len());
+        let (step, share) = (run.gaps[0].min(run.gaps[1]), count as f64 / total);
         // The steps of a companded scale double at most; a longer gap is a value that did not occur.
         let side = |gap: f64| 0.5 * if gap <= 2.0 * step { gap } else { step };
-        let (mut from, mut to) = (side(below), side(above));
-        if digital || (share >= LEAST_SHARE && count > LEAST_EXCESS * nearby + CHANCE) {
+        let [mut from, mut to] = run.gaps.map(side);
+        if digital || (share >= LEAST_SHARE && count > LEAST_EXCESS * run.nearby + CHANCE) {
             ties.point_masses.push(PointMass { value, share });
             [from, to] = [0.5 * POINT_MASS_WIDTH * sigma; 2];
         } else {
             steps.push(step);
             rounded += count;
         }
-        run.fill_with(|| value - from + (from + to) * rng.random::<f64>());
-        super::sort(run);
+        fill_in_order(
+            &mut samples[run.place],
+            value - origin - from,
+            from + to,
+            &mut rng,
+        );
     }
-    if levels.len() < samples.len() {
+    if !ties.point_masses.is_empty() {
         // Only a point mass can overlap its neighbours, so this sort has a few runs to merge.
         samples.sort_by(f64::total_cmp);
     }
-    // Only a step near the precision of f64 leaves any ties.
-    for n in 1..samples.len() {
-        samples[n] = samples[n].max(samples[n - 1].next_up());
-    }
 
-    let in_masses: f64 = ties
-        .point_masses
-        .iter()
-        .map(|mass| mass.share * total)
-        .sum();
-    if rounded as f64 > 0.5 * (total - in_masses) && !steps.is_empty() {
-        let middle = steps.len() / 2;
-        ties.step = Some(*steps.select_nth_unstable_by(middle, f64::total_cmp).1);
+    let outside_masses = samples.len() - (tied - rounded);
+    if 2 * rounded > outside_masses {
+        ties.step = Some(median(&mut steps));
     }
     ties
+}
+
+/// Fills `samples` with sorted draws from `low` up to `low + width`, whose gaps are exponential.
+fn fill_in_order(samples: &mut [f64], low: f64, width: f64, rng: &mut SmallRng) {
+    let mut reached = 0.0;
+    let mut advance = || {
+        reached += rng.sample::<f64, _>(Exp1);
+        reached
+    };
+    samples.fill_with(&mut advance);
+    let scale = width / advance();
+    samples.iter_mut().for_each(|x| *x = low + *x * scale);
+}
+
+/// Makes spread samples strictly ascending, where the precision of `f64` has left ties.
+pub fn part(samples: &mut [f64]) {
+    for n in 1..samples.len() {
+        if samples[n] <= samples[n - 1] {
+            samples[n] = samples[n - 1].next_up();
+        }
+    }
 }

@@ -168,11 +168,6 @@ pub trait Decoder: Any + Send + Sync {
     fn always_finite(&self) -> bool {
         false
     }
-
-    /// Anything that decoding so far gave reason to say.
-    fn findings(&self) -> Vec<Finding> {
-        Vec::new()
-    }
 }
 
 /// Exact samples, a row a channel.
@@ -204,6 +199,13 @@ impl Values {
 
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &[f64]> {
         (0..self.channels).map(|channel| self.row(channel))
+    }
+
+    /// These values as they are, but in `f32`.
+    pub fn to_block(&self) -> Block {
+        let mut block = Block::default();
+        self.narrow(&vec![0.0; self.channels], &mut block);
+        block
     }
 
     /// Reshapes `block` and fills it with these values, each row less its `origin`.

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::pcm::Sample;
-use super::{Chunk, Decoder, Format};
+use super::{Chunk, Decoder, Format, Values};
 use crate::recording::{Block, Description, Finding};
 
 /// What an output will hold: all that an encoder is made from.
@@ -31,6 +31,16 @@ pub struct Layout<'a> {
     pub sample: Sample,
 }
 
+impl Layout<'_> {
+    /// Whether some signal sits on an offset that would cost an `f32` over 6 of its 24 bits.
+    pub fn needs_f64(&self) -> bool {
+        let is_offset = |&[low, high]: &[f64; 2]| high.max(-low) > 64.0 * (high - low);
+        let loses = |ends: &[f64; 2]| ends.iter().any(|&end| f64::from(end as f32) != end);
+        let mut all = self.extremes.into_iter().flatten();
+        all.any(|ends| is_offset(ends) && (ends[0] < ends[1] || loses(ends)))
+    }
+}
+
 /// Turns sources into the bytes of a file.
 pub trait Encoder: Send + Sync {
     /// What comes before the first frame. Where `frames` is unknown or turns out otherwise, a
@@ -40,6 +50,12 @@ pub trait Encoder: Send + Sync {
     /// Replaces `bytes` with the frames of `sources`, and with what passes through from
     /// `chunk`, which holds the same frames. NaN marks a missing value.
     fn encode(&self, chunk: &Chunk, sources: &Block, bytes: &mut Vec<u8>) -> io::Result<()>;
+
+    /// As [`Self::encode`], in all the precision that the format has. It takes the place of that
+    /// where the layout [needs it](Layout::needs_f64).
+    fn encode_exact(&self, chunk: &Chunk, values: &Values, bytes: &mut Vec<u8>) -> io::Result<()> {
+        self.encode(chunk, &values.to_block(), bytes)
+    }
 
     /// What comes after the last frame.
     fn trailer(&self, _frames: u64) -> Vec<u8> {

@@ -8,8 +8,8 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 use super::pcm::{self, Pcm, Sample};
 use super::records::{self, Records};
 use super::{
-    Chunk, Encoder, Format, Input, Layout, MAX_CHANNELS, Opened, ReadOptions, Store, invalid,
-    positional_name,
+    Chunk, Encoder, Format, Input, Layout, MAX_CHANNELS, Opened, ReadOptions, Store, Values,
+    invalid, positional_name,
 };
 use crate::recording::{Block, Channel, Description, Role};
 
@@ -163,22 +163,30 @@ pub fn retyped_header(store: &Arc<Store>, pcm: Pcm) -> io::Result<Vec<u8>> {
     Ok(header)
 }
 
-/// The encoder of a `float32` array of samples by sources.
+/// The encoder of an array of samples by sources: `float32`, unless that would lose a signal.
 pub fn encoder(layout: Layout) -> Box<dyn Encoder> {
     Box::new(Writer {
         sources: layout.names.len(),
+        sample: if layout.needs_f64() {
+            Sample::F64
+        } else {
+            Sample::F32
+        },
     })
 }
 
 struct Writer {
     sources: usize,
+    sample: Sample,
 }
 
 impl Encoder for Writer {
     fn header(&self, frames: Option<u64>) -> io::Result<Vec<u8>> {
         // npyz would pad to a length that depends on the shape.
         let shape = (frames.unwrap_or(0), self.sources);
-        let fields = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': {shape:?}, }}");
+        let size = self.sample.bytes();
+        let fields =
+            format!("{{'descr': '<f{size}', 'fortran_order': False, 'shape': {shape:?}, }}");
         let length = HEADER_BYTES - MAGIC.len() - 4;
         let text = format!("{fields:<0$}\n", length - 1);
         Ok([MAGIC, &[1, 0, length as u8, 0], text.as_bytes()].concat())
@@ -189,8 +197,16 @@ impl Encoder for Writer {
         Ok(())
     }
 
+    fn encode_exact(&self, _: &Chunk, values: &Values, bytes: &mut Vec<u8>) -> io::Result<()> {
+        bytes.clear();
+        for frame in 0..values.frames() {
+            bytes.extend(values.rows().flat_map(|row| row[frame].to_le_bytes()));
+        }
+        Ok(())
+    }
+
     fn frame_bytes(&self) -> Option<usize> {
-        Some(self.sources * Sample::F32.bytes())
+        Some(self.sources * self.sample.bytes())
     }
 
     fn needs_length(&self) -> bool {

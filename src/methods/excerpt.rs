@@ -8,7 +8,7 @@ use rand::{Rng, SeedableRng, rngs::SmallRng};
 use super::arrangement::Arrangement;
 use super::{FitError, Outcome, Problem, list};
 use crate::model::{Curve, Kind, Matrix};
-use crate::recording::{Block, Finding, Signals};
+use crate::recording::{Block, Finding, Signals, quantile};
 
 /// No density or curve can be learned from fewer frames.
 const LEAST_FRAMES: usize = 200;
@@ -161,6 +161,7 @@ impl Excerpt {
             iterations: 0,
             loadings,
             kurtosis: None,
+            highpass: None,
             findings: super::flat_note(&flat)
                 .into_iter()
                 .chain(repeated)
@@ -236,8 +237,7 @@ pub fn block(frames: &DMatrix<f64>) -> Block {
 
 /// The value that has `rank` of `values` below it.
 pub fn ranked(values: impl IntoIterator<Item = f64>, rank: usize) -> f64 {
-    let mut values: Vec<f64> = values.into_iter().collect();
-    *values.select_nth_unstable_by(rank, f64::total_cmp).1
+    quantile::ranked(&mut Vec::from_iter(values), rank)
 }
 
 pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {

@@ -2,12 +2,14 @@
 
 use super::statistics::measure;
 use super::{FitError, Outcome, Problem};
-use crate::entropy::range;
 use crate::model::{FORMAT_VERSION, Model, Source};
-use crate::recording::{Finding, ReadError, Signals};
+use crate::recording::quantile::range;
+use crate::recording::{Finding, ReadError, Signals, glitches};
 
 /// The peak that audio is turned down to: just under what 16 bits can hold.
 const CEILING: f64 = 0.999;
+/// What passes the fitted peak by more than this factor is taken for a glitch.
+const GLITCH: f64 = 16.0;
 /// Channels listed as a source's strongest.
 const STRONGEST: usize = 3;
 
@@ -28,7 +30,14 @@ pub fn finish(
     named_channels: bool,
 ) -> Result<Model, FitError> {
     let count = outcome.loadings.ncols();
-    let statistics = measure(problem.signals, outcome.kind.separation(), count)?;
+    // A glitch would set the range of an EDF file, and leave the signal a step or two of it.
+    // Audio has headroom for its clicks.
+    let left_out = if problem.audio {
+        &[]
+    } else {
+        glitches(&outcome.findings)
+    };
+    let statistics = measure(problem.signals, outcome.kind.separation(), count, left_out)?;
     if statistics
         .iter()
         .any(|source| !source.deviation().is_finite() || !source.peak.is_finite())
@@ -93,6 +102,8 @@ pub fn finish(
         named_channels,
         picked_from: None,
         sample_rate: problem.sample_rate,
+        highpass: outcome.highpass,
+        unit_variance: scale == Scale::UnitVariance,
         method: method.to_owned(),
         converged: outcome.converged,
         iterations: outcome.iterations,
@@ -122,8 +133,9 @@ pub fn cover_peaks(model: &mut Model, peaks: &[f64], audio: bool) {
             .notes
             .push(headroom(peak, "none clips outside the fitted blocks"));
     }
-    for (source, peak) in model.sources.iter_mut().zip(peaks) {
-        source.peak = peak * gain;
+    for (source, &peak) in model.sources.iter_mut().zip(peaks) {
+        let most = if audio { peak } else { GLITCH * source.peak };
+        source.peak = peak.min(most) * gain;
     }
 }
 

@@ -18,7 +18,7 @@ mod straightening;
 use nalgebra::DMatrix;
 
 use crate::model::Kind;
-use crate::recording::{Finding, Progress, ReadError, Signals};
+use crate::recording::{Finding, Progress, ReadError, Signals, list};
 
 /// The recording that a method is asked to separate.
 #[derive(Clone, Copy)]
@@ -49,6 +49,8 @@ pub struct Outcome {
     pub loadings: DMatrix<f64>,
     /// Each source's kurtosis, where the fit saw it more clearly than the recording shows it.
     pub kurtosis: Option<Vec<f64>>,
+    /// The cutoff in cycles a sample, if the fit was on a high-passed copy.
+    pub highpass: Option<f64>,
     pub findings: Vec<Finding>,
 }
 
@@ -64,10 +66,10 @@ pub enum FitError {
 
 /// Tells how many sources `--sources auto` found.
 fn counted(count: usize) -> Finding {
-    let sources = if count == 1 { "source" } else { "sources" };
+    let sources = crate::recording::counted(count, "source");
     Finding::note(
         "counted",
-        format!("counted {count} {sources}; --sources sets another number"),
+        format!("counted {sources}; --sources sets another number"),
     )
 }
 
@@ -75,18 +77,4 @@ fn counted(count: usize) -> Finding {
 fn flat_note(names: &[&String]) -> Option<Finding> {
     let message = || format!("flat, and left out of the fit: {}", list(names));
     (!names.is_empty()).then(|| Finding::note("flat_channels", message()))
-}
-
-/// Items for a message, as "a, b and c". A long list is cut short.
-fn list(items: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
-    const MOST: usize = 12;
-    let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
-    if items.len() > MOST + 1 {
-        let more = items.split_off(MOST).len();
-        items.push(format!("{more} more"));
-    }
-    match items.split_last() {
-        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
-        _ => items.concat(),
-    }
 }

@@ -7,17 +7,28 @@
 use std::convert::Infallible;
 use std::ops::Range;
 
-use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
+use nalgebra::{Cholesky, DMatrix, DVector, DVectorView, Dyn};
 use rayon::prelude::*;
 
 use super::Outcome;
 use super::lbfgs::{self, Objective, Stop};
-use crate::recording::Finding;
+use crate::engine::kernels::{MAX_LANES, Part, correlate};
+use crate::engine::rows::Rows;
+use crate::recording::{Block, Finding, cpu};
 
-/// Frames whose scores are held at once. Sums over fixed runs do not depend on the threads.
+/// Frames whose scores are held at once.
 const RUN: usize = 256;
+/// Frames are summed in this many fixed jobs, so that no sum depends on the threads.
+const JOBS: usize = 8;
+const LEAST_JOB: usize = 64;
+/// The share by which the diagonal is raised, so that rounding leaves the Hessian positive.
+const ROUNDING: f64 = 2e-6;
 /// Added to the Hessian's diagonal, so that a parameter the data says nothing of stays put.
 const RIDGE: f64 = 1.0;
+
+/// A fit also ends when this many steps together gain less than the tolerance: under a robust
+/// loss, the scores can promise a gain that never comes.
+const TRAIL: usize = 6;
 
 /// A negative log likelihood in nats, with its derivatives.
 pub struct Assessment {
@@ -34,26 +45,41 @@ impl Assessment {
         weights: &[f64],
         score: impl Fn(Range<usize>, &mut DMatrix<f64>) -> f64 + Sync,
     ) -> Self {
-        let run = |(run, weights): (usize, &[f64])| {
-            let mut scores = DMatrix::zeros(parameters, weights.len());
-            let loss = score(run * RUN..run * RUN + weights.len(), &mut scores);
-            let mut weighted = scores.clone();
-            for (mut column, &weight) in weighted.column_iter_mut().zip(weights) {
-                column *= weight;
-            }
-            Self {
-                loss,
-                gradient: weighted.column_sum(),
-                hessian: weighted * scores.transpose(),
-            }
+        let share = weights.len().div_ceil(JOBS).max(LEAST_JOB);
+        let zeros = || {
+            (
+                0.0,
+                DVector::zeros(parameters),
+                vec![0.0; parameters * parameters],
+            )
         };
-        let runs: Vec<Self> = weights.par_chunks(RUN).enumerate().map(run).collect();
-        let total = runs.into_iter().reduce(|total, run| Self {
-            loss: total.loss + run.loss,
-            gradient: total.gradient + run.gradient,
-            hessian: total.hessian + run.hessian,
-        });
-        total.expect("there are frames")
+        let job = |(job, weights): (usize, &[f64])| {
+            let (mut loss, mut gradient, mut products) = zeros();
+            let (mut scores, mut rows) = (DMatrix::zeros(parameters, RUN), Block::default());
+            for (first, weights) in (job * share..).step_by(RUN).zip(weights.chunks(RUN)) {
+                scores.resize_horizontally_mut(weights.len(), 0.0);
+                scores.fill(0.0);
+                loss += score(first..first + weights.len(), &mut scores);
+                gradient.gemv(1.0, &scores, &DVectorView::from(weights), 1.0);
+                add_products(&scores, weights, &mut rows, &mut products);
+            }
+            (loss, gradient, products)
+        };
+        let jobs: Vec<_> = weights.par_chunks(share).enumerate().map(job).collect();
+        let (mut loss, mut gradient, products) = zeros();
+        let mut hessian = DMatrix::from_vec(parameters, parameters, products);
+        for job in jobs {
+            loss += job.0;
+            gradient += job.1;
+            hessian += DMatrix::from_vec(parameters, parameters, job.2);
+        }
+        // The sums were by rows, and the matrix is by columns.
+        hessian.fill_lower_triangle_with_upper_triangle();
+        Self {
+            loss,
+            gradient,
+            hessian,
+        }
     }
 
     /// Adds ½ θᵀ `penalty` θ for the parameters θ = `values`, which start at index `first`.
@@ -77,6 +103,31 @@ impl Assessment {
         let mut hessian = self.hessian.view_mut((first, first), (count, count));
         hessian.ger(weight, slopes, slopes, 1.0);
     }
+}
+
+/// Adds the weighted products of `scores` to the lower triangle of `totals`. A preconditioner
+/// needs no more than `f32`, which `rows` holds them in.
+fn add_products(scores: &DMatrix<f64>, weights: &[f64], rows: &mut Block, totals: &mut [f64]) {
+    let roots: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();
+    rows.reshape(scores.nrows(), weights.len());
+    for (parameter, row) in rows.rows_mut().enumerate() {
+        let frames = scores.as_slice().chunks_exact(scores.nrows()).zip(&roots);
+        for (to, (frame, root)) in row.iter_mut().zip(frames) {
+            // The products of negligible scores would be subnormal, which is very slow.
+            let score = frame[parameter] * root;
+            *to = if score.abs() < 1e-15 {
+                0.0
+            } else {
+                score as f32
+            };
+        }
+    }
+    rows.zero_padding();
+    let padded = Rows {
+        frames: weights.len().next_multiple_of(MAX_LANES),
+        ..rows.as_rows()
+    };
+    correlate(cpu::level(), padded, padded, Part::Lower, totals);
 }
 
 /// The quadratic form of ∫ (f″)², for the values of f at `places`.
@@ -175,6 +226,8 @@ struct Search<'a, L> {
 struct Point<M> {
     model: M,
     loss: f64,
+    /// The losses of the points on the way here, the latest last.
+    trail: [f64; TRAIL],
     gradient: DVector<f64>,
     /// None if the scores overflowed.
     hessian: Option<Cholesky<f64, Dyn>>,
@@ -184,10 +237,13 @@ impl<L: Likelihood> Search<'_, L> {
     fn point(&self, model: L::Model) -> Point<L::Model> {
         let mut assessment = self.likelihood.assess(&model);
         let diagonal = assessment.hessian.diagonal().add_scalar(RIDGE);
-        assessment.hessian.set_diagonal(&(diagonal * (1.0 + 1e-10)));
+        assessment
+            .hessian
+            .set_diagonal(&(diagonal * (1.0 + ROUNDING)));
         Point {
             model,
             loss: assessment.loss,
+            trail: [f64::INFINITY; TRAIL],
             gradient: assessment.gradient,
             hessian: assessment.hessian.cholesky(),
         }
@@ -211,12 +267,15 @@ impl<L: Likelihood> Objective for Search<'_, L> {
         from: &Self::Point,
         step: &DVector<f64>,
     ) -> Result<Self::Point, Infallible> {
-        Ok(self.point(self.likelihood.moved(&from.model, step.as_slice())))
+        let mut point = self.point(self.likelihood.moved(&from.model, step.as_slice()));
+        point.trail = std::array::from_fn(|n| *from.trail.get(n + 1).unwrap_or(&from.loss));
+        Ok(point)
     }
 
     fn converged(&self, point: &Self::Point) -> bool {
         let step = self.precondition(point, &point.gradient);
         step.is_some_and(|step| 0.5 * step.dot(&point.gradient) < self.tolerance)
+            || point.trail[0] - point.loss < self.tolerance
     }
 
     fn precondition(&self, point: &Self::Point, vector: &DVector<f64>) -> Option<DVector<f64>> {

@@ -94,11 +94,13 @@ fn absorb(totals: &mut [Statistics], block: &Block) {
     }
 }
 
-/// Applies `model`, which has `sources` outputs, to all of `signals`.
+/// Applies `model`, which has `sources` outputs, to `signals`. A model without memory is not
+/// measured on the frames at the positions `left_out`.
 pub fn measure(
     signals: &dyn Signals,
     model: &dyn Separation,
     sources: usize,
+    left_out: &[u64],
 ) -> Result<Vec<Statistics>, ReadError> {
     let shift = Shift::new(signals, model.origin());
     let start = || vec![Statistics::default(); sources];
@@ -111,6 +113,10 @@ pub fn measure(
                 |totals, _, block, [input, output]: &mut [Block; 2]| {
                     shift.apply(block, input);
                     work.apply(input, output);
+                    let frames = block.frames_at(left_out);
+                    if !frames.is_empty() {
+                        output.remove(frames);
+                    }
                     absorb(totals, output);
                 },
             )?;

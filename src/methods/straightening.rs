@@ -7,7 +7,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::excerpt::sorted;
 use super::scoring::{Assessment, roughness};
-use crate::model::{Curve, locate};
+use crate::model::{Curve, exprel, locate};
 use crate::recording::Finding;
 
 /// Knots lie at quantiles that a Gaussian has this many standard deviations apart.
@@ -224,7 +224,7 @@ impl<'a> Sensitivity<'a> {
         let middle = if growth.abs() < 1e-4 {
             0.5
         } else {
-            -1.0 / (-growth).exp_m1() - 1.0 / growth
+            (exprel(-growth).recip() - 1.0) / growth
         };
         let rise = weight * (value - at_knot);
         scores[knot] += rise * (1.0 - along * middle) - (1.0 - along);

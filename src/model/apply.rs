@@ -2,7 +2,7 @@
 
 use super::Model;
 use crate::recording::filter::HighPass;
-use crate::recording::{Block, Operator, ReadError, Signals, Stream};
+use crate::recording::{Block, Operator, ReadError, Signals, Stream, glitches};
 
 /// Moves blocks from the origin of some signals to that of a model.
 pub struct Shift(Vec<f32>);
@@ -50,32 +50,45 @@ pub fn each_block(
 }
 
 /// Makes signals look as they did to the fit of a model: without its glitches and its drift.
-pub struct AsFitted<'a> {
-    glitches: &'a [u64],
+pub struct AsFitted {
+    /// The glitches to come, counted in the frames of the signals from the next one on.
+    glitches: Vec<usize>,
     filter: Option<HighPass>,
     /// The last value of each row, which stands in for a glitch.
     held: Vec<f32>,
 }
 
-impl<'a> AsFitted<'a> {
-    pub fn new(model: &'a Model) -> Self {
-        let glitches = model.notes.iter().find(|note| note.code == "glitches");
-        Self {
-            glitches: glitches.map_or(&[], |note| &note.frames),
-            filter: model.highpass().map(HighPass::new),
-            held: Vec::new(),
+impl AsFitted {
+    /// For blocks that follow one another through all the frames of `signals`.
+    pub fn new(model: &Model, signals: &dyn Signals) -> Result<Self, ReadError> {
+        let (positions, mut glitches, mut before) = (glitches(&model.notes), Vec::new(), 0);
+        if !positions.is_empty() {
+            signals.in_order(|block| {
+                glitches.extend(
+                    block
+                        .frames_at(positions)
+                        .iter()
+                        .map(|frame| before + frame),
+                );
+                before += block.frames();
+            })?;
         }
+        Ok(Self {
+            glitches,
+            filter: model.highpass.map(HighPass::new),
+            held: Vec::new(),
+        })
     }
 
     /// Changes the next block, whose `start` is its frame in the recording.
     pub fn apply(&mut self, block: &mut Block) {
-        let span = block.start..block.start + block.frames() as u64;
-        let ahead = &self.glitches[self.glitches.partition_point(|&frame| frame < span.start)..];
+        let frames = block.frames();
+        let here = Vec::from_iter(self.glitches.extract_if(.., |frame| *frame < frames));
+        self.glitches.iter_mut().for_each(|frame| *frame -= frames);
         self.held.resize(block.channels(), 0.0);
         for (row, held) in block.rows_mut().zip(&mut self.held) {
-            for frame in ahead.iter().take_while(|frame| span.contains(frame)) {
-                let at = (frame - span.start) as usize;
-                row[at] = *row[..at].last().unwrap_or(held);
+            for &frame in &here {
+                row[frame] = *row[..frame].last().unwrap_or(held);
             }
             *held = *row.last().unwrap_or(held);
         }

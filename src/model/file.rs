@@ -64,6 +64,12 @@ impl Model {
         if self.sample_rate.is_some_and(|rate| rate <= 0.0) {
             return Err("`sample_rate` is not positive".into());
         }
+        if self
+            .highpass
+            .is_some_and(|cutoff| cutoff <= 0.0 || cutoff >= 0.5)
+        {
+            return Err("`highpass` is not between 0 and 0.5".into());
+        }
         self.kind
             .separation()
             .check(self.channels.len(), self.sources.len())

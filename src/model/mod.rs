@@ -15,7 +15,7 @@ pub mod sparse;
 
 use serde::{Deserialize, Serialize};
 
-pub use curve::{Curve, locate};
+pub use curve::{Curve, exprel, locate};
 pub use linear::Linear;
 pub use matrix::Matrix;
 
@@ -36,6 +36,12 @@ pub struct Model {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub picked_from: Option<usize>,
     pub sample_rate: Option<f64>,
+    /// The cutoff in cycles a sample, if the fit was on a high-passed copy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub highpass: Option<f64>,
+    /// Whether the sources have unit variance, and so not the units of the channels.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unit_variance: bool,
     pub method: String,
     pub converged: bool,
     pub iterations: usize,
@@ -49,10 +55,22 @@ pub struct Model {
 }
 
 impl Model {
-    /// The cutoff in cycles a sample, if the fit was on a high-passed copy.
-    pub fn highpass(&self) -> Option<f64> {
-        let note = self.notes.iter().find(|note| note.code == "highpass")?;
-        note.value.filter(|&cutoff| cutoff > 0.0 && cutoff < 0.5)
+    /// This model as a later run sees it: what the fit had to say, it said then.
+    pub fn rerun(&self) -> Self {
+        Self {
+            warnings: Vec::new(),
+            notes: Vec::new(),
+            ..self.clone()
+        }
+    }
+
+    /// The codes, in words, of the warnings about source `number`, counted from 1.
+    pub fn doubts(&self, number: usize) -> Vec<String> {
+        let about = |warning: &&Finding| warning.sources.contains(&number);
+        let warnings = self.warnings.iter().filter(about);
+        warnings
+            .map(|warning| warning.code.replace('_', " "))
+            .collect()
     }
 
     /// Files each of `findings` as a note or a warning, unless it is there already.
@@ -76,7 +94,7 @@ pub struct Source {
     pub variance_share: f64,
     /// Excess kurtosis: 0 for a Gaussian.
     pub kurtosis: f64,
-    /// Its largest absolute value in the frames that were fitted.
+    /// Its largest absolute value in the recording. Only in audio do glitches count.
     pub peak: f64,
     /// The channels where it is strongest, best first.
     pub strongest_channels: Vec<String>,

@@ -14,6 +14,8 @@ pub struct Block {
     frames: usize,
     stride: usize,
     samples: Aligned,
+    /// The frames that were dropped, counted from `start`, in order.
+    dropped: Vec<usize>,
 }
 
 impl Block {
@@ -48,6 +50,7 @@ impl Block {
         self.stride = (frames.div_ceil(16) | 1) * 16;
         (self.channels, self.frames) = (channels, frames);
         self.samples.resize(channels * self.stride);
+        self.dropped.clear();
     }
 
     pub fn channels(&self) -> usize {
@@ -56,6 +59,24 @@ impl Block {
 
     pub fn frames(&self) -> usize {
         self.frames
+    }
+
+    /// The position of `frame` in its recording.
+    pub fn position(&self, frame: usize) -> u64 {
+        let skip = |place: usize, &dropped: &usize| place + usize::from(dropped <= place);
+        self.start + self.dropped.iter().fold(frame, skip) as u64
+    }
+
+    /// Those of its frames that are at `positions`, which are in order.
+    pub fn frames_at(&self, positions: &[u64]) -> Vec<usize> {
+        let ahead = &positions[positions.partition_point(|&position| position < self.start)..];
+        let places = ahead
+            .iter()
+            .map(|position| (position - self.start) as usize);
+        places
+            .take_while(|&place| place < self.frames + self.dropped.len())
+            .filter_map(|place| Some(place - self.dropped.binary_search(&place).err()?))
+            .collect()
     }
 
     /// The distance from one row to the next in [`Self::samples`]: a multiple of 16.
@@ -116,6 +137,13 @@ impl Block {
         }
     }
 
+    /// Puts zeros after each row, so that sums can run on to a whole number of vectors.
+    pub fn zero_padding(&mut self) {
+        for row in self.samples.chunks_exact_mut(self.stride.max(1)) {
+            row[self.frames..].fill(0.0);
+        }
+    }
+
     /// Drops the frames whose entry in `keep` is false.
     pub fn retain(&mut self, keep: &[bool]) {
         for row in self.rows_mut() {
@@ -125,6 +153,40 @@ impl Block {
                 kept += usize::from(keep[frame]);
             }
         }
-        self.frames = keep[..self.frames].iter().filter(|&&kept| kept).count();
+        let mut earlier = std::mem::take(&mut self.dropped).into_iter().peekable();
+        let (mut place, mut kept) = (0, 0);
+        for &keep in &keep[..self.frames] {
+            while let Some(dropped) = earlier.next_if_eq(&place) {
+                self.dropped.push(dropped);
+                place += 1;
+            }
+            self.dropped.extend((!keep).then_some(place));
+            (place, kept) = (place + 1, kept + usize::from(keep));
+        }
+        self.dropped.extend(earlier);
+        self.frames = kept;
+    }
+
+    /// Drops `frames`.
+    pub fn remove(&mut self, frames: impl IntoIterator<Item = usize>) {
+        let mut keep = vec![true; self.frames];
+        frames.into_iter().for_each(|frame| keep[frame] = false);
+        self.retain(&keep);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn frames_keep_their_positions_when_others_are_dropped() {
+        let mut block = Block::from_rows(&[[10.0, 11.0, 12.0, 13.0, 14.0, 15.0, 16.0]]);
+        block.start = 10;
+        block.remove([1, 2, 6]);
+        block.remove([0, 2]);
+        assert_eq!(block.row(0), [13.0, 15.0]);
+        assert_eq!([0, 1].map(|frame| block.position(frame)), [13, 15]);
+        assert_eq!(block.frames_at(&[9, 10, 14, 15, 16, 17]), [1]);
     }
 }

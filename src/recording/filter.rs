@@ -1,19 +1,23 @@
 //! A high-pass filter.
 
+use std::array::from_fn;
 use std::f64::consts::{PI, SQRT_2};
 
-use super::Block;
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f64x4};
 
-/// Channels filtered side by side, so that their recursions overlap in the processor.
-const ABREAST: usize = 4;
+use super::{Block, cpu};
+
+/// Channels filtered side by side, in one vector.
+pub const ABREAST: usize = 4;
 
 /// A second-order Butterworth high-pass filter, alike on every channel.
 pub struct HighPass {
     cutoff: f64,
     gain: f64,
     feedback: [f64; 2],
-    /// For each channel, its last two inputs and outputs.
-    states: Vec<[f64; 4]>,
+    /// For each group of channels, the last two inputs and outputs.
+    states: Vec<[[f64; ABREAST]; 4]>,
     next_frame: Option<u64>,
 }
 
@@ -45,29 +49,32 @@ impl HighPass {
             .next_frame
             .map(|next| next.abs_diff(block.start) as f64);
         if gap.is_none_or(|frames| frames * self.cutoff > 1.0) {
-            self.states = block
-                .rows()
-                .map(|row| [row[0].into(), row[0].into(), 0.0, 0.0])
-                .collect();
+            let firsts: Vec<f64> = block.rows().map(|row| row[0].into()).collect();
+            let at_rest = |firsts: &[f64]| {
+                let inputs = from_fn(|lane| firsts.get(lane).copied().unwrap_or(0.0));
+                [inputs, inputs, [0.0; ABREAST], [0.0; ABREAST]]
+            };
+            self.states = firsts.chunks(ABREAST).map(at_rest).collect();
         }
         self.next_frame = Some(block.start + block.frames() as u64);
 
-        let frames = block.frames();
-        let mut rows: Vec<&mut [f32]> = block.rows_mut().collect();
-        for (rows, states) in rows
-            .chunks_mut(ABREAST)
-            .zip(self.states.chunks_mut(ABREAST))
-        {
-            for frame in 0..frames {
-                for (row, state) in rows.iter_mut().zip(&mut *states) {
-                    let (x, [x1, x2, y1, y2]) = (f64::from(row[frame]), *state);
-                    let y = self.gain * (x - 2.0 * x1 + x2)
-                        + self.feedback[1] * y2
-                        + self.feedback[0] * y1;
-                    *state = [x, x1, y, y1];
-                    row[frame] = y as f32;
+        let mut spare = vec![0.0; (ABREAST - 1) * block.frames()];
+        let mut spares = spare.chunks_exact_mut(block.frames());
+        let mut rows = block.rows_mut();
+        let (gain, [near, far]) = (self.gain, self.feedback);
+        for state in &mut self.states {
+            let rows: [_; ABREAST] = from_fn(|_| rows.next().or_else(|| spares.next()));
+            let [a, b, c, d] = rows.map(|row| row.expect("spare rows fill the last group"));
+            dispatch!(cpu::level(), simd => {
+                let [mut x1, mut x2, mut y1, mut y2] = state.map(|lanes| f64x4::load_array(simd, lanes));
+                for (((a, b), c), d) in a.iter_mut().zip(b).zip(c).zip(d) {
+                    let x = f64x4::load_array(simd, [*a, *b, *c, *d].map(f64::from));
+                    let y = y1.mul_add(near, y2.mul_add(far, (x - x1 - x1 + x2) * gain));
+                    (x1, x2, y1, y2) = (x, x1, y, y1);
+                    [*a, *b, *c, *d] = [y[0] as f32, y[1] as f32, y[2] as f32, y[3] as f32];
                 }
-            }
+                *state = [x1, x2, y1, y2].map(Into::into);
+            });
         }
     }
 }

@@ -25,9 +25,6 @@ pub struct Finding {
     /// The frames concerned, in order and counted from 0.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub frames: Vec<u64>,
-    /// The number that the finding is about, if later steps need it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub value: Option<f64>,
 }
 
 impl Finding {
@@ -38,7 +35,6 @@ impl Finding {
             message: message.into(),
             sources: Vec::new(),
             frames: Vec::new(),
-            value: None,
         }
     }
 
@@ -46,13 +42,6 @@ impl Finding {
         Self {
             severity: Severity::Warning,
             ..Self::note(code, message)
-        }
-    }
-
-    pub fn with_value(self, value: f64) -> Self {
-        Self {
-            value: Some(value),
-            ..self
         }
     }
 
@@ -71,4 +60,33 @@ impl Finding {
             ..self
         }
     }
+}
+
+/// Items for a message, as "a, b and c". A long list is cut short.
+pub fn list(items: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    const MOST: usize = 12;
+    let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.len() > MOST + 1 {
+        let more = items.split_off(MOST).len();
+        items.push(format!("{more} more"));
+    }
+    match items.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// The code of the note that lists the frames left out of a fit.
+pub const GLITCHES: &str = "glitches";
+
+/// The positions of the frames that `findings` name as glitches.
+pub fn glitches(findings: &[Finding]) -> &[u64] {
+    let note = findings.iter().find(|note| note.code == GLITCHES);
+    note.map_or(&[], |note| &note.frames)
+}
+
+/// `count` and `noun`, in the plural unless there is one.
+pub fn counted(count: impl std::fmt::Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::summary::counted;
 use super::text::{Align, table};
+use crate::recording::counted;
 use crate::recording::{Channel, Role};
 
 /// The count, range and first two moments of a channel, gathered a stretch at a time.

@@ -2,22 +2,19 @@
 
 use super::text::{Align, table};
 use crate::model::Model;
+use crate::recording::counted;
 
 /// What was found, how, and whether the search ended.
 pub fn heading(model: &Model) -> String {
     let (sources, channels, iterations) =
         (model.sources.len(), model.channels.len(), model.iterations);
-    let state = if model.converged {
-        "converged"
-    } else {
-        "NOT converged"
+    let (sources, method) = (counted(sources, "source"), &model.method);
+    let state = match (model.converged, counted(iterations, "iteration")) {
+        (true, _) if iterations == 0 => String::new(),
+        (true, steps) => format!(", converged after {steps}"),
+        (false, steps) => format!(", NOT converged after {steps}"),
     };
-    format!(
-        "{} from {channels} channels by {}, {state} after {}",
-        counted(sources, "source"),
-        model.method,
-        counted(iterations, "iteration"),
-    )
+    format!("{sources} from {channels} channels by {method}{state}")
 }
 
 /// A heading line, and a table of the sources with the codes of any warnings about them.
@@ -36,19 +33,12 @@ pub fn summary(model: &Model) -> String {
         columns.push(("doubts", Align::Left));
     }
     let rows = model.sources.iter().zip(1..).map(|(source, number)| {
-        let doubts = model
-            .warnings
-            .iter()
-            .filter(|warning| warning.sources.contains(&number));
         vec![
             number.to_string(),
             format!("{:.1}%", 100.0 * source.variance_share),
             format!("{:.2}", source.kurtosis),
             source.strongest_channels.join(", "),
-            doubts
-                .map(|warning| warning.code.replace('_', " "))
-                .collect::<Vec<_>>()
-                .join(", "),
+            model.doubts(number).join(", "),
         ]
     });
     format!(
@@ -56,9 +46,4 @@ pub fn summary(model: &Model) -> String {
         heading(model),
         table(&columns, &rows.collect::<Vec<_>>())
     )
-}
-
-/// `count` and `noun`, in the plural unless there is one.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,5 +1,7 @@
 //! Plain text for terminals.
 
+use unicode_width::UnicodeWidthStr;
+
 /// `text` with its control characters spelled out, so that a name from a file cannot move the
 /// cursor or recolour the terminal. Line breaks are kept only if `keep_lines`.
 pub fn printable(text: &str, keep_lines: bool) -> String {
@@ -26,16 +28,19 @@ pub fn table(columns: &[(&str, Align)], rows: &[Vec<String>]) -> String {
     let headings = columns.iter().map(|&(name, _)| name.to_owned()).collect();
     let safe = |row: &Vec<String>| row.iter().map(|cell| printable(cell, false)).collect();
     let lines: Vec<Vec<String>> = [&headings].into_iter().chain(rows).map(safe).collect();
-    let widest = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
+    let widest = |column: usize| lines.iter().map(|line| line[column].width()).max();
     let widths: Vec<usize> = (0..columns.len()).filter_map(widest).collect();
 
     let mut text = String::new();
     for line in &lines {
         let cells = line.iter().zip(columns).zip(&widths);
         let padded: Vec<String> = cells
-            .map(|((cell, (_, align)), &width)| match align {
-                Align::Left => format!("{cell:<width$}"),
-                Align::Right => format!("{cell:>width$}"),
+            .map(|((cell, (_, align)), &width)| {
+                let padding = " ".repeat(width - cell.width());
+                match align {
+                    Align::Left => format!("{cell}{padding}"),
+                    Align::Right => format!("{padding}{cell}"),
+                }
             })
             .collect();
         text += padded.join("  ").trim_end();
@@ -53,5 +58,12 @@ mod tests {
         let rows = [vec!["\x1b[2J".to_owned(), "7".to_owned()]];
         let text = table(&[("name", Align::Left), ("count", Align::Right)], &rows);
         assert_eq!(text, "name       count\n\\u{1b}[2J      7\n");
+    }
+
+    #[test]
+    fn wide_characters_take_two_columns() {
+        let rows = [vec!["脳波".to_owned(), "7".to_owned()]];
+        let text = table(&[("name", Align::Left), ("n", Align::Right)], &rows);
+        assert_eq!(text, "name  n\n脳波  7\n");
     }
 }

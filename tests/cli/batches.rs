@@ -137,3 +137,16 @@ fn runs_under_gnu_parallel_share_a_folder_and_can_be_retried() {
         assert!(folder.read(&format!("out/{name}")) == folder.read(&format!("batch/{name}")));
     }
 }
+
+#[test]
+fn each_warning_in_a_batch_names_its_recording() {
+    let folder = Folder::new();
+    folder.write_mixture("long.wav", 2, 4000);
+    folder.write_mixture("short.wav", 2, 100);
+    let said = folder.run("separate long.wav short.wav -o out/ --quiet");
+    assert!(
+        said.contains("warning: short.wav: 100 samples are too few"),
+        "{said}"
+    );
+    assert!(!said.contains("long.wav"));
+}

@@ -243,6 +243,66 @@ fn a_glitch_or_a_gap_does_not_spread() {
 }
 
 #[test]
+fn blinks_under_mains_hum_go_as_well_as_without_it() {
+    let folder = eeg();
+    let hum = |rows: Rows| -> Rows {
+        let wave = |c: f64, t: f64| (300.0 + 40.0 * c) * (TAU * 50.0 * t / 128.0 + 0.7 * c).sin();
+        let row = |(row, c): (Vec<f64>, i32)| {
+            let values = row.into_iter().zip(0..);
+            values
+                .map(|(x, t)| x + wave(c.into(), f64::from(t)))
+                .collect()
+        };
+        rows.into_iter().zip(0..).map(row).collect()
+    };
+    let [before, truth] = ["eeg.edf", "eeg_truth.edf"].map(|name| hum(electrodes(&folder, name)));
+    folder.write_csv("in.csv", &before);
+    let summary = folder.json("clean in.csv --rate 128 --like a1 -o out.csv");
+    assert!(finding(&summary, "under_hum").is_some());
+    let left = distance(&values(&folder, "out.csv"), &truth) / distance(&before, &truth);
+    assert!(left < 0.25, "{left}");
+}
+
+#[test]
+fn a_slow_switch_is_not_taken_for_drift() {
+    let (folder, mut sources) = (Folder::new(), easy_sources(&mut rng(1), 3, 30_000));
+    let switches = [2100, 7300, 9000, 16_500, 21_000, 27_700];
+    let level = |t: usize| {
+        if switches.partition_point(|&at| at < t) % 2 == 0 {
+            4.0
+        } else {
+            -4.0
+        }
+    };
+    sources[0] = (0..30_000).map(level).collect();
+    folder.write_csv("in.csv", &mix(&mut rng(2), &sources, 3));
+    // High-passed, only its edges are left, so it comes last.
+    folder.run("clean in.csv --rate 100 --highpass 1 --remove 3 -o out.csv");
+    sources[0].fill(0.0);
+    let error = distance(&values(&folder, "out.csv"), &mix(&mut rng(2), &sources, 3));
+    assert!(error < 0.3, "{error}");
+}
+
+#[test]
+fn rows_that_cannot_be_cleaned_or_transformed_are_counted() {
+    let folder = Folder::new();
+    let mut rows = mix(&mut rng(2), &easy_sources(&mut rng(1), 2, 1000), 2);
+    (rows[0][10], rows[1][10], rows[1][700]) = (f64::NAN, f64::NAN, f64::NAN);
+    folder.write_csv("in.csv", &rows);
+    folder.write_identity(2);
+    let command = "clean in.csv -m identity.json --strict -fo out.csv --remove";
+    folder.fails(&format!("{command} 1"), 3, &["left as they were", "2 rows"]);
+    folder.run(&format!("{command} none"));
+    let summary = folder.json("transform in.csv -m identity.json -o sources.csv");
+    assert!(
+        finding(&summary, "missing_sources")
+            .unwrap()
+            .to_string()
+            .contains("2 rows")
+    );
+}
+
+#[test]
 fn a_batch_writes_each_copy_with_its_model_and_page() {
     let folder = eeg();
     folder.write("bad.edf", "words\n");
@@ -289,11 +349,12 @@ fn what_cannot_be_done_is_refused_before_anything_is_written() {
 #[ignore = "needs ICA_DATA"]
 fn one_command_takes_the_blinks_out_of_real_recordings() {
     let folder = Folder::new();
-    for (name, like, label) in [
-        ("eeglab_32ch.edf", "Fpz", "FPz"),
-        ("eegmmidb_S088R10.edf", "Fp1", "Fp1."),
-        ("openbci_v6_blinks.txt", "2", "EXG Channel 0"),
-        ("muse_n170.csv", "TP9", "TP9"),
+    // The OpenBCI electrodes settle for 4 s, and its last 8 s hold jaw clenches.
+    for (name, like, label, frames) in [
+        ("eeglab_32ch.edf", "Fpz", "FPz", 500..usize::MAX),
+        ("eegmmidb_S088R10.edf", "Fp1", "Fp1.", 500..usize::MAX),
+        ("openbci_v6_blinks.txt", "2", "EXG Channel 0", 1000..20_500),
+        ("muse_n170.csv", "TP9", "TP9", 500..usize::MAX),
     ] {
         folder.take(&real(&format!("eeg/{name}")));
         folder.run(&format!("clean {name} --like {like} -o clean_{name}"));
@@ -303,7 +364,8 @@ fn one_command_takes_the_blinks_out_of_real_recordings() {
                 .into_iter()
                 .find(|(name, _)| name == label)
                 .unwrap();
-            let means: Vec<f64> = channel[500..].chunks_exact(20).map(mean).collect();
+            let part = &channel[frames.start..frames.end.min(channel.len())];
+            let means: Vec<f64> = part.chunks_exact(20).map(mean).collect();
             let mut swings: Vec<f64> = means
                 .windows(2)
                 .map(|pair| (pair[1] - pair[0]).abs())
@@ -313,7 +375,7 @@ fn one_command_takes_the_blinks_out_of_real_recordings() {
         };
         let (before, after) = (swing(name), swing(&format!("clean_{name}")));
         assert!(
-            after.0 < 0.5 * before.0 && (after.1 - before.1).abs() < 15.0,
+            after.0 < 0.45 * before.0 && (after.1 - before.1).abs() < 15.0,
             "{name}: {before:?} {after:?}"
         );
     }

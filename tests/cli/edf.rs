@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use crate::support::{Folder, Rows, assert_separated, column, easy_sources, mix, rng};
+use crate::support::{
+    Folder, Rows, assert_separated, changed, column, easy_sources, finding, mix, rng,
+};
 
 const RECORDS: usize = 20;
 const RATE: usize = 100;
@@ -198,4 +200,81 @@ fn an_aligned_table_that_starts_as_edf_does_is_still_a_table() {
         format!("0       {0}\n1       {0}\n", "1.5e-3  ".repeat(40)),
     );
     assert_eq!(column(&folder.json("inspect in.txt"), "name").count(), 41);
+}
+
+/// A folder with `in.csv`, two channels on an offset that `spoil` has been at, and their sources.
+fn spoilt(spoil: impl Fn(&mut Rows)) -> (Folder, Rows, Rows) {
+    let (folder, sources) = (Folder::new(), easy_sources(&mut rng(1), 2, 4000));
+    let mut rows = changed(&mix(&mut rng(2), &sources, 2), |_, x| 4000.0 + x);
+    spoil(&mut rows);
+    folder.write_csv("in.csv", &rows);
+    (folder, rows, sources)
+}
+
+/// The first two signals of an EDF file.
+fn signals(folder: &Folder, name: &str) -> Rows {
+    folder.write_identity(2);
+    folder.run(&format!("transform -m identity.json {name} -fo dump.csv"));
+    folder.read_sources("dump.csv")
+}
+
+#[test]
+fn a_glitch_is_clipped_and_costs_the_other_samples_no_precision() {
+    let (folder, rows, sources) = spoilt(|rows| (rows[0][7], rows[1][3000]) = (f64::NAN, 7e5));
+    let early = |rows: Rows| Rows::from_iter(rows.iter().map(|row| row[8..3000].to_vec()));
+    let summary = folder.json("separate in.csv --rate 100 -o sources.edf");
+    assert_eq!(finding(&summary, "glitches").unwrap()["frames"][0], 3000);
+    assert!(finding(&summary, "clipped_output").is_some());
+    assert_separated(
+        &early(signals(&folder, "sources.edf")),
+        &early(sources),
+        25.0,
+    );
+
+    folder.run("clean in.csv --rate 100 --remove none -o copy.edf");
+    let copy = signals(&folder, "copy.edf");
+    assert!(
+        (copy[0][7] - 4000.0).abs() < 3.0,
+        "a gap is filled in mid-range"
+    );
+    let pairs = early(copy).concat().into_iter().zip(early(rows).concat());
+    assert!(pairs.map(|(a, b)| (a - b).abs()).all(|error| error < 2e-3));
+}
+
+#[test]
+fn long_names_stay_distinct_and_a_column_of_words_is_missed_aloud() {
+    let (folder, rows, _) = spoilt(|_| ());
+    let line = |t: usize| {
+        format!(
+            "{},{},{}\n",
+            rows[0][t],
+            rows[1][t],
+            ["rest", "go"][t / 2000]
+        )
+    };
+    let header = "Accelerometer left wrist X,Accelerometer right wrist X,phase\n";
+    folder.write(
+        "in.csv",
+        header.to_owned() + &String::from_iter((0..4000).map(line)),
+    );
+    let said = folder.run("clean in.csv --rate 100 --remove none -o out.edf");
+    assert!(said.contains("lacks phase"), "{said}");
+    assert_eq!(
+        &folder.read("out.edf")[256..288],
+        b"Acceler~ wrist XAccelerometer ~2"
+    );
+}
+
+#[test]
+fn sources_of_unit_variance_have_no_unit() {
+    let folder = Folder::new();
+    folder.write("in.edf", recording(2).0);
+    let unit = |options: &str| {
+        folder.run(&format!("separate in.edf -fo out.edf {options}"));
+        column(&folder.json("inspect out.edf"), "unit")
+            .next()
+            .cloned()
+    };
+    assert_eq!(unit("").unwrap(), "uV");
+    assert_eq!(unit("--scale unit").unwrap(), Value::Null);
 }

@@ -93,7 +93,7 @@ fn named_channels_are_matched_by_name_and_a_mismatch_is_explained() {
     folder.fails(
         "transform -m out/mix_model.json other.csv -o 2.csv",
         1,
-        &["lacks a3", "z, a1, a2", "--channels"],
+        &["lacks a3", "z, a1 and a2", "--channels"],
     );
     folder.run("transform -m out/mix_model.json other.csv -o 2.csv --channels a1,a2,z");
     assert!(folder.read("1.csv") == folder.read("out/mix_sources.csv"));

@@ -169,3 +169,11 @@ fn four_real_voices_are_counted_and_parted_from_stereo() {
     folder.take(&real("rooms/sisec_3talkers_2mics_mix.wav"));
     folder.fails("fit sisec_3talkers_2mics_mix.wav -n 3", 1, &["echoes"]);
 }
+
+#[test]
+fn bent_lines_that_pass_for_more_sources_draw_a_warning() {
+    let folder = Folder::new();
+    folder.write_csv("in.csv", &saturated_spikes().0);
+    let summary = folder.json("fit in.csv --method sparse -o model.json");
+    assert!(finding(&summary, "distorted").is_some(), "{summary}");
+}

@@ -122,3 +122,13 @@ fn good_data_draws_no_warning_even_with_one_gaussian_source() {
         );
     }
 }
+
+#[test]
+fn channels_that_were_never_mixed_get_a_note() {
+    let (folder, sources) = (Folder::new(), easy_sources(&mut rng(1), 2, 5000));
+    let is_noted = |rows: &Rows| {
+        folder.write_csv("in.csv", rows);
+        finding(&folder.json("fit in.csv -fo model.json"), "nothing_mixed").is_some()
+    };
+    assert!(is_noted(&sources) && !is_noted(&mix(&mut rng(2), &sources, 2)));
+}

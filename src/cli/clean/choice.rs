@@ -12,8 +12,7 @@ use crate::formats::Values;
 use crate::formats::pipeline::{Recording, beside};
 use crate::methods::removal::{Correction, Gatherer, Match, Reference, Traces};
 use crate::model::Model;
-use crate::recording::{Block, Finding, Progress};
-use crate::report::summary::counted;
+use crate::recording::{Block, Finding, Progress, counted, list};
 use crate::report::text::printable;
 
 /// The part of `--max-memory` that may hold the sources while they are judged.
@@ -114,9 +113,9 @@ impl ChoiceArgs {
         progress: &dyn Progress,
     ) -> Result<(Vec<Removal>, Vec<Finding>)> {
         let (mut removals, mut findings) = (BTreeMap::new(), Vec::new());
-        for (list, wanted) in [(&self.remove, true), (&self.keep, false)] {
-            let Some(list) = list else { continue };
-            let listed = list
+        for (numbers, wanted) in [(&self.remove, true), (&self.keep, false)] {
+            let Some(numbers) = numbers else { continue };
+            let listed = numbers
                 .among(model.sources.len())
                 .with_context(|| recording.name.clone())?;
             let sources = listed.into_iter().positions(|listed| listed == wanted);
@@ -124,24 +123,34 @@ impl ChoiceArgs {
         }
 
         let audio = recording.description.audio;
-        let traces = (!references.is_empty() || !audio && !removals.is_empty())
+        let mut traces = (!references.is_empty() || !audio && !removals.is_empty())
             .then(|| traces(recording, model, references, memory, progress))
             .transpose()?;
-        for (row, &channel) in references.iter().enumerate() {
-            let name = &recording.description.channels[channel].name;
-            let fitted = recording.chosen().contains(&channel);
-            let traces = traces.as_ref().expect("there are references");
-            let matches = traces.matches(&Reference { row, fitted });
-            if !matches.iter().any(|found| found.follows) {
-                findings.push(no_match(name, &matches[0]));
+        if let Some(traces) = &mut traces {
+            let mut all = matches(recording, references, traces);
+            let hidden = hidden_by_hum(&all, traces, &removals);
+            if !self.whole && hidden.len() > 1 && correction.separate_again(&hidden, traces) {
+                let numbers = list(hidden.iter().map(|source| source + 1));
+                let message = format!(
+                    "mains hum hides the artefact, so sources {numbers} were separated again with \
+                     the hum averaged out. The hum stays in the recording"
+                );
+                findings.push(Finding::note("under_hum", message));
+                all = matches(recording, references, traces);
             }
-            for found in matches.iter().filter(|found| found.follows) {
-                let removal: &mut Removal = removals.entry(found.source).or_default();
-                removal.under_hum |= found.under_hum;
-                removal.follows.push(Followed {
-                    channel: name.clone(),
-                    correlation: found.correlation,
-                });
+            for (&channel, matches) in references.iter().zip(all) {
+                let name = &recording.description.channels[channel].name;
+                if !matches.iter().any(|found| found.follows) {
+                    findings.push(no_match(name, &matches[0]));
+                }
+                for found in matches.iter().filter(|found| found.follows) {
+                    let removal = removals.entry(found.source).or_default();
+                    removal.under_hum |= found.under_hum;
+                    removal.follows.push(Followed {
+                        channel: name.clone(),
+                        correlation: found.correlation,
+                    });
+                }
             }
         }
 
@@ -188,6 +197,36 @@ fn traces(
     traces.with_context(|| recording.name.clone())
 }
 
+/// How the sources follow each of the channels `references`.
+fn matches(recording: &Recording, references: &[usize], traces: &Traces) -> Vec<Vec<Match>> {
+    let of = |(row, channel): (usize, &usize)| {
+        let fitted = recording.chosen().contains(channel);
+        traces.matches(&Reference { row, fitted })
+    };
+    references.iter().enumerate().map(of).collect()
+}
+
+/// The sources whose bursts follow a channel under hum, with those of the hum, if there are both.
+/// The `listed` ones are to go as the user saw them.
+fn hidden_by_hum(
+    matches: &[Vec<Match>],
+    traces: &Traces,
+    listed: &BTreeMap<usize, Removal>,
+) -> Vec<usize> {
+    let is_hidden = |found: &&Match| found.follows && found.under_hum;
+    let hidden = matches.iter().flatten().filter(is_hidden);
+    let hidden = hidden.map(|found| found.source).collect_vec();
+    let bursts = hidden
+        .first()
+        .is_some_and(|&closest| traces.bursts_under_hum(closest));
+    let hum = bursts.then(|| traces.humming());
+    let Some(hum) = hum.filter(|hum| !hum.is_empty()) else {
+        return Vec::new();
+    };
+    let both = hidden.into_iter().chain(hum).sorted().dedup();
+    both.filter(|source| !listed.contains_key(source)).collect()
+}
+
 fn no_match(channel: &str, closest: &Match) -> Finding {
     let message = format!(
         "no source follows {channel} as an artefact would, so none is removed for it. The closest \
@@ -212,7 +251,12 @@ pub fn account(removals: &[Removal]) -> String {
     let line = |removal: &Removal| {
         let followed = |followed: &Followed| {
             let channel = printable(&followed.channel, false);
-            format!("{channel} (correlation {:.2})", followed.correlation)
+            let hum = if removal.under_hum {
+                " without hum"
+            } else {
+                ""
+            };
+            format!("{channel} (correlation {:.2}{hum})", followed.correlation)
         };
         let why = match &removal.follows[..] {
             [] => String::new(),

@@ -12,16 +12,16 @@ use self::choice::{ChoiceArgs, Removal};
 use super::Status;
 use super::batch::{self, VerdictArgs};
 use super::console::Console;
-use super::fit::fit;
+use super::fitted::fit;
 use super::fitting::FitArgs;
 use super::input::{Files, InputArgs, Passes, is_standard, labels, read_model_for};
 use super::page::PageArgs;
-use super::sources::OutputArgs;
+use super::plan::{OutputArgs, Plan};
 use super::summary::{conclude, print_json, tell_fit};
-use crate::formats::pipeline::Subtraction;
+use crate::formats::pipeline::{ROWS_NOT_CLEANED, Subtraction};
 use crate::methods::removal::Correction;
 use crate::model::Model;
-use crate::recording::{Finding, Progress, Severity};
+use crate::recording::{Finding, Progress, Severity, glitches};
 use crate::report::page::Cleaning;
 
 const EXAMPLES: &str = "\
@@ -80,6 +80,7 @@ struct Done {
 
 impl Clean {
     pub fn run(&self, console: &Console) -> Result<Status> {
+        self.fitting.check()?;
         let guarded: Vec<_> = self.inputs.iter().chain(&self.model).collect();
         let plan = self.output.plan_copies(&guarded, self.verdict.json)?;
         let saved = self.model.as_ref();
@@ -90,80 +91,83 @@ impl Clean {
         plan.check_batch(&recordings)?;
         let memory = self.input.max_memory;
 
+        let in_batch = recordings.len() > 1;
         let work = |files: &Files, progress: &dyn Progress| {
-            let mut opened = [self.input.open_files(files, Passes::Many, progress)?];
-            plan.check_copy(&opened[0], files)?;
-            let page = self.page.plan(
-                &plan.guard,
-                std::slice::from_ref(files),
-                recordings.len() > 1,
-            )?;
-            let references = self.choice.references(&opened[0])?;
-            let model = match &saved {
-                Some(model) => opened[0].match_model(model).map(|()| model.clone())?,
-                None => fit(&mut opened, &self.fitting, memory, progress)?,
-            };
-            let recording = &opened[0];
-            let mut correction = Correction::new(&model).with_context(|| recording.name.clone())?;
-            let (removals, mut findings) = (self.choice).apply(
-                recording,
-                &model,
-                &references,
-                &mut correction,
-                memory,
-                progress,
-            )?;
-            let subtraction = Subtraction {
-                recording,
-                origin: model.kind.separation().origin(),
-                correction: &|| correction.operator(),
-                progress,
-            };
-            let (mut written, remarks) = plan.write_copy(&subtraction, files, &model)?;
-            findings.extend(remarks);
-
-            let mut run = model.clone();
-            if saved.is_some() {
-                // What the fit had to say, it said then.
-                (run.warnings, run.notes) = Default::default();
-                run.add_findings(recording.findings());
-            }
-            let removed: Vec<usize> = removals.iter().map(|removal| removal.source - 1).collect();
-            excuse_blends(&mut run, &removed);
-            let gaps = run
-                .notes
-                .iter()
-                .chain(&findings)
-                .any(|note| note.code == "missing_values");
-            if gaps && !removed.is_empty() {
-                let message = "rows with a missing value are copied as they were, since the sources are unknown there";
-                findings.push(Finding::warning("rows_not_cleaned", message));
-            }
-            run.add_findings(findings);
-            if let Some(page) = page {
-                let cleaning = Some(Cleaning {
-                    removed: &removed,
-                    operator: correction.remainder(),
-                });
-                let file = self.model.clone().filter(|path| !is_standard(path));
-                let file = file.or(plan.model_path(&files[0].stem()));
-                written.push(page.write(
-                    &mut opened,
-                    &run,
-                    file.as_deref(),
-                    cleaning,
-                    memory,
-                    progress,
-                )?);
-            }
-            Ok(Done {
-                model: run,
-                removals,
-                written,
-            })
+            self.clean(files, &plan, saved.as_ref(), in_batch, progress)
         };
         batch::each(console, &recordings, memory, work, |files, done| {
             self.report(console, &labels(files), &done)
+        })
+    }
+
+    /// Cleans one recording, with the `saved` model or else one of its own.
+    fn clean(
+        &self,
+        files: &Files,
+        plan: &Plan,
+        saved: Option<&Model>,
+        in_batch: bool,
+        progress: &dyn Progress,
+    ) -> Result<Done> {
+        let memory = self.input.max_memory;
+        let mut opened = [self.input.open_files(files, Passes::Many, progress)?];
+        plan.check_copy(&opened[0], files)?;
+        let page = self
+            .page
+            .plan(&plan.guard, std::slice::from_ref(files), in_batch)?;
+        let references = self.choice.references(&opened[0])?;
+        let model = match saved {
+            Some(model) => opened[0].match_model(model).map(|()| model.clone())?,
+            None => fit(&mut opened, &self.fitting, memory, progress)?,
+        };
+        let recording = &opened[0];
+        let mut correction = Correction::new(&model).with_context(|| recording.name.clone())?;
+        let (removals, mut findings) = (self.choice).apply(
+            recording,
+            &model,
+            &references,
+            &mut correction,
+            memory,
+            progress,
+        )?;
+        let subtraction = Subtraction {
+            recording,
+            origin: model.kind.separation().origin(),
+            correction: &|| correction.operator(),
+            glitches: glitches(&model.notes),
+            progress,
+        };
+        let (mut written, remarks) = plan.write_copy(&subtraction, files, &model)?;
+        findings.extend(remarks);
+
+        let mut run = saved.map_or_else(|| model.clone(), Model::rerun);
+        if saved.is_some() {
+            run.add_findings(recording.findings());
+        }
+        let removed: Vec<usize> = removals.iter().map(|removal| removal.source - 1).collect();
+        excuse_blends(&mut run, &removed);
+        findings.retain(|finding| finding.code != ROWS_NOT_CLEANED || !removed.is_empty());
+        run.add_findings(findings);
+        if let Some(page) = page {
+            let cleaning = Some(Cleaning {
+                removed: &removed,
+                operator: correction.remainder(),
+            });
+            let file = self.model.clone().filter(|path| !is_standard(path));
+            let file = file.or(plan.model_path(&files[0].stem()));
+            written.push(page.write(
+                &mut opened,
+                &run,
+                file.as_deref(),
+                cleaning,
+                memory,
+                progress,
+            )?);
+        }
+        Ok(Done {
+            model: run,
+            removals,
+            written,
         })
     }
 

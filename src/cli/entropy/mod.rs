@@ -10,8 +10,9 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::console::Console;
-use super::exhibit::{self, Csv, Exhibit, ExhibitArgs, Kernel, Modes, Unit};
+use super::exhibit::{Csv, Exhibit, ExhibitArgs, Unit};
 use super::input::InputArgs;
+use super::stated::{self, Kernel, Modes};
 use super::{Status, UsageError};
 use crate::entropy::gaussian_entropy;
 use crate::entropy::sample::{self, PAPER_BANDWIDTH};
@@ -62,7 +63,7 @@ pub struct Entropy {
     estimator: Estimator,
 
     /// Make the kernel of `parzen` FACTOR × σ × N^(-1/5) wide [default: 0.5]
-    #[arg(long, value_name = "FACTOR", value_parser = exhibit::bandwidth, conflicts_with = "modes", hide_short_help = true)]
+    #[arg(long, value_name = "FACTOR", value_parser = stated::bandwidth, conflicts_with = "modes", hide_short_help = true)]
     bandwidth: Option<f64>,
 
     /// A mixture density, as MEAN:WEIGHT[:SIGMA],...
@@ -111,12 +112,12 @@ impl Widths {
     fn parse(text: &str) -> Result<Self, String> {
         let text = text.replace("..", ":");
         let (from, to, count) = match text.split(':').collect::<Vec<_>>()[..] {
-            [width] => return Ok(Self(vec![exhibit::width(width)?])),
+            [width] => return Ok(Self(vec![stated::width(width)?])),
             [from, to] => (from, to, Some(SWEEP_WIDTHS)),
             [from, to, count] => (from, to, count.parse().ok()),
             _ => return Err("give a width, FROM:TO or FROM:TO:COUNT".into()),
         };
-        let (from, to) = (exhibit::width(from)?, exhibit::width(to)?);
+        let (from, to) = (stated::width(from)?, stated::width(to)?);
         let Some(count @ 2..=MOST_WIDTHS) = count else {
             return Err(format!("COUNT is a whole number from 2 to {MOST_WIDTHS}"));
         };

@@ -11,9 +11,10 @@ use clap::{ArgGroup, Args, ValueEnum, value_parser};
 use serde_json::{Value, json};
 
 use super::console::Console;
-use super::exhibit::{self, Csv, Exhibit, ExhibitArgs, Kernel, Modes};
+use super::exhibit::{Csv, Exhibit, ExhibitArgs};
 use super::fitting::Nonlinearity;
 use super::input::InputArgs;
+use super::stated::{self, Kernel, Modes};
 use super::{Status, UsageError};
 use crate::entropy::landscape::{Contrast, Minimum, Pair, Smoothing, StatedPair};
 use crate::entropy::sample::PAPER_BANDWIDTH;
@@ -62,7 +63,7 @@ pub struct Landscape {
     estimator: Estimator,
 
     /// Make the kernel FACTOR × σ × N^(-1/5) wide
-    #[arg(long, value_name = "FACTOR", default_value_t = PAPER_BANDWIDTH, value_parser = exhibit::bandwidth, conflicts_with = "modes", hide_short_help = true)]
+    #[arg(long, value_name = "FACTOR", default_value_t = PAPER_BANDWIDTH, value_parser = stated::bandwidth, conflicts_with = "modes", hide_short_help = true)]
     bandwidth: f64,
 
     /// A source's density, as MEAN:WEIGHT[:SIGMA],...; give it once for each source
@@ -72,7 +73,7 @@ pub struct Landscape {
     modes: Vec<Modes>,
 
     /// Standard deviation of the modes that give none
-    #[arg(long, value_parser = exhibit::width, allow_hyphen_values = true, conflicts_with = "inputs", help_heading = "Stated densities")]
+    #[arg(long, value_parser = stated::width, allow_hyphen_values = true, conflicts_with = "inputs", help_heading = "Stated densities")]
     sigma: Option<f64>,
 
     /// The shape of the modes, for all sources or for each

@@ -6,10 +6,9 @@ use itertools::Itertools;
 use super::Landscape;
 use crate::cli::UsageError;
 use crate::cli::console::Console;
-use crate::cli::input::read_model;
+use crate::cli::input::read_model_for;
 use crate::entropy::landscape::{SampledPair, Smoothing};
 use crate::formats::pipeline::load;
-use crate::model::Model;
 use crate::model::apply::{AsFitted, each_block};
 use crate::recording::{Block, Finding, Signals};
 
@@ -20,9 +19,10 @@ pub fn pair(
     smoothing: Smoothing,
     console: &Console,
 ) -> Result<(SampledPair, [String; 2])> {
+    let read = |path| read_model_for(path, &args.inputs);
+    let model = args.model.as_deref().map(read).transpose()?;
     let mut recording = [args.input.open_one(&args.inputs, console)?];
     let name = recording[0].name.clone();
-    let model = args.model.as_deref().map(read_model).transpose()?;
     let (rows, names) = if let Some(model) = &model {
         let rows = two_sources(sources, model.sources.len())?;
         recording[0].match_model(model)?;
@@ -50,13 +50,14 @@ pub fn pair(
         .for_each(|finding| console.tell(finding));
     let signals: &dyn Signals = &loaded;
     let mut pair = rows.map(|_| Vec::with_capacity(signals.frames()));
-    if model.as_ref().and_then(Model::highpass).is_some() {
+    if model.as_ref().is_some_and(|model| model.highpass.is_some()) {
         console.tell(&Finding::note(
             "highpass",
             "the sources are high-passed, as they were for the fit",
         ));
     }
-    let mut as_fitted = model.as_ref().map(AsFitted::new);
+    let as_fitted = model.as_ref().map(|model| AsFitted::new(model, signals));
+    let mut as_fitted = as_fitted.transpose()?;
     let keep = |block: &Block| {
         let mut two = Block::from_rows(&rows.map(|row| block.row(row)));
         two.start = block.start;
@@ -86,7 +87,7 @@ fn two_sources(list: Option<&str>, count: usize) -> Result<[usize; 2]> {
         (1..=count).contains(&number).then(|| number - 1)
     };
     let chosen = match list {
-        Some(list) => list.split([',', '-']).map(index).collect_array(),
+        Some(list) => list.split(',').map(index).collect_array(),
         None => (0..count).map(Some).collect_array(),
     };
     match chosen {

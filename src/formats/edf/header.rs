@@ -1,5 +1,6 @@
 //! The header of EDF and BDF: fields of ASCII at fixed widths, kept as they were written.
 
+use std::collections::HashSet;
 use std::io::{self, Read};
 use std::ops::Range;
 
@@ -92,6 +93,27 @@ pub fn in_field(number: f64) -> String {
     fitting
         .min_by(|a, b| error(a).total_cmp(&error(b)))
         .unwrap_or_default()
+}
+
+/// `names` as labels that fit their field and still differ. A long one keeps both its ends, or
+/// else its start and its number.
+pub fn labels(names: &[String]) -> Vec<String> {
+    let cut = |name: &str, end: &str| {
+        let start = name.chars().take(LABEL.len() - 1 - end.chars().count());
+        format!("{}~{end}", String::from_iter(start))
+    };
+    let mut taken = HashSet::new();
+    let label = |(name, number): (&String, usize)| {
+        let length = name.chars().count();
+        if length <= LABEL.len() {
+            return name.clone();
+        }
+        let end = String::from_iter(name.chars().skip(length - LABEL.len() / 2));
+        Some(cut(name, &end))
+            .filter(|label| taken.insert(label.clone()))
+            .unwrap_or_else(|| cut(name, &number.to_string()))
+    };
+    names.iter().zip(1..).map(label).collect()
 }
 
 /// What the header says of one signal.

@@ -9,6 +9,7 @@ mod rewrite;
 mod write;
 
 use std::collections::BTreeMap;
+use std::convert::identity;
 use std::io;
 use std::ops::Range;
 
@@ -18,7 +19,8 @@ pub use write::encoder;
 use super::records::Records;
 use super::table::may_be_marker;
 use super::{Cells, Chunk, Decoder, Format, Input, Opened, Values, positional_name};
-use crate::recording::{Channel, Description, Role};
+use crate::recording::{Block, Channel, Description, Role, cpu};
+use fearless_simd::dispatch;
 use header::{Header, Signal};
 
 /// Whether `input` starts as EDF or BDF does.
@@ -127,9 +129,18 @@ impl Edf {
     }
 
     /// Fills `values` with what `record` holds of `signal`, as `gain · digital + offset`.
-    fn decode(&self, record: &[u8], signal: usize, (gain, offset): (f64, f64), values: &mut [f64]) {
+    #[inline(always)]
+    fn decode<T>(
+        &self,
+        record: &[u8],
+        signal: usize,
+        (gain, offset): (f64, f64),
+        values: &mut [T],
+        convert: impl Fn(f64) -> T,
+    ) {
         let bytes = &record[self.spans[signal].clone()];
-        let scale = |(value, digital): (&mut f64, i32)| *value = gain * f64::from(digital) + offset;
+        let scale =
+            |(value, digital): (&mut T, i32)| *value = convert(gain * f64::from(digital) + offset);
         match self.header.width {
             2 => values
                 .iter_mut()
@@ -158,7 +169,7 @@ impl Edf {
             );
         }
         let mut values = vec![0.0; signal.samples];
-        self.decode(record, channel, signal.scale(), &mut values);
+        self.decode(record, channel, signal.scale(), &mut values, identity);
         let mut cells = BTreeMap::<usize, String>::new();
         for (sample, value) in values.iter().enumerate() {
             // A faster signal has several samples to a cell.
@@ -183,9 +194,28 @@ impl Decoder for Edf {
         for (row, &channel) in channels.iter().enumerate() {
             let scale = signals[channel].scale();
             let pieces = values.row_mut(row).chunks_exact_mut(samples);
-            for (record, values) in self.records(chunk).zip(pieces) {
-                self.decode(record, channel, scale, values);
-            }
+            dispatch!(cpu::level(), _simd => for (record, values) in self.records(chunk).zip(pieces) {
+                self.decode(record, channel, scale, values, identity);
+            });
+        }
+        Ok(())
+    }
+
+    fn block(
+        &self,
+        chunk: &Chunk,
+        channels: &[usize],
+        origin: &[f64],
+        block: &mut Block,
+        _: &mut Values,
+    ) -> io::Result<()> {
+        block.reshape(channels.len(), self.records(chunk).len() * self.frames);
+        for ((row, &channel), origin) in block.rows_mut().zip(channels).zip(origin) {
+            let scale = self.header.signals[channel].scale();
+            let pieces = row.chunks_exact_mut(self.frames);
+            dispatch!(cpu::level(), _simd => for (record, values) in self.records(chunk).zip(pieces) {
+                self.decode(record, channel, scale, values, |value| (value - origin) as f32);
+            });
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! EDF and BDF with a correction subtracted from the stored integers.
 
+use std::convert::identity;
 use std::io;
 
 use super::Edf;
@@ -82,7 +83,7 @@ impl Encoder for Rewriter<'_> {
                     continue;
                 }
                 let scale = input.header.signals[channel].scale();
-                input.decode(record, channel, scale, &mut values);
+                input.decode(record, channel, scale, &mut values, identity);
                 let cleaned = values.iter().zip(row).map(|(x, &taken)| x - amount(taken));
                 let signal = &self.header.signals[channel];
                 let samples = &mut record[input.spans[channel].clone()];

@@ -4,14 +4,17 @@
 //! separated. From any other, records are made up, and numeric markers come along.
 
 use std::any::Any;
+use std::convert::identity;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use itertools::Itertools;
+
 use super::Edf;
-use super::header::{Header, Signal, in_field};
+use super::header::{Header, Signal, in_field, labels};
 use super::rewrite::stated_range;
 use crate::formats::{Chunk, Encoder, Format, Layout, Regroup, Values, invalid};
-use crate::recording::{Block, Finding, Role};
+use crate::recording::{Block, Channel, Finding, Role, list};
 
 /// The encoder of an EDF or BDF file.
 pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
@@ -35,9 +38,10 @@ pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
     };
     let passed: Vec<usize> = (0..layout.input.channels.len()).filter(is_passed).collect();
 
+    let labels = labels(layout.names);
     let source = |index: usize| {
         let unit = layout.units[index].as_deref().unwrap_or("");
-        let signal = Signal::new(&layout.names[index], unit, frames);
+        let signal = Signal::new(&labels[index], unit, frames);
         if let Some(extremes) = layout.extremes {
             return signal.with_ranges(stated_range(extremes[index]), digital_range(width));
         }
@@ -58,6 +62,32 @@ pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
     };
     let sources = (0..layout.names.len()).map(source);
     header.signals = sources.chain(passed.iter().map(pass)).collect();
+    let is_lost = |&(index, channel): &(usize, &Channel)| {
+        matches!(channel.role, Role::Marker | Role::Text) && !passed.contains(&index)
+    };
+    let lost = layout.input.channels.iter().enumerate().filter(is_lost);
+    let lost = lost.map(|(_, channel)| &channel.name).collect_vec();
+    let mut notes = Vec::from_iter((!lost.is_empty()).then(|| {
+        let message = format!(
+            "EDF signals are numbers, so the output lacks {}",
+            list(lost)
+        );
+        Finding::note("channels_not_written", message)
+    }));
+    let shortened = labels
+        .iter()
+        .zip(layout.names)
+        .filter(|(label, name)| label != name);
+    let shortened = shortened
+        .map(|(label, name)| format!("{name} as {label}"))
+        .collect_vec();
+    notes.extend((!shortened.is_empty()).then(|| {
+        let message = format!(
+            "EDF labels have 16 characters, so it has {}",
+            list(shortened)
+        );
+        Finding::note("shortened_names", message)
+    }));
     header.width = width;
     Ok(Box::new(Writer {
         layout,
@@ -65,6 +95,7 @@ pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
         header,
         frames,
         passed,
+        notes,
         clipped: AtomicU64::new(0),
         missing: AtomicU64::new(0),
         padded: AtomicU64::new(0),
@@ -138,6 +169,8 @@ struct Writer<'a> {
     frames: usize,
     /// The input's channels that follow the sources.
     passed: Vec<usize>,
+    /// What the header could not hold.
+    notes: Vec<Finding>,
     clipped: AtomicU64,
     missing: AtomicU64,
     padded: AtomicU64,
@@ -153,8 +186,14 @@ pub fn quantise<const WIDTH: usize>(
     const ROUNDER: f64 = (3u64 << 51) as f64;
     let ((gain, offset), [low, high]) = (signal.scale(), signal.digital);
     let (steps, mut clipped, mut missing) = (gain.recip(), 0, 0);
+    let zero = Some(-offset * steps).filter(|zero| (low..=high).contains(zero));
+    let neutral = zero.unwrap_or(low.midpoint(high));
     for (sample, value) in bytes.as_chunks_mut::<WIDTH>().0.iter_mut().zip(values) {
-        let digital = (if value.is_nan() { 0.0 } else { value } - offset) * steps;
+        let digital = if value.is_nan() {
+            neutral
+        } else {
+            (value - offset) * steps
+        };
         missing += u64::from(value.is_nan());
         clipped += u64::from(digital < low - 0.5 || digital > high + 0.5);
         let word = (digital.max(low).min(high) + ROUNDER).to_bits() as u32;
@@ -177,9 +216,50 @@ impl Writer<'_> {
             self.clipped.fetch_add(clipped, Relaxed);
         }
         // An empty marker cell only means that nothing happened.
-        if missing > 0 && signal == 0 {
+        if missing > 0 && signal < self.layout.names.len() {
             self.missing.fetch_add(missing, Relaxed);
         }
+    }
+
+    /// Makes whole records from those of an EDF input, or else one signal after another for
+    /// [`Regrouper`] to cut up.
+    fn put_chunk<T: Copy + Into<f64>>(
+        &self,
+        chunk: &Chunk,
+        sources: Vec<&[T]>,
+        bytes: &mut Vec<u8>,
+    ) -> io::Result<()> {
+        bytes.clear();
+        let put_sources = |start: usize, frames: usize, bytes: &mut Vec<u8>| {
+            for (signal, row) in sources.iter().enumerate() {
+                self.put(
+                    signal,
+                    row[start..][..frames].iter().map(|&value| value.into()),
+                    bytes,
+                );
+            }
+        };
+        let passed = self.passed.iter().copied().zip(sources.len()..);
+        if let Some(input) = self.input {
+            for (index, record) in input.records(chunk).enumerate() {
+                put_sources(index * self.frames, self.frames, bytes);
+                for (channel, signal) in passed.clone() {
+                    self.carry(input, record, channel, signal, bytes);
+                }
+            }
+            return Ok(());
+        }
+        put_sources(0, sources.first().map_or(0, |row| row.len()), bytes);
+        if !self.passed.is_empty() {
+            let mut markers = Values::default();
+            self.layout
+                .decoder
+                .values(chunk, &self.passed, &mut markers)?;
+            for (row, (_, signal)) in markers.rows().zip(passed) {
+                self.put(signal, row.iter().copied(), bytes);
+            }
+        }
+        Ok(())
     }
 
     /// Appends what the input's `record` holds of `channel`, as output signal `signal`.
@@ -199,9 +279,9 @@ impl Writer<'_> {
         }
         let mut values = vec![0.0; from.samples];
         if from.physical == to.physical {
-            input.decode(record, channel, from.scale(), &mut values);
+            input.decode(record, channel, from.scale(), &mut values, identity);
         } else {
-            input.decode(record, channel, (1.0, 0.0), &mut values);
+            input.decode(record, channel, (1.0, 0.0), &mut values, identity);
             values
                 .iter_mut()
                 .for_each(|word| *word = word.rem_euclid(65_536.0));
@@ -216,40 +296,12 @@ impl Encoder for Writer<'_> {
             .bytes(frames.map(|frames| frames.div_ceil(self.frames as u64)))
     }
 
-    /// Makes whole records from those of an EDF input, or else one signal after another for
-    /// [`Regrouper`] to cut up.
     fn encode(&self, chunk: &Chunk, sources: &Block, bytes: &mut Vec<u8>) -> io::Result<()> {
-        bytes.clear();
-        let put_sources = |start: usize, frames: usize, bytes: &mut Vec<u8>| {
-            for (signal, row) in sources.rows().enumerate() {
-                self.put(
-                    signal,
-                    row[start..][..frames].iter().map(|&value| value.into()),
-                    bytes,
-                );
-            }
-        };
-        let passed = self.passed.iter().copied().zip(sources.channels()..);
-        if let Some(input) = self.input {
-            for (index, record) in input.records(chunk).enumerate() {
-                put_sources(index * self.frames, self.frames, bytes);
-                for (channel, signal) in passed.clone() {
-                    self.carry(input, record, channel, signal, bytes);
-                }
-            }
-            return Ok(());
-        }
-        put_sources(0, sources.frames(), bytes);
-        if !self.passed.is_empty() {
-            let mut markers = Values::default();
-            self.layout
-                .decoder
-                .values(chunk, &self.passed, &mut markers)?;
-            for (row, (_, signal)) in markers.rows().zip(passed) {
-                self.put(signal, row.iter().copied(), bytes);
-            }
-        }
-        Ok(())
+        self.put_chunk(chunk, sources.rows().collect(), bytes)
+    }
+
+    fn encode_exact(&self, chunk: &Chunk, values: &Values, bytes: &mut Vec<u8>) -> io::Result<()> {
+        self.put_chunk(chunk, values.rows().collect(), bytes)
     }
 
     fn regroup(&self) -> Option<Box<dyn Regroup + '_>> {
@@ -266,14 +318,15 @@ impl Encoder for Writer<'_> {
         let count = |counter: &AtomicU64| Some(counter.load(Relaxed)).filter(|&count| count > 0);
         let clipped = count(&self.clipped).map(|count| {
             let message = format!(
-                "{count} samples were clipped to the range in the EDF header. Write NPY or a \
-                 table, or fit a model to this recording"
+                "{count} samples were clipped to the range in the EDF header: they are glitches, \
+                 or far louder than what the model was fitted on. NPY and tables hold them"
             );
             Finding::warning("clipped_output", message)
         });
         let missing = count(&self.missing).map(|count| {
             let message = format!(
-                "EDF cannot mark a sample as missing, so {count} rows are zero. NPY and tables can"
+                "EDF cannot mark a sample as missing, so {count} are zero, or mid-range where zero \
+                 is out of range. NPY and tables can"
             );
             Finding::warning("missing_as_zero", message)
         });
@@ -281,7 +334,8 @@ impl Encoder for Writer<'_> {
             let message = format!("the last EDF record is filled up with {count} samples of zero");
             Finding::note("padded_output", message)
         });
-        [clipped, missing, padded].into_iter().flatten().collect()
+        let counts = [clipped, missing, padded].into_iter().flatten();
+        self.notes.iter().cloned().chain(counts).collect()
     }
 }
 

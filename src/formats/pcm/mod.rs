@@ -33,7 +33,27 @@ impl Pcm {
         self.channels * self.sample.bytes()
     }
 
+    /// Runs `work` on this layout, in a copy compiled for its sample type if that is a usual one.
+    /// The closure must be `#[inline(always)]`.
+    #[inline(always)]
+    fn specialised(self, mut work: impl FnMut(Self)) {
+        let of = |sample| Self {
+            sample,
+            big_endian: false,
+            ..self
+        };
+        match self.sample {
+            _ if self.big_endian => work(self),
+            Sample::Signed(2) => work(of(Sample::Signed(2))),
+            Sample::Signed(3) => work(of(Sample::Signed(3))),
+            Sample::F32 => work(of(Sample::F32)),
+            Sample::F64 => work(of(Sample::F64)),
+            _ => work(self),
+        }
+    }
+
     /// The value of one step of the stored number.
+    #[inline(always)]
     fn scale(self) -> f64 {
         if self.audio {
             self.sample.full_scale().recip()
@@ -111,16 +131,21 @@ impl Pcm {
 
 impl Decoder for Pcm {
     fn values(&self, chunk: &Chunk, channels: &[usize], values: &mut Values) -> io::Result<()> {
-        let size = self.sample.bytes();
         let frames = chunk.bytes.len() / self.frame_bytes();
         let (across, along) = self.steps(frames);
         values.reshape(channels.len(), frames);
-        for (row, channel) in channels.iter().enumerate() {
-            for (frame, value) in values.row_mut(row).iter_mut().enumerate() {
-                let at = (channel * across + frame * along) * size;
-                *value = self.value(&chunk.bytes[at..at + size]);
-            }
-        }
+        self.specialised(
+            #[inline(always)]
+            |pcm| {
+                let size = pcm.sample.bytes();
+                for (row, channel) in channels.iter().enumerate() {
+                    for (frame, value) in values.row_mut(row).iter_mut().enumerate() {
+                        let at = (channel * across + frame * along) * size;
+                        *value = pcm.value(&chunk.bytes[at..][..size]);
+                    }
+                }
+            },
+        );
         Ok(())
     }
 

@@ -5,10 +5,12 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 
+use fearless_simd::dispatch;
+
 use super::{Pcm, Sample};
 use crate::formats::rewrite::{Original, amount};
 use crate::formats::{Chunk, Encoder, Format, Regroup, npy, wav};
-use crate::recording::{Block, Finding};
+use crate::recording::{Block, Finding, cpu};
 
 struct Rewriter<'a> {
     from: Pcm,
@@ -92,6 +94,20 @@ impl Pcm {
             bytes.reverse();
         }
     }
+
+    /// Takes each row of `correction` off its own of `channels` in the samples of a chunk.
+    #[inline(always)]
+    fn subtract(self, correction: &Block, channels: &[usize], bytes: &mut [u8]) {
+        let (size, (across, along)) = (self.sample.bytes(), self.steps(correction.frames()));
+        for (row, channel) in channels.iter().enumerate() {
+            for (frame, &taken) in correction.row(row).iter().enumerate() {
+                if amount(taken) != 0.0 {
+                    let sample = &mut bytes[(channel * across + frame * along) * size..][..size];
+                    self.put(self.value(sample) - amount(taken), sample);
+                }
+            }
+        }
+    }
 }
 
 impl Encoder for Rewriter<'_> {
@@ -101,10 +117,10 @@ impl Encoder for Rewriter<'_> {
 
     fn encode(&self, chunk: &Chunk, correction: &Block, bytes: &mut Vec<u8>) -> io::Result<()> {
         let (from, to) = (self.from, self.to);
-        let (old, new) = (from.sample.bytes(), to.sample.bytes());
         if from == to {
             chunk.bytes.clone_into(bytes);
         } else {
+            let (old, new) = (from.sample.bytes(), to.sample.bytes());
             bytes.resize(chunk.bytes.len() / old * new, 0);
             for (sample, source) in bytes
                 .chunks_exact_mut(new)
@@ -113,16 +129,10 @@ impl Encoder for Rewriter<'_> {
                 to.put(from.value(source), sample);
             }
         }
-        let (across, along) = from.steps(correction.frames());
-        for (channel, row) in self.channels.iter().zip(correction.rows()) {
-            for (frame, taken) in row.iter().copied().map(amount).enumerate() {
-                if taken != 0.0 {
-                    let at = channel * across + frame * along;
-                    let value = from.value(&chunk.bytes[at * old..][..old]);
-                    to.put(value - taken, &mut bytes[at * new..][..new]);
-                }
-            }
-        }
+        dispatch!(cpu::level(), _simd => to.specialised(
+            #[inline(always)]
+            |to| to.subtract(correction, self.channels, bytes),
+        ));
         Ok(())
     }
 

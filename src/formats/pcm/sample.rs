@@ -15,6 +15,7 @@ pub enum Sample {
 }
 
 impl Sample {
+    #[inline(always)]
     pub fn bytes(self) -> usize {
         match self {
             Self::Signed(bytes) | Self::Unsigned(bytes) => bytes,

@@ -6,23 +6,29 @@ use anyhow::{Context, Result};
 
 use super::Recording;
 use super::lag::Lag;
+use super::recording::complete_frames;
 use super::relay::{Relay, Stage, Turn};
 use crate::formats::output::{Sink, Writer};
 use crate::formats::{Chunk, Encoder, Values};
 use crate::recording::{Block, Operator, Progress, Role};
 
 /// Hands the output of `operator` to `deliver`, once for each turn, with the chunks it came from.
+/// Returns the number of frames that lack a value.
 fn apply<W: Default>(
     recording: &Recording,
     origin: &[f64],
     operator: Operator,
     report: impl Fn(u64) + Sync,
     deliver: impl Fn(&[(&Chunk, &Block)], &Turn, &mut W) -> Result<()> + Sync,
-) -> Result<()> {
-    let done = AtomicU64::new(0);
+) -> Result<u64> {
+    let [done, incomplete] = [0, 0].map(AtomicU64::new);
     let decode = |chunk: &Chunk, turn: &Turn, (block, values): &mut (Block, Values)| {
         let gaps = recording.decode(turn.index, chunk, origin, block, values)?;
         report(done.fetch_add(block.frames() as u64, Relaxed));
+        if gaps {
+            let lacking = complete_frames(block).into_iter().filter(|whole| !whole);
+            incomplete.fetch_add(lacking.count() as u64, Relaxed);
+        }
         anyhow::Ok(gaps)
     };
     match operator {
@@ -32,7 +38,6 @@ fn apply<W: Default>(
                 instant.apply(&input.0, output);
                 deliver(&[(chunk, output)], turn, work)
             })?;
-            Ok(())
         }
         Operator::Stream(stream) => {
             let deliver = |ready: Vec<(Chunk, Block)>, turn: &Turn, work: &mut W| {
@@ -49,9 +54,10 @@ fn apply<W: Default>(
                 lag.into_inner().finish(),
                 &Relay::default().turn(chunks),
                 &mut W::default(),
-            )
+            )?;
         }
     }
+    Ok(incomplete.into_inner())
 }
 
 /// Raises each of `peaks` to the largest magnitude of that output over all of `recording`.
@@ -86,6 +92,7 @@ pub fn peaks(
             })
         },
     )
+    .map(drop)
 }
 
 /// Shows `visit`, in order, the output of `operator` and the exact values of `channels` in the
@@ -113,7 +120,7 @@ pub fn beside(
             Ok(())
         })
     };
-    apply(recording, origin, operator, report, deliver)
+    apply(recording, origin, operator, report, deliver).map(drop)
 }
 
 /// Fills `values` with `channels` of `chunk`, as `frames` each: a faster channel is averaged, and
@@ -149,13 +156,14 @@ fn copy_row(block: &Block, row: usize, to: &mut Block) {
 }
 
 /// Writes the output of `operator`: all of it to a single sink, or else a row to each.
+/// Returns the number of frames that lacked a value.
 pub fn write_sources(
     recording: &Recording,
     origin: &[f64],
     operator: Operator,
     outputs: &[(Sink, Box<dyn Encoder + '_>)],
     progress: &dyn Progress,
-) -> Result<()> {
+) -> Result<u64> {
     let frames = recording.description.frames;
     let mut writers = Vec::with_capacity(outputs.len());
     for (number, (sink, encoder)) in outputs.iter().enumerate() {
@@ -195,9 +203,9 @@ pub fn write_sources(
             Ok(())
         })
     };
-    apply(recording, origin, operator, report, deliver)?;
+    let incomplete = apply(recording, origin, operator, report, deliver)?;
     for ((sink, _), writer) in outputs.iter().zip(writers.into_inner()) {
         writer.finish().with_context(|| sink.failure())?;
     }
-    Ok(())
+    Ok(incomplete)
 }

@@ -9,6 +9,7 @@ use super::Recording;
 use super::recording::complete_frames;
 use super::relay::Stage;
 use crate::formats::{Chunk, Values};
+use crate::recording::quantile::median;
 use crate::recording::{Block, Finding, Progress, ReadError, Scratch, Signals};
 
 /// The share of the memory allowed that samples may take. The rest is for the program, its
@@ -277,13 +278,8 @@ impl Loaded<'_> {
     /// and the steps between them would pass for a source.
     fn centre(&mut self) -> Result<()> {
         let median = |row: &[f32]| {
-            let mut some: Vec<f32> = row
-                .iter()
-                .step_by(row.len().div_ceil(MEDIAN_FRAMES))
-                .copied()
-                .collect();
-            let middle = some.len() / 2;
-            f64::from(*some.select_nth_unstable_by(middle, f32::total_cmp).1)
+            let some = row.iter().step_by(row.len().div_ceil(MEDIAN_FRAMES));
+            f64::from(median(&mut Vec::from_iter(some.copied())))
         };
         // An offset can be too large for an f32 to resolve the signal on it. The second round
         // finds what the first one rounded away.

@@ -15,4 +15,4 @@ pub use join::join;
 pub use load::load;
 pub use recording::Recording;
 pub use select::pool;
-pub use subtract::Subtraction;
+pub use subtract::{ROWS_NOT_CLEANED, Subtraction};

@@ -93,7 +93,6 @@ impl Recording {
     pub fn findings(&self) -> Vec<Finding> {
         let mut findings = self.findings.clone();
         findings.extend(self.left_out());
-        findings.extend(self.decoder.findings());
         if let Chunks::Sequential(reader) = &self.chunks {
             findings.extend(reader.lock().expect("no pass is running").0.findings());
         }

@@ -5,10 +5,8 @@ use itertools::Itertools;
 
 use super::Recording;
 use crate::model::Model;
-use crate::recording::{Channel, Finding, Role};
+use crate::recording::{self, Channel, Finding, Role};
 
-/// A message names at most this many channels.
-const NAMES_SHOWN: usize = 12;
 /// Rates that are measured from time stamps differ by this much between runs of one device.
 const RATE_TOLERANCE: f64 = 0.02;
 
@@ -127,10 +125,14 @@ impl Recording {
                 self.picked && own.len() == names.len(),
                 "{name} lacks {}, which {owner} has. Its channels are {}. If they are the same \
                  under other names, list them in order with --channels",
-                some_of(&missing),
-                some_of(&own)
+                recording::list(&missing),
+                recording::list(&own)
             );
-            let message = format!("{} are taken for {}", some_of(&own), some_of(names));
+            let message = format!(
+                "{} are taken for {}",
+                recording::list(&own),
+                recording::list(names)
+            );
             self.findings
                 .push(Finding::note("renamed_channels", message));
         }
@@ -162,7 +164,7 @@ impl Recording {
         };
         let all = self.description.channels.iter().enumerate();
         let left: Vec<String> = all.filter_map(describe).collect();
-        let message = format!("not used as signals: {}", some_of(&left));
+        let message = format!("not used as signals: {}", recording::list(&left));
         (!left.is_empty()).then(|| Finding::note("skipped_channels", message))
     }
 }
@@ -237,7 +239,7 @@ fn find_item(channels: &[Channel], item: &str) -> Result<Vec<usize>> {
             let names: Vec<&String> = channels.iter().map(|channel| &channel.name).collect();
             format!(
                 "no channel matches `{item}`. The channels are {}",
-                some_of(&names)
+                recording::list(&names)
             )
         })
 }
@@ -251,15 +253,6 @@ fn range(item: &str, count: usize) -> Option<(usize, usize)> {
         last.parse().ok()?
     };
     Some((first.parse().ok()?, last))
-}
-
-/// The first few of `names`, and how many more there are.
-pub(super) fn some_of(names: &[impl AsRef<str>]) -> String {
-    let shown: Vec<&str> = names.iter().take(NAMES_SHOWN).map(AsRef::as_ref).collect();
-    match names.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
 }
 
 #[cfg(test)]

@@ -5,12 +5,15 @@ use std::io;
 use anyhow::{Context, Result};
 
 use super::apply::beside;
-use super::select::some_of;
 use super::{Recording, write_sources};
 use crate::formats::output::Sink;
 use crate::formats::rewrite::{Extremes, Original, amount, rewriter};
 use crate::formats::{self, Chunk, Encoder, Format, Layout, Regroup, Sample, Values};
-use crate::recording::{Block, Finding, Operator, Progress, Role};
+use crate::recording::quantile::range;
+use crate::recording::{Block, Finding, Operator, Progress, Role, counted, list};
+
+/// The code of the warning about rows that have a missing value.
+pub const ROWS_NOT_CLEANED: &str = "rows_not_cleaned";
 
 /// A stored recording, and what each of its chosen channels must lose.
 pub struct Subtraction<'a> {
@@ -18,6 +21,8 @@ pub struct Subtraction<'a> {
     pub origin: &'a [f64],
     /// Makes the work that gives the correction, once for each pass.
     pub correction: &'a dyn Fn() -> Operator,
+    /// The positions of frames that 16-bit EDF cannot hold without flattening all others.
+    pub glitches: &'a [u64],
     pub progress: &'a dyn Progress,
 }
 
@@ -39,7 +44,10 @@ impl Subtraction<'_> {
             store,
             frames: recording.description.frames.unwrap_or(0),
             channels: &recording.chosen,
-            extremes: &|| self.extremes(&recording.chosen).map_err(io::Error::other),
+            extremes: &|| {
+                self.extremes(&recording.chosen, &[])
+                    .map_err(io::Error::other)
+            },
         };
         let start = recording.indexed().and_then(|body| body.start());
         let encoder = rewriter(original, start.map(|(_, offset)| offset))?;
@@ -66,9 +74,14 @@ impl Subtraction<'_> {
             .iter()
             .map(|&index| all[index].unit.clone())
             .collect();
-        let extremes = self.extremes(&signals)?;
+        let left_out = if format == Format::Edf {
+            self.glitches
+        } else {
+            &[]
+        };
+        let extremes = self.extremes(&signals, left_out)?;
         let peaks: Vec<f64> = extremes.iter().map(|[low, high]| high.max(-low)).collect();
-        let inner = formats::encoder(Layout {
+        let layout = Layout {
             format,
             own_dialect: false,
             input: &input,
@@ -79,16 +92,17 @@ impl Subtraction<'_> {
             extremes: Some(&extremes),
             sample_rate: input.sample_rate,
             sample,
-        });
+        };
         let encoder = Box::new(Converter {
-            inner: inner.with_context(|| recording.name.clone())?,
+            inner: formats::encoder(layout).with_context(|| recording.name.clone())?,
+            exact: layout.needs_f64(),
             recording,
             signals: &signals,
         });
         let (sink, mut findings) = self.stream(sink, encoder)?;
         if !others.is_empty() && (format.is_audio() || format == Format::Npy) {
             let names: Vec<&String> = others.iter().map(|&index| &all[index].name).collect();
-            let (format, names) = (format.extension(), some_of(&names));
+            let (format, names) = (format.extension(), list(names));
             let message = format!("{format} holds only signals, so the output lacks {names}");
             findings.push(Finding::note("channels_not_written", message));
         }
@@ -97,7 +111,7 @@ impl Subtraction<'_> {
 
     fn stream(&self, sink: Sink, encoder: Box<dyn Encoder + '_>) -> Result<(Sink, Vec<Finding>)> {
         let (outputs, correction) = ([(sink, encoder)], (self.correction)());
-        write_sources(
+        let incomplete = write_sources(
             self.recording,
             self.origin,
             correction,
@@ -105,23 +119,32 @@ impl Subtraction<'_> {
             self.progress,
         )?;
         let [(sink, encoder)] = outputs;
-        Ok((sink, encoder.findings()))
+        let mut findings = encoder.findings();
+        if incomplete > 0 {
+            let rows = counted(incomplete, "row");
+            let message =
+                format!("left as they were, since a missing value hides the sources there: {rows}");
+            findings.push(Finding::warning(ROWS_NOT_CLEANED, message));
+        }
+        Ok((sink, findings))
     }
 
-    /// The extremes that `channels` have once they are cleaned.
-    fn extremes(&self, channels: &[usize]) -> Result<Vec<Extremes>> {
+    /// The extremes that `channels` have once they are cleaned, but for the frames `left_out`.
+    fn extremes(&self, channels: &[usize], left_out: &[u64]) -> Result<Vec<Extremes>> {
         let mut all = vec![[f64::INFINITY, f64::NEG_INFINITY]; channels.len()];
         let (recording, correction) = (self.recording, (self.correction)());
+        let (mut left_out, mut start) = (left_out.iter().peekable(), 0);
         let mut visit = |correction: &Block, values: &mut Values| {
             subtract(recording, correction, channels, values);
+            let end = start + values.frames() as u64;
+            while let Some(position) = left_out.next_if(|&&position| position < end) {
+                let frame = position.saturating_sub(start) as usize;
+                (0..channels.len()).for_each(|row| values.row_mut(row)[frame] = f64::NAN);
+            }
+            start = end;
             for (extremes, row) in all.iter_mut().zip(values.rows()) {
-                let widen = |[low, high]: Extremes, &x: &f64| {
-                    [
-                        if x < low { x } else { low },
-                        if x > high { x } else { high },
-                    ]
-                };
-                *extremes = row.iter().fold(*extremes, widen);
+                let (low, high) = range(row);
+                *extremes = [extremes[0].min(low), extremes[1].max(high)];
             }
         };
         beside(
@@ -150,6 +173,7 @@ fn subtract(recording: &Recording, correction: &Block, channels: &[usize], value
 /// Hands an ordinary encoder the cleaned signals, where it expects sources.
 struct Converter<'a> {
     inner: Box<dyn Encoder + 'a>,
+    exact: bool,
     recording: &'a Recording,
     signals: &'a [usize],
 }
@@ -160,13 +184,16 @@ impl Encoder for Converter<'_> {
     }
 
     fn encode(&self, chunk: &Chunk, correction: &Block, bytes: &mut Vec<u8>) -> io::Result<()> {
-        let (mut values, mut cleaned) = (Values::default(), Block::default());
+        let mut values = Values::default();
         self.recording
             .decoder
             .values(chunk, self.signals, &mut values)?;
         subtract(self.recording, correction, self.signals, &mut values);
-        values.narrow(&vec![0.0; self.signals.len()], &mut cleaned);
-        self.inner.encode(chunk, &cleaned, bytes)
+        if self.exact {
+            self.inner.encode_exact(chunk, &values, bytes)
+        } else {
+            self.inner.encode(chunk, &values.to_block(), bytes)
+        }
     }
 
     fn trailer(&self, frames: u64) -> Vec<u8> {

@@ -1,5 +1,7 @@
 //! Columns that count time: telling them from signals, and the sample rate that they imply.
 
+use crate::recording::quantile::ranked;
+
 /// A step this many times the usual one is a pause or a restart, and not jitter.
 const GAP: f64 = 20.0;
 
@@ -120,7 +122,7 @@ impl Series {
 
 fn median(mut values: Vec<f64>) -> Option<f64> {
     let middle = values.len().checked_sub(1)? / 2;
-    Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
+    Some(ranked(&mut values, middle))
 }
 
 /// The roundest number within a share `doubt` of `rate`.

@@ -174,6 +174,8 @@ impl Shape {
 
 /// What the text above the data says.
 pub struct Header {
+    /// Where the names start, or else the first row of data.
+    pub start: usize,
     /// Where the first row of data starts.
     pub offset: usize,
     /// The line that it starts on.
@@ -227,8 +229,9 @@ impl Header {
 
         let above = (first.saturating_sub(MAX_HEADER_ROWS)..first).rev();
         let mut stack: Vec<Vec<String>> = above.map_while(header_row).collect();
-        if stack.is_empty() {
-            let line = lines.iter().rfind(|line| line.number < table[first].number);
+        let line = lines.iter().rfind(|line| line.number < table[first].number);
+        let is_in_table = !stack.is_empty();
+        if !is_in_table {
             stack.extend(
                 line.map(|line| shape.names_in_other(line, separator))
                     .transpose()?
@@ -238,6 +241,10 @@ impl Header {
         let (names, units, rows) = shape.join(stack);
         check_width(names.len())?;
         Ok(Some(Self {
+            start: match line.filter(|_| rows > 0 && !is_in_table) {
+                Some(comment) => comment.offset,
+                None => table[first - rows].offset,
+            },
             offset: table[first].offset,
             line: table[first].number,
             rows,

@@ -107,8 +107,10 @@ pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
     }
     let head = text.ahead()[..header.offset].to_vec();
     let preamble = turned.as_ref().map_or(&[][..], |turned| &turned.preamble);
-    let above = String::from_utf8_lossy(&[preamble, &head].concat()).into_owned();
-    let stated_rate = above.split(['\n', '\r']).find_map(names::stated_rate);
+    let stated_rate = stated_rate(
+        &[preamble, &head[..header.start]].concat(),
+        &head[header.start..],
+    );
     let sample_rate = stated_rate.or(columns.iter().find_map(|column| column.implied_rate));
     for Column { channel, .. } in &mut columns {
         channel.sample_rate = sample_rate.filter(|_| channel.role != Role::OtherRate);
@@ -150,6 +152,16 @@ pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
             turned,
         }),
     })
+}
+
+/// The sample rate that the text `above` the names gives, or a comment among the `names`. The
+/// names themselves, such as `fs1`, state nothing.
+fn stated_rate(above: &[u8], names: &[u8]) -> Option<f64> {
+    let is_break = |byte: &u8| b"\r\n".contains(byte);
+    let later = names.split(is_break).skip(1);
+    let comments = later.filter(|line| rows::comment(line).is_some());
+    let mut lines = above.split(is_break).chain(comments);
+    lines.find_map(|line| names::stated_rate(&String::from_utf8_lossy(line)))
 }
 
 /// The whole lines within the first `limit` bytes that have been read.

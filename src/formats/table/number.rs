@@ -116,7 +116,7 @@ impl Notation {
 
     /// Appends the shortest text that reads back as `value`.
     #[inline]
-    pub fn write(self, value: f32, text: &mut Vec<u8>) {
+    pub fn write(self, value: impl zmij::Float, text: &mut Vec<u8>) {
         let mut buffer = zmij::Buffer::new();
         let digits = buffer.format(value).as_bytes();
         match self.decimal {

@@ -25,7 +25,7 @@ pub struct Extent {
 /// Finds the end of the first row, which lets text be shared among threads before it is parsed.
 /// `None` if there is no row, or if `text` is not `complete` and the row may go on.
 pub fn extent(text: &[u8], separator: u8, complete: bool) -> Option<Extent> {
-    let (mut from, mut quoted) = (0, false);
+    let (mut from, mut closed) = (0, 0);
     let (content, length) = loop {
         let Some(at) = memchr3(b'\n', b'\r', b'"', &text[from..]).map(|at| from + at) else {
             let ended = complete && !text.is_empty();
@@ -35,9 +35,9 @@ pub fn extent(text: &[u8], separator: u8, complete: bool) -> Option<Extent> {
         match (text[at], text.get(from)) {
             (b'"', _) => {
                 // As in the csv crate, a quote counts at the start of a cell or when doubled.
-                if at == 0 || text[at - 1] == separator || (quoted && text[at - 1] == b'"') {
-                    quoted = true;
+                if at == closed || text[at - 1] == separator {
                     from = memchr(b'"', &text[from..]).map_or(text.len(), |at| from + at + 1);
+                    closed = from;
                 }
             }
             (b'\r', Some(b'\n')) => break (at, from + 1),
@@ -45,6 +45,7 @@ pub fn extent(text: &[u8], separator: u8, complete: bool) -> Option<Extent> {
             _ => break (at, from),
         }
     };
+    let quoted = closed > 0;
     Some(Extent {
         content,
         length,
@@ -226,6 +227,15 @@ mod tests {
         let rows = rows(b"a\r\n\r\n\"b\r\nc\"\rd\ne").unwrap();
         let lines: Vec<u64> = rows.iter().map(|row| row.0).collect();
         assert_eq!(lines, [1, 3, 5, 6]);
+    }
+
+    #[test]
+    fn quotes_later_in_a_cell_are_plain_text() {
+        let rows = rows(b"\"\"a\"\"\nb\n").unwrap();
+        assert_eq!(
+            rows,
+            [(1, vec![b"a\"\"".to_vec()]), (2, vec![b"b".to_vec()])]
+        );
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::io;
 
 use super::number::Notation;
 use super::{Dialect, Table};
-use crate::formats::{Cells, Chunk, Encoder, Format, Layout};
+use crate::formats::{Cells, Chunk, Encoder, Format, Layout, Values};
 use crate::recording::{Block, Role};
 
 /// The encoder of a table.
@@ -88,6 +88,37 @@ impl Writer<'_> {
         cell.into()
     }
 
+    /// Replaces `text` with a row for each frame of `sources`.
+    fn put_rows<T: zmij::Float + Copy>(
+        &self,
+        chunk: &Chunk,
+        sources: Vec<&[T]>,
+        text: &mut Vec<u8>,
+    ) -> io::Result<()> {
+        let mut cells = Cells::default();
+        if !self.passed.is_empty() {
+            self.layout.decoder.cells(chunk, &self.passed, &mut cells)?;
+        }
+        let mut cells = cells.iter();
+        let (before, after) = self.passed.split_at(self.leading);
+        let mut pass = |channels: &[usize], text: &mut Vec<u8>| {
+            for (&channel, cell) in channels.iter().zip(&mut cells) {
+                self.put(&self.passed_cell(channel, cell), text);
+            }
+        };
+        text.clear();
+        for frame in 0..sources.first().map_or(0, |row| row.len()) {
+            pass(before, text);
+            for row in &sources {
+                self.dialect.notation.write(row[frame], text);
+                text.push(self.dialect.separator);
+            }
+            pass(after, text);
+            self.end_row(text);
+        }
+        Ok(())
+    }
+
     /// Replaces the separator after the last cell with a line end.
     fn end_row(&self, text: &mut Vec<u8>) {
         text.pop();
@@ -112,37 +143,17 @@ impl Encoder for Writer<'_> {
             .map(name)
             .chain(self.layout.names)
             .chain(after.iter().map(name));
-        let mut writer = csv::WriterBuilder::new()
-            .delimiter(self.dialect.separator)
-            .from_writer(Vec::new());
-        writer.write_record(names.map(|name| defused(name).into_owned()))?;
-        let mut text = writer.into_inner().map_err(|error| error.into_error())?;
+        let mut text = Vec::new();
+        names.for_each(|name| self.put(defused(name).as_bytes(), &mut text));
         self.end_row(&mut text);
         Ok(text)
     }
 
     fn encode(&self, chunk: &Chunk, sources: &Block, text: &mut Vec<u8>) -> io::Result<()> {
-        let mut cells = Cells::default();
-        if !self.passed.is_empty() {
-            self.layout.decoder.cells(chunk, &self.passed, &mut cells)?;
-        }
-        let (mut cells, rows) = (cells.iter(), sources.rows().collect::<Vec<_>>());
-        let (before, after) = self.passed.split_at(self.leading);
-        let mut pass = |channels: &[usize], text: &mut Vec<u8>| {
-            for (&channel, cell) in channels.iter().zip(&mut cells) {
-                self.put(&self.passed_cell(channel, cell), text);
-            }
-        };
-        text.clear();
-        for frame in 0..sources.frames() {
-            pass(before, text);
-            for row in &rows {
-                self.dialect.notation.write(row[frame], text);
-                text.push(self.dialect.separator);
-            }
-            pass(after, text);
-            self.end_row(text);
-        }
-        Ok(())
+        self.put_rows(chunk, sources.rows().collect(), text)
+    }
+
+    fn encode_exact(&self, chunk: &Chunk, values: &Values, text: &mut Vec<u8>) -> io::Result<()> {
+        self.put_rows(chunk, values.rows().collect(), text)
     }
 }

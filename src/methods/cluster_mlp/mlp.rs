@@ -18,6 +18,8 @@ const KNOTS: usize = 41;
 /// Each unit's first input weight, and the step from one unit's first bias to the next.
 const INPUT_WEIGHT: f64 = 4.0;
 const BIAS_STEP: f64 = 0.9;
+/// A steeper curve would only magnify a saturated sensor's noise.
+const STEEPEST: f64 = 30.0;
 const WEIGHT_DECAY: f64 = 3.0;
 /// Inputs at which the log slope of g is held near zero, and how firmly: to about 0.1.
 const NEAR_ORIGIN: [f64; 4] = [-0.3, -0.15, 0.15, 0.3];
@@ -59,26 +61,32 @@ impl Mlp {
     fn forward(&self) -> impl Fn(f64) -> [Output; 2] + Sync {
         let units = self.units();
         let [offset, gain] = unscaled(&units, 0.0);
+        let scale = gain.value.recip();
         move |x| {
-            let [mut value, slope] = unscaled(&units, x);
+            let [mut value, mut slope] = unscaled(&units, x);
             value.value -= offset.value;
             for (by_weight, at_zero) in value.by_weights.iter_mut().zip(&offset.by_weights) {
                 *by_weight -= at_zero;
             }
-            [value, slope].map(|Output { value, by_weights }| Output {
-                value: value / gain.value,
-                by_weights: std::array::from_fn(|weight| {
-                    (by_weights[weight] - value / gain.value * gain.by_weights[weight]) / gain.value
-                }),
-            })
+            for output in [&mut value, &mut slope] {
+                output.value *= scale;
+                for (by_weight, of_gain) in output.by_weights.iter_mut().zip(&gain.by_weights) {
+                    *by_weight = (*by_weight - output.value * of_gain) * scale;
+                }
+            }
+            [value, slope]
         }
     }
 
-    /// g as a curve, for inputs that were divided by `range`.
-    pub fn curve(&self, range: f64) -> Curve {
+    /// g as a curve, for inputs that were divided by `range`. Outside the `span` of those that it
+    /// was trained on, it runs straight.
+    pub fn curve(&self, range: f64, span: (f64, f64)) -> Curve {
         let knots = (0..KNOTS).map(|knot| 2.0 * knot as f64 / (KNOTS - 1) as f64 - 1.0);
         let forward = self.forward();
-        let log_slopes = knots.clone().map(|x| forward(x)[1].value.ln());
+        let log_slopes = knots.clone().map(|x| {
+            let slope = forward(x.clamp(span.0, span.1))[1].value;
+            slope.clamp(STEEPEST.recip(), STEEPEST).ln()
+        });
         Curve::new(knots.collect(), log_slopes).scaled(range)
     }
 }
@@ -210,7 +218,7 @@ mod tests {
 
     #[test]
     fn a_perceptron_starts_as_the_identity() {
-        for (x, value) in Mlp::IDENTITY.curve(2.0).points() {
+        for (x, value) in Mlp::IDENTITY.curve(2.0, (-1.0, 1.0)).points() {
             assert!((value - x).abs() < 0.005);
         }
     }

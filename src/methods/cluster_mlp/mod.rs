@@ -81,11 +81,9 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
         ..options.limits
     };
     let trained = maximise(&clusters, Straightening { mlps, lines }, limits);
-    let curves: Vec<Curve> = trained
-        .model
-        .mlps
-        .iter()
-        .map(|mlp| mlp.curve(range))
+    let sensors = trained.model.mlps.iter().zip(clusters.frames.row_iter());
+    let curves: Vec<Curve> = sensors
+        .map(|(mlp, inputs)| mlp.curve(range, (inputs.min(), inputs.max())))
         .collect();
 
     let lines = sparse::unit_columns(trained.model.lines.clone());

@@ -1,5 +1,7 @@
 //! The warnings about a linear fit: what is wrong with which sources, and what to do.
 
+use nalgebra::DMatrix;
+
 use super::trust::Outputs;
 use super::{Algorithm, Solution};
 use crate::methods::list;
@@ -116,6 +118,18 @@ impl Doubts {
         }
         findings
     }
+}
+
+/// A note if each source, a column of `loadings`, is in effect a channel as it came.
+pub fn unmixed(loadings: &DMatrix<f64>) -> Option<Finding> {
+    const ALONE: f64 = 0.998;
+    let is_a_channel = |source: usize| {
+        let weights = loadings.column(source);
+        weights.amax() > ALONE * weights.norm().max(1.0)
+    };
+    let message = "the channels were independent already, so each source is one of them. If \
+                   they record the same scene, check that they start at the same instant";
+    ((0..loadings.ncols()).all(is_a_channel)).then(|| Finding::note("nothing_mixed", message))
 }
 
 /// With fewer frames than a few for each weight, a fit finds spikes in anything.

@@ -33,15 +33,16 @@ pub fn refine(
     progress: &dyn Progress,
 ) -> Result<Solution, ReadError> {
     let mut cost = Infomax {
+        view: white.subset(),
         signs: vec![1.0; white.size()],
         provisional: true,
     };
     for (view, tolerance) in white.stages(limits.tolerance) {
+        cost.view = view;
         for choice in 1..=SIGN_CHOICES {
             cost.provisional = choice < SIGN_CHOICES;
             let descent = Relative {
                 cost: &cost,
-                view: &view,
                 tolerance,
                 progress,
             };
@@ -56,13 +57,14 @@ pub fn refine(
     Ok(solution)
 }
 
-struct Infomax {
+struct Infomax<'a> {
+    view: View<'a>,
     signs: Vec<f64>,
     /// Whether to stop as soon as another sign would suit a source better.
     provisional: bool,
 }
 
-impl Infomax {
+impl Infomax<'_> {
     /// A source is stable under its sign if `E[ψ′] E[y²] > E[ψ y]`.
     fn wanted_signs(&self, evaluation: &Evaluation) -> Vec<f64> {
         let Evaluation {
@@ -80,11 +82,15 @@ impl Infomax {
     }
 }
 
-impl Cost for Infomax {
+impl Cost for Infomax<'_> {
     const UNIT_VARIANCE: bool = false;
 
-    fn evaluate(&self, view: &View, unmixing: &DMatrix<f64>) -> Result<Evaluation, ReadError> {
-        let size = unmixing.nrows();
+    fn frames(&self) -> usize {
+        self.view.frames()
+    }
+
+    fn evaluate(&self, unmixing: &DMatrix<f64>) -> Result<Evaluation, ReadError> {
+        let (view, size) = (&self.view, unmixing.nrows());
         let mut means = vec![0.0; size * (size + 2)];
         let outputs = view.outputs(unmixing);
         Threaded::new(view.signals, &Silent).average(&LogCosh(outputs.affine()), &mut means)?;

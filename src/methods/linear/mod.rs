@@ -3,6 +3,7 @@
 //! Every algorithm gets the same whitened data from [`prepare`] and finds a square matrix, whose
 //! outputs are then questioned in the same way ([`trust`]).
 
+mod binning;
 mod count;
 pub mod dependence;
 mod doubts;
@@ -140,6 +141,8 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
         .collect();
     findings.extend(doubts.findings(options.algorithm, &solution, &outputs, white.all.frames()));
 
+    findings.extend(doubts::unmixed(&arrangement.loadings));
+
     let model = Linear {
         mean: prepared.mean.clone(),
         unmixing: Matrix(arrangement.unmixing(&unmixing)),
@@ -151,6 +154,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
             .map(|copy| kurtosis(copy, &model))
             .transpose()?,
         kind: Kind::Linear(model),
+        highpass: prepared.highpass,
         converged: outputs.iter().all(|&output| solution.settled[output]),
         iterations: solution.iterations,
         loadings: arrangement.loadings,
@@ -198,7 +202,7 @@ fn solve(
     };
     Ok(match options.algorithm {
         Algorithm::Entropy => {
-            let limits = limits(entropy::tolerance(heard.all.frames()));
+            let limits = limits(entropy::tolerance(heard.all.frames(), heard.size()));
             entropy::refine(heard, start()?, approach, limits, progress)?
         }
         Algorithm::FastIca => fastica::fit(white, &settings, progress)?,
@@ -223,7 +227,7 @@ fn kurtosis(fitted: &Stored, model: &Linear) -> Result<Vec<f64>, ReadError> {
         mean: fitted.origin.clone(),
         ..model.clone()
     };
-    let statistics = measure(fitted, &uncentred, model.unmixing.nrows())?;
+    let statistics = measure(fitted, &uncentred, model.unmixing.nrows(), &[])?;
     Ok(statistics.iter().map(|source| source.kurtosis()).collect())
 }
 
@@ -244,7 +248,6 @@ pub fn unmix(frames: &Block, sources: usize, seed: u64) -> Result<Linear, FitErr
         seed,
         ..Options::default()
     };
-    #[allow(unreachable_patterns)]
     match fit(&problem, &options)?.kind {
         Kind::Linear(model) => Ok(model),
         _ => unreachable!("a linear fit gives a linear model"),

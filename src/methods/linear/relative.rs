@@ -6,7 +6,6 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::Solution;
-use super::white::View;
 use crate::methods::lbfgs::{self, Descent, Objective, Stop};
 use crate::recording::{Progress, ReadError};
 
@@ -17,12 +16,14 @@ const LONGEST_STEP: f64 = 0.5;
 /// The Hessian is never trusted to do better than this in one step.
 const BEST_CONTRACTION: f64 = 0.003;
 
-/// A cost for each output.
+/// A cost for each output, over some frames.
 pub trait Cost {
     /// Whether outputs are held at unit variance.
     const UNIT_VARIANCE: bool;
 
-    fn evaluate(&self, view: &View, unmixing: &DMatrix<f64>) -> Result<Evaluation, ReadError>;
+    fn frames(&self) -> usize;
+
+    fn evaluate(&self, unmixing: &DMatrix<f64>) -> Result<Evaluation, ReadError>;
 
     /// Whether the cost was chosen for outputs too unlike these to go on with.
     fn is_stale(&self, _evaluation: &Evaluation) -> bool {
@@ -58,11 +59,11 @@ pub struct Point {
 }
 
 impl Point {
-    fn new<C: Cost>(cost: &C, view: &View, mut unmixing: DMatrix<f64>) -> Result<Self, ReadError> {
+    fn new<C: Cost>(cost: &C, mut unmixing: DMatrix<f64>) -> Result<Self, ReadError> {
         if C::UNIT_VARIANCE {
             normalise(&mut unmixing);
         }
-        let evaluation = cost.evaluate(view, &unmixing)?;
+        let evaluation = cost.evaluate(&unmixing)?;
         let Evaluation {
             products, slopes, ..
         } = &evaluation;
@@ -103,7 +104,7 @@ impl Point {
 
         let gains = point.solve(&point.gradient).component_mul(&point.gradient);
         let pairs = (&gains + gains.transpose()).column_sum();
-        point.unrest = pairs * (0.5 * view.frames() as f64 / (size - 1).max(1) as f64);
+        point.unrest = pairs * (0.5 * cost.frames() as f64 / (size - 1).max(1) as f64);
         Ok(point)
     }
 
@@ -143,10 +144,9 @@ pub fn normalise(unmixing: &mut DMatrix<f64>) {
     }
 }
 
-/// A descent on one view of the data.
+/// A descent on one cost.
 pub struct Relative<'a, C> {
     pub cost: &'a C,
-    pub view: &'a View<'a>,
     /// The [`Point::unrest`] at which an output has settled.
     pub tolerance: f64,
     pub progress: &'a dyn Progress,
@@ -160,7 +160,7 @@ impl<C: Cost> Relative<'_, C> {
         solution: &mut Solution,
         max_iterations: usize,
     ) -> Result<Evaluation, ReadError> {
-        let start = Point::new(self.cost, self.view, solution.unmixing.clone())?;
+        let start = Point::new(self.cost, solution.unmixing.clone())?;
         let allowed = max_iterations.saturating_sub(solution.iterations);
         let Descent {
             point,
@@ -199,7 +199,7 @@ impl<C: Cost> Objective for Relative<'_, C> {
             .report("refining", (from.passes + 1) as u64, None);
         let size = from.unmixing.nrows();
         let step = DMatrix::from_column_slice(size, size, step.as_slice());
-        let point = Point::new(self.cost, self.view, &from.unmixing + step * &from.unmixing)?;
+        let point = Point::new(self.cost, &from.unmixing + step * &from.unmixing)?;
         let contraction = (point.unrest.sum() / from.unrest.sum()).clamp(BEST_CONTRACTION, 1.0);
         Ok(Point {
             contraction,

@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 
 use nalgebra::{DMatrix, DVector};
 
+use super::binning::Binning;
 use super::dependence::Octiles;
 use super::sobi::LAGS;
 use super::white::{View, White};
@@ -56,7 +57,8 @@ impl<'a> Outputs<'a> {
 
     fn gaussian_among(&self, outputs: &[usize], view: &View) -> Result<Vec<usize>, ReadError> {
         let grids = vec![Grid::even(-REACH, REACH, CELLS); outputs.len()];
-        let shares = view.histograms(&self.unmixing.select_rows(outputs), &grids)?;
+        let shares =
+            Binning::once(view.clone()).histograms(&self.unmixing.select_rows(outputs), &grids)?;
         let features = features(&grids[0]);
         let (frames, all) = (view.frames() as f64, self.white.all.frames() as f64);
         let mut evidence: Vec<(f64, usize)> = Vec::new();

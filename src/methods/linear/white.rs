@@ -1,8 +1,5 @@
 //! Whitened data, as every linear algorithm sees it.
 
-use std::sync::Mutex;
-
-use fearless_simd::dispatch;
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
@@ -10,7 +7,6 @@ use crate::engine::kernels::project;
 use crate::engine::rows::Tile;
 use crate::engine::sums::{Moments, Samples, centre};
 use crate::engine::whitening::principal_axes;
-use crate::entropy::grid::{Grid, Histogram, Shares};
 use crate::recording::tiles::{TILE, Threaded};
 use crate::recording::{
     Block, Instant, Projection, ReadError, Scratch, Signals, Silent, Stored, cpu,
@@ -30,6 +26,8 @@ pub struct View<'a> {
     pub signals: &'a dyn Signals,
     pub whitening: DMatrix<f64>,
     pub mean: DVector<f64>,
+    /// Whether the frames are white as they are, with zeros after them in each block.
+    pub is_white: bool,
 }
 
 impl View<'_> {
@@ -41,52 +39,12 @@ impl View<'_> {
     pub fn frames(&self) -> usize {
         self.signals.frames()
     }
-
-    /// The histogram of each output on its grid.
-    pub fn histograms(
-        &self,
-        unmixing: &DMatrix<f64>,
-        grids: &[Grid],
-    ) -> Result<Vec<Shares>, ReadError> {
-        let projection = self.outputs(unmixing);
-        // Counts are whole numbers, so any thread may add any block to any set.
-        let sets = Mutex::new(Vec::<Vec<Histogram>>::new());
-        let lock = || sets.lock().expect("no thread panics holding the lock");
-        self.signals.fold_tiles(
-            grids.len(),
-            || (),
-            |(), _, block, outputs| {
-                let spare = lock().pop();
-                let mut set = spare.unwrap_or_else(|| grids.iter().map(Histogram::new).collect());
-                let mut places = [0; TILE];
-                dispatch!(cpu::level(), simd => for tile in block.tiles() {
-                    project(cpu::level(), &projection.affine(), tile, outputs);
-                    let places = &mut places[..tile.frames];
-                    for (row, (grid, histogram)) in grids.iter().zip(&mut set).enumerate() {
-                        grid.locate(simd, outputs.row_mut(row, tile.frames), places);
-                        histogram.add(places);
-                    }
-                });
-                lock().push(set);
-            },
-        )?;
-        let sets = lock();
-        let sets: &[Vec<Histogram>] = &sets;
-        Ok(each(grids.len(), |output| {
-            let mut whole = Histogram::new(&grids[output]);
-            sets.iter().for_each(|set| whole.merge(&set[output]));
-            whole.shares()
-        }))
-    }
 }
 
 /// A whitened recording, and a subset of it in memory on which early iterations cost little.
 pub struct White<'a> {
     pub all: View<'a>,
     subset: Stored,
-    /// What whitens the subset exactly while turning it least.
-    correction: DMatrix<f64>,
-    subset_mean: DVector<f64>,
     /// A column for each channel: one standard deviation of its rounding error, whitened.
     pub rounding: DMatrix<f64>,
 }
@@ -100,45 +58,26 @@ impl<'a> White<'a> {
         rounding: DMatrix<f64>,
     ) -> Result<Self, ReadError> {
         let size = whitening.nrows();
-        let projection = Projection::centred(&whitening, &mean);
-        let whiten = |spare: &mut Block, block: &mut Block| {
-            projection.apply(block, spare);
-            std::mem::swap(block, spare);
-        };
-        if subset.frames() * size > 1 << 18 {
-            subset
-                .blocks
-                .par_iter_mut()
-                .with_min_len(4)
-                .for_each_init(Block::default, whiten);
-        } else {
-            let mut spare = Block::default();
-            subset
-                .blocks
-                .iter_mut()
-                .for_each(|block| whiten(&mut spare, block));
-        }
+        replace(&mut subset, &Projection::centred(&whitening, &mean));
         subset.origin = vec![0.0; size];
-
-        let (mut correction, mut subset_mean) =
-            (DMatrix::identity(size, size), DVector::zeros(size));
         if subset.frames() < signals.frames() {
             let mut moments = vec![0.0; size * (size + 1)];
-            let identity = Projection::new(&correction);
+            let identity = Projection::new(&DMatrix::identity(size, size));
             Threaded::new(&subset, &Silent).average(&Moments(identity.affine()), &mut moments)?;
             centre(&mut moments, size);
-            subset_mean.copy_from_slice(&moments[size * size..]);
-            correction = inverse_root(&mut moments[..size * size], size);
+            // This whitens the subset exactly while turning it least.
+            let mean = DVector::from_column_slice(&moments[size * size..]);
+            let correction = inverse_root(&mut moments[..size * size], size);
+            replace(&mut subset, &Projection::centred(&correction, &mean));
         }
         Ok(Self {
             all: View {
                 signals,
                 whitening,
                 mean,
+                is_white: false,
             },
             subset,
-            correction,
-            subset_mean,
             rounding,
         })
     }
@@ -152,8 +91,9 @@ impl<'a> White<'a> {
     pub fn subset(&self) -> View<'_> {
         View {
             signals: &self.subset,
-            whitening: self.correction.clone(),
-            mean: self.subset_mean.clone(),
+            whitening: DMatrix::identity(self.size(), self.size()),
+            mean: DVector::zeros(self.size()),
+            is_white: true,
         }
     }
 
@@ -176,9 +116,7 @@ impl<'a> White<'a> {
 
     /// The outputs of `unmixing` at up to `frames` frames, spread evenly.
     pub fn sample(&self, unmixing: &DMatrix<f64>, frames: usize) -> Block {
-        self.subset()
-            .outputs(unmixing)
-            .of(&self.subset.spread(frames))
+        Projection::new(unmixing).of(&self.subset.spread(frames))
     }
 
     /// The outputs of `unmixing` over runs of consecutive frames from all parts of the recording,
@@ -208,6 +146,22 @@ impl<'a> White<'a> {
         }
         excerpt.truncate(filled);
         Ok(excerpt)
+    }
+}
+
+/// Replaces each block of `subset` by its projection, padded with zeros.
+fn replace(subset: &mut Stored, projection: &Projection) {
+    let replace = |spare: &mut Block, block: &mut Block| {
+        projection.apply(block, spare);
+        spare.zero_padding();
+        std::mem::swap(block, spare);
+    };
+    if subset.frames() * subset.origin.len() > 1 << 18 {
+        let blocks = subset.blocks.par_iter_mut().with_min_len(4);
+        blocks.for_each_init(Block::default, replace);
+    } else {
+        let (blocks, mut spare) = (subset.blocks.iter_mut(), Block::default());
+        blocks.for_each(|block| replace(&mut spare, block));
     }
 }
 

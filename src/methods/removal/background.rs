@@ -2,6 +2,7 @@
 //! gain on the source's short-time spectrum takes only what stands above that background.
 
 use super::quantile;
+use crate::entropy::average;
 use crate::methods::statistics::Statistics;
 use crate::recording::Stream;
 use crate::recording::stft::{Complex32, Edit, Spectra, Stft, Workspace};
@@ -27,7 +28,7 @@ const MOST_FRAMES: usize = 4096;
 
 /// Whether `trace`, which rests at zero, is quiet for much of the time.
 pub fn has_bursts(trace: &[f32], second: f64) -> bool {
-    let power = |stretch: &[f32]| stretch.iter().map(|x| f64::from(*x).powi(2)).sum::<f64>();
+    let power = |stretch: &[f32]| average(stretch, |x| x * x);
     let powers: Vec<f64> = trace
         .chunks_exact((STRETCH * second) as usize)
         .map(power)

@@ -5,8 +5,11 @@
 
 use std::f64::consts::PI;
 
+use itertools::Itertools;
+
 use super::stages::Chain;
 use super::{mean, quantile};
+use crate::methods::excerpt::thinned;
 use crate::recording::stft::{Complex32, Stft, Workspace};
 use crate::recording::{Block, Stream};
 
@@ -21,6 +24,9 @@ const FEWEST_CYCLES: usize = 6;
 const PROMINENT: f32 = 50.0;
 /// The longest stretch, in cells, that is searched for such a wave.
 const MOST_CELLS: usize = 1 << 12;
+/// A switch has up to this many steps between its levels, which make up this share of its range.
+const MOST_STEPS: usize = 3;
+const STEPPED: f32 = 0.85;
 
 /// How to find a baseline.
 #[derive(Clone, Copy)]
@@ -107,6 +113,29 @@ impl Baseline {
             sums[1] / sums[0] + at * sums[3] / sums[2]
         }
     }
+}
+
+/// Whether `trace` goes to and fro between a few levels, as a slow switch does and drift does not.
+pub fn is_switched(trace: &[f32], second: f64) -> bool {
+    let stretches = trace.chunks_exact(BURST_REACH * (CELL * second) as usize);
+    let levels = stretches
+        .map(|stretch| quantile(thinned(stretch, 64), 0.5))
+        .collect_vec();
+    let sorted = levels.iter().copied().sorted_by(f32::total_cmp);
+    let gaps = sorted.tuple_windows().map(|(low, high)| (high - low, low));
+    let gaps = gaps.sorted_by(|a, b| b.0.total_cmp(&a.0)).collect_vec();
+    let width = |gaps: &[(f32, f32)]| gaps.iter().map(|gap| gap.0).sum::<f32>();
+    // A single step may as well be an electrode's.
+    let sides = || {
+        levels
+            .iter()
+            .map(|&level| level > gaps[0].1)
+            .dedup()
+            .count()
+    };
+    gaps.len() > 4 * MOST_STEPS
+        && width(&gaps[..MOST_STEPS]) > STEPPED * width(&gaps)
+        && sides() > 2
 }
 
 /// The period, in cells, of the slowest regular wave in `cells`.

@@ -6,9 +6,10 @@
 use rayon::prelude::*;
 
 use super::{Traces, mean};
+use crate::entropy::mean_and_sigma;
 use crate::methods::statistics::Statistics;
 use crate::recording::Block;
-use crate::recording::filter::HighPass;
+use crate::recording::filter::{ABREAST, HighPass};
 
 /// The excess kurtosis from which a channel has events, as blinks and heartbeats give it.
 const EVENTFUL: f64 = 2.0;
@@ -48,12 +49,11 @@ fn needed(kurtosis: f64, fitted: bool) -> f64 {
 }
 
 fn correlation(a: &[f32], b: &[f32]) -> f64 {
-    let (mean_a, mean_b, mut sums) = (mean(a), mean(b), [0.0; 3]);
-    for (&a, &b) in a.iter().zip(b) {
-        let (a, b) = (f64::from(a) - mean_a, f64::from(b) - mean_b);
-        sums = [sums[0] + a * b, sums[1] + a * a, sums[2] + b * b];
-    }
-    let correlation = sums[0] / (sums[1] * sums[2]).sqrt();
+    let [(mean_a, sigma_a), (mean_b, sigma_b)] = [a, b].map(mean_and_sigma);
+    let (centre_a, centre_b) = (mean_a as f32, mean_b as f32);
+    let (gain_a, gain_b) = (sigma_a.recip() as f32, sigma_b.recip() as f32);
+    let product = |(a, b): (&f32, &f32)| (a - centre_a) * gain_a * ((b - centre_b) * gain_b);
+    let correlation = mean(&Vec::from_iter(a.iter().zip(b).map(product)));
     if correlation.is_finite() {
         correlation
     } else {
@@ -62,34 +62,32 @@ fn correlation(a: &[f32], b: &[f32]) -> f64 {
 }
 
 impl Traces {
-    /// Row `row`, high-passed if there is `drift`.
-    fn prepared(&self, row: usize, drift: bool) -> Vec<f32> {
-        let mut block = Block::from_rows(&[self.rows.row(row)]);
+    /// Some `rows`, high-passed if there is `drift`.
+    pub(super) fn prepared(&self, rows: &[Vec<f32>], drift: bool) -> Block {
+        let mut block = Block::from_rows(rows);
         if drift {
             HighPass::new(self.second.recip()).apply(&mut block);
         }
-        block.row(0).to_vec()
+        block
     }
 
     /// How each source follows `reference`, the closest first.
     pub fn matches(&self, reference: &Reference) -> Vec<Match> {
         let kurtosis = |trace: &[f32]| Statistics::of(trace).kurtosis();
-        let row = self.sources + reference.row;
+        let lead = &self.rows[self.sources + reference.row..][..1];
+        let filtered = self.prepared(lead, true);
         // A lead that was not fitted may drift alone, which shows once its events stand out.
         let drift = self.drifts
-            || !reference.fitted
-                && kurtosis(&self.prepared(row, true)) > EVENTFUL.max(kurtosis(self.rows.row(row)));
-        let plain = self.prepared(row, drift);
-        let smooth = self.without_hum(&plain);
-        let under_hum = !self.audio && kurtosis(&smooth) > EVENTFUL.max(kurtosis(&plain));
-        let channel = if under_hum { smooth } else { plain };
+            || !reference.fitted && kurtosis(filtered.row(0)) > EVENTFUL.max(kurtosis(&lead[0]));
+        let plain = if drift { filtered.row(0) } else { &lead[0] };
+        let smooth = self.without_hum(plain);
+        let under_hum = !self.audio && kurtosis(&smooth) > EVENTFUL.max(kurtosis(plain));
+        let channel = if under_hum { &smooth } else { plain };
 
-        let compare = |source: usize| {
-            let mut trace = self.prepared(source, drift);
-            if under_hum {
-                trace = self.without_hum(&trace);
-            }
-            let (correlation, kurtosis) = (correlation(&trace, &channel), kurtosis(&trace));
+        let compare = |source: usize, trace: &[f32]| {
+            let smooth = under_hum.then(|| self.without_hum(trace));
+            let trace = smooth.as_deref().unwrap_or(trace);
+            let (correlation, kurtosis) = (correlation(trace, channel), kurtosis(trace));
             // Every sound is peaked, so that says nothing.
             let needed = match self.audio {
                 true => needed(0.0, false),
@@ -103,7 +101,13 @@ impl Traces {
                 under_hum,
             }
         };
-        let mut matches: Vec<Match> = (0..self.sources).into_par_iter().map(compare).collect();
+        let group = |(index, rows): (usize, &[Vec<f32>])| {
+            let traces = self.prepared(rows, drift);
+            let numbered = (index * ABREAST..).zip(traces.rows());
+            Vec::from_iter(numbered.map(|(source, trace)| compare(source, trace)))
+        };
+        let groups = self.rows[..self.sources].par_chunks(ABREAST).enumerate();
+        let mut matches: Vec<Match> = groups.flat_map_iter(group).collect();
         matches.sort_by(|a, b| b.correlation.abs().total_cmp(&a.correlation.abs()));
         matches
     }

@@ -6,9 +6,12 @@
 mod background;
 mod baseline;
 mod glitches;
+mod hum;
 mod like;
 mod stages;
 mod traces;
+
+use std::borrow::Cow;
 
 use nalgebra::{DMatrix, DVector};
 
@@ -19,6 +22,7 @@ use self::background::Background;
 use self::baseline::Baseline;
 use self::stages::{Chain, Mixed, Remainder, Rows};
 use super::FitError;
+use crate::entropy::average;
 use crate::model::room::Room;
 use crate::model::{Kind, Model};
 use crate::recording::{Operator, Projection, Stream};
@@ -31,9 +35,9 @@ enum Paths<'a> {
 }
 
 impl<'a> Paths<'a> {
-    fn of(model: &'a Model) -> Result<Self, FitError> {
-        let is_distorted = !model.kind.separation().curves().is_empty();
-        match &model.kind {
+    fn of(kind: &'a Kind) -> Result<Self, FitError> {
+        let is_distorted = !kind.separation().curves().is_empty();
+        match kind {
             Kind::Linear(linear) => Ok(Self::Matrix(&linear.mixing)),
             Kind::Noisy(noisy) => Ok(Self::Matrix(&noisy.mixing)),
             Kind::Sparse(sparse) if !is_distorted => Ok(Self::Matrix(&sparse.mixing)),
@@ -62,9 +66,10 @@ struct Part {
 
 /// What to take off each channel of a model.
 pub struct Correction<'a> {
-    model: &'a Model,
-    paths: Paths<'a>,
+    kind: Cow<'a, Kind>,
     parts: Vec<Part>,
+    /// The sources that were separated again, and have hum to leave behind.
+    humming: Vec<usize>,
     /// The jump in each source that marks a glitch, if there are any.
     glitch_limits: Option<Vec<f32>>,
 }
@@ -72,10 +77,11 @@ pub struct Correction<'a> {
 impl<'a> Correction<'a> {
     /// Takes nothing yet. Fails for a model whose sources do not add up to its channels.
     pub fn new(model: &'a Model) -> Result<Self, FitError> {
+        Paths::of(&model.kind)?;
         Ok(Self {
-            model,
-            paths: Paths::of(model)?,
+            kind: Cow::Borrowed(&model.kind),
             parts: Vec::new(),
+            humming: Vec::new(),
             glitch_limits: None,
         })
     }
@@ -92,14 +98,15 @@ impl<'a> Correction<'a> {
     /// `whole`, a source that comes in bursts leaves its background, and the answer is true.
     /// `hum_hidden` says that its bursts were found under mains hum.
     pub fn take(&mut self, source: usize, traces: &Traces, whole: bool, hum_hidden: bool) -> bool {
-        if matches!(self.paths, Paths::Room(_)) {
+        if matches!(*self.kind, Kind::Room(_)) {
             self.take_as_it_is(source);
             return false;
         }
         self.glitch_limits.clone_from(&traces.glitch_limits);
         let (trace, second) = (traces.source(source), traces.second);
-        let steady = traces.drifts.then(|| Baseline::under_steady(trace, second));
-        let drift = traces.drifts.then(|| Baseline::under_bursts(second));
+        let drifts = traces.drifts && !baseline::is_switched(trace, second);
+        let steady = drifts.then(|| Baseline::under_steady(trace, second));
+        let drift = drifts.then(|| Baseline::under_bursts(second));
         let offset = drift.map_or_else(|| quantile(trace.to_vec(), 0.5), |_| 0.0);
         let levelled = match drift {
             Some(drift) => drift.subtracted_from(trace),
@@ -111,8 +118,9 @@ impl<'a> Correction<'a> {
         };
         // The quick baseline follows a slow wave, and leaves only its edges, which look like bursts.
         let wave = steady.filter(|steady| steady.spans_a_wave());
-        let bursts = has_bursts(&levelled)
-            && wave.is_none_or(|steady| has_bursts(&steady.subtracted_from(trace)));
+        let bursts = self.humming.contains(&source)
+            || has_bursts(&levelled)
+                && wave.is_none_or(|steady| has_bursts(&steady.subtracted_from(trace)));
         let spared = bursts && !whole;
         self.parts.push(match bursts {
             true => Part {
@@ -134,13 +142,13 @@ impl<'a> Correction<'a> {
     /// The work that turns channels, less the model's origin, into what each must lose.
     pub fn operator(&self) -> Operator {
         let chosen: Vec<usize> = self.parts.iter().map(|part| part.source).collect();
-        let mixing = match self.paths {
+        let mixing = match Paths::of(&self.kind).expect("`new` has checked them") {
             Paths::Room(room) => return room.images(&chosen),
             Paths::Matrix(mixing) => mixing,
         };
         let needs_memory = |part: &Part| part.drift.is_some() || part.background.is_some();
         let is_plain = self.glitch_limits.is_none() && !self.parts.iter().any(needs_memory);
-        let sources = match self.model.kind.separation().operator() {
+        let sources = match self.kind.separation().operator() {
             _ if chosen.is_empty() => {
                 let nothing = DMatrix::zeros(mixing.nrows(), mixing.nrows());
                 return Operator::Instant(Box::new(Projection::new(&nothing)));
@@ -179,10 +187,9 @@ impl<'a> Correction<'a> {
 
 /// The value that `share` of `values` are under. There must be some.
 fn quantile(mut values: Vec<f32>, share: f64) -> f32 {
-    let rank = (values.len() as f64 * share) as usize;
-    *values.select_nth_unstable_by(rank, f32::total_cmp).1
+    crate::recording::quantile::quantile(&mut values, share)
 }
 
 fn mean(values: &[f32]) -> f64 {
-    values.iter().copied().map(f64::from).sum::<f64>() / values.len() as f64
+    average(values, |value| value)
 }

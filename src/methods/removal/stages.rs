@@ -92,7 +92,7 @@ impl Rows {
     /// Passes on the sources in `block`, which may be the `last`.
     fn mix(&mut self, last: bool, output: &mut Block) {
         if let Some(bridge) = &mut self.bridge {
-            bridge.apply(&mut self.block);
+            bridge.apply(self.block.rows_mut().collect());
         }
         for (row, (source, offset, chain)) in self.chains.iter_mut().enumerate() {
             let values = self.block.row(*source).iter().map(|x| x - *offset);

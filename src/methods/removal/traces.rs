@@ -1,7 +1,8 @@
 //! The sources of a recording and some of its channels, in memory, to be judged.
 
+use std::ops::Range;
+
 use super::glitches::{self, Bridge};
-use super::mean;
 use crate::methods::FitError;
 use crate::model::Model;
 use crate::recording::Block;
@@ -12,8 +13,6 @@ const USUAL_RATE: f64 = 256.0;
 const LEAST_RATE: f64 = 50.0;
 /// A recording that does not fit is seen in this many runs.
 const RUNS: u64 = 16;
-/// The frequencies of the mains, in hertz.
-const MAINS: [f64; 2] = [50.0, 60.0];
 
 /// Collects frames for [`Traces`]: all of them, or else runs spread over the recording.
 pub struct Gatherer {
@@ -50,28 +49,19 @@ impl Gatherer {
     /// Takes the next frames. Those without sources are dropped, and a channel's gaps repeat the
     /// value before them.
     pub fn push<'a>(&mut self, sources: &Block, channels: impl Iterator<Item = &'a [f64]>) {
-        let is_kept = |&frame: &usize| {
-            (self.position + frame as u64) % self.period < self.run
-                && !sources.row(0)[frame].is_nan()
-        };
-        let kept: Vec<usize> = (0..sources.frames()).filter(is_kept).collect();
-        for (count, &frame) in kept.iter().enumerate() {
-            if self.run < self.period && (self.position + frame as u64).is_multiple_of(self.period)
-            {
-                self.seams.push(self.rows[0].len() + count);
-            }
-        }
+        let kept = self.kept(sources);
         self.position += sources.frames() as u64;
         let (source_rows, channel_rows) = self.rows.split_at_mut(self.sources);
         for (to, from) in source_rows.iter_mut().zip(sources.rows()) {
-            to.extend(kept.iter().map(|&frame| from[frame]));
+            kept.iter()
+                .for_each(|frames| to.extend_from_slice(&from[frames.clone()]));
         }
         for ((to, from), known) in channel_rows
             .iter_mut()
             .zip(channels)
             .zip(&mut self.channels)
         {
-            for value in kept.iter().map(|&frame| from[frame]) {
+            for &value in kept.iter().flat_map(|frames| &from[frames.clone()]) {
                 if value.is_finite() {
                     let (origin, last) = known.get_or_insert((value, 0.0));
                     *last = (value - *origin) as f32;
@@ -79,6 +69,29 @@ impl Gatherer {
                 to.push(known.map_or(0.0, |(_, last)| last));
             }
         }
+    }
+
+    /// The stretches to keep of the next `sources`. It notes the seams among them.
+    fn kept(&mut self, sources: &Block) -> Vec<Range<usize>> {
+        let (mut kept, mut start, mut length) = (Vec::new(), 0, self.rows[0].len());
+        while start < sources.frames() {
+            let phase = (self.position + start as u64) % self.period;
+            let reach = |end: u64| {
+                sources
+                    .frames()
+                    .min(start + end.saturating_sub(phase) as usize)
+            };
+            if phase == 0 && self.run < self.period {
+                self.seams.push(length);
+            }
+            let mut first = start;
+            for stretch in sources.row(0)[start..reach(self.run)].split(|value| value.is_nan()) {
+                kept.push(first..first + stretch.len());
+                (first, length) = (first + stretch.len() + 1, length + stretch.len());
+            }
+            start = reach(self.period);
+        }
+        kept
     }
 
     /// The traces of a recording at `sample_rate`, whose sources came from `model`.
@@ -93,21 +106,26 @@ impl Gatherer {
                 "it has no sample in which every channel of the model has a value".to_owned(),
             ));
         }
-        let drifts = model.highpass().is_some();
+        let drifts = model.highpass.is_some();
         // Drift between two runs would pass for a step in every row.
-        for &seam in self.seams.iter().filter(|&&seam| drifts && seam > 0) {
+        let inside = 1..self.rows[0].len();
+        for &seam in self
+            .seams
+            .iter()
+            .filter(|&seam| drifts && inside.contains(seam))
+        {
             for row in &mut self.rows {
                 let step = row[seam] - row[seam - 1];
                 row[seam..].iter_mut().for_each(|value| *value -= step);
             }
         }
-        let mut rows = Block::from_rows(&self.rows);
-        let limits = glitches::limits(&rows);
-        let mended = !audio && Bridge::new(limits.clone()).apply(&mut rows);
+        let limits = glitches::limits(&self.rows);
+        let rows = self.rows.iter_mut().map(Vec::as_mut_slice);
+        let mended = !audio && Bridge::new(limits.clone()).apply(rows.collect());
         let sample_rate = sample_rate.or(model.sample_rate).unwrap_or(USUAL_RATE);
         Ok(Traces {
             sources: self.sources,
-            rows,
+            rows: self.rows,
             sample_rate,
             second: sample_rate.max(LEAST_RATE),
             drifts,
@@ -121,8 +139,8 @@ impl Gatherer {
 pub struct Traces {
     pub(super) sources: usize,
     /// The sources, then the channels.
-    pub(super) rows: Block,
-    sample_rate: f64,
+    pub(super) rows: Vec<Vec<f32>>,
+    pub(super) sample_rate: f64,
     /// The samples in the time that a blink or a heartbeat takes.
     pub(super) second: f64,
     /// Whether the fit found drift.
@@ -133,23 +151,6 @@ pub struct Traces {
 
 impl Traces {
     pub(super) fn source(&self, source: usize) -> &[f32] {
-        self.rows.row(source)
-    }
-
-    /// `trace` averaged over a cycle of each mains frequency, which cancels hum and its
-    /// harmonics and keeps blinks and heartbeats.
-    pub(super) fn without_hum(&self, trace: &[f32]) -> Vec<f32> {
-        let mut trace = trace.to_vec();
-        for hertz in MAINS {
-            let cycle = ((self.sample_rate / hertz).round() as usize).clamp(1, trace.len());
-            let mut sum = mean(&trace[..cycle]) * cycle as f64;
-            for at in 0..trace.len() - cycle {
-                let average = sum / cycle as f64;
-                sum += f64::from(trace[at + cycle]) - f64::from(trace[at]);
-                trace[at] = average as f32;
-            }
-            trace.truncate((trace.len() - cycle).max(1));
-        }
-        trace
+        &self.rows[source]
     }
 }

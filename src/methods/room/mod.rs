@@ -23,7 +23,7 @@ pub use delays::has_delays;
 use super::{Count, FitError, Outcome, Problem};
 use crate::model::Kind;
 use crate::model::room::{Room, Smoothing};
-use crate::recording::Finding;
+use crate::recording::{Finding, counted};
 use excerpt::Excerpt;
 use unmixer::Unmixer;
 
@@ -84,11 +84,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let mut findings = excerpt.microphones.findings;
     let microphones = excerpt.microphones.live.len();
     if options.sources == Count::Auto && sources < microphones {
-        let found = if sources == 1 {
-            "1 source".to_owned()
-        } else {
-            format!("{sources} sources")
-        };
+        let found = counted(sources, "source");
         findings.push(Finding::note(
             "source_count",
             format!("{microphones} microphones hear {found}; --sources sets another count"),
@@ -102,6 +98,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
         converged: true,
         iterations: BROADBAND_STEPS + LOCAL_STEPS + LEAKY_STEPS + refits * windows::STEPS,
         kurtosis: None,
+        highpass: None,
         findings,
     })
 }

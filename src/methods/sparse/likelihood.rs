@@ -13,7 +13,7 @@ use super::cloud::Cloud;
 use crate::methods::excerpt::sorted;
 use crate::methods::scoring::{Assessment, Likelihood, roughness};
 use crate::model::lanes::{LANES, Lanes, dot};
-use crate::model::sparse::{Sensor, Site, Sparse, States};
+use crate::model::sparse::{Sensor, Sparse, States};
 use crate::model::{Curve, locate};
 use crate::recording::cpu;
 
@@ -88,28 +88,31 @@ impl<'a> SparseLikelihood<'a> {
             None => &[-1.0, 1.0],
         };
         // The nudge past the last parameter is no nudge at all.
-        let sites = |nudged: usize| {
+        let nudged = |parameter: usize| {
             let mut step = vec![0.0; parameters + 1];
-            step[nudged] = NUDGE;
-            let (mean, sensor) = self.moved_sensor(model, channel, &step);
-            let entry = |site: Site| Vector3::new(site.value, site.variance.ln(), site.log_gain);
-            nodes
-                .iter()
-                .map(|node| entry(sensor.site(node - mean)))
-                .collect()
+            step[parameter] = NUDGE;
+            self.moved_sensor(model, channel, &step)
         };
-        let mut nudged: Vec<Vec<Vector3<f64>>> =
-            (0..=parameters).into_par_iter().map(sites).collect();
-        let sites = nudged.swap_remove(parameters);
-        let slopes = |node: usize| {
-            Matrix3xX::from_fn(parameters, |part, parameter| {
-                (nudged[parameter][node][part] - sites[node][part]) / NUDGE
-            })
+        let nudged: Vec<(f64, Sensor)> = (0..=parameters).map(nudged).collect();
+        let at_node = |&node: &f64| {
+            let entry = |(mean, sensor): &(f64, Sensor)| {
+                let site = sensor.site(node - mean);
+                Vector3::new(site.value, site.variance.ln(), site.log_gain)
+            };
+            let (mean, sensor) = &nudged[parameters];
+            let (site, mut slopes) = (entry(&nudged[parameters]), Matrix3xX::zeros(parameters));
+            let knots = sensor.knots_behind(node - mean).into_iter().flatten();
+            let felt = [0, 1].into_iter().chain(knots.map(|knot| 2 + knot));
+            for parameter in felt.filter(|&parameter| parameter < parameters) {
+                slopes.set_column(parameter, &((entry(&nudged[parameter]) - site) / NUDGE));
+            }
+            (site, slopes)
         };
+        let (sites, slopes) = nodes.par_iter().with_min_len(8).map(at_node).unzip();
         Table {
             nodes,
-            slopes: (0..nodes.len()).map(slopes).collect(),
             sites,
+            slopes,
         }
     }
 

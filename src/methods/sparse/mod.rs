@@ -113,6 +113,8 @@ pub fn identify(
     };
     let (count, finding) = agree(options.sources, best.levels.len(), remedy)?;
     let overlap = overlap_warning(&best);
+    let suspect = !options.post_nonlinear && search.has_close_lines(&best);
+    let bent = suspect.then(|| distortion_warning(problem, cloud, best.levels.len()));
     let mut fitted = search.settle(best, count);
     let to_unit_variance = |levels: &Vec<Level>| {
         let power: f64 = levels.iter().map(|level| level.odds * level.variance).sum();
@@ -120,7 +122,8 @@ pub fn identify(
     };
     let gains: Vec<f64> = fitted.model.levels.iter().map(to_unit_variance).collect();
     fitted.model.amplify(&gains);
-    Ok((fitted, finding.into_iter().chain(overlap).collect()))
+    let findings = [finding, overlap, bent.flatten()];
+    Ok((fitted, findings.into_iter().flatten().collect()))
 }
 
 fn fit_spectrum(
@@ -184,6 +187,18 @@ fn agree(asked: Count, found: usize, remedy: &str) -> Result<(usize, Option<Find
             ))
         }
     }
+}
+
+/// A warning if fewer curves explain `cloud` than the `lines` that it took.
+fn distortion_warning(problem: &Problem, cloud: &Cloud, lines: usize) -> Option<Finding> {
+    let mut search = Search::new(cloud, Limits::default(), problem.progress).ok()?;
+    let curved = search.identify(Count::Auto, true).ok()?;
+    let sources = curved.levels.len();
+    let message = format!(
+        "the sensors seem to distort, which makes {sources} sources look like {lines}; add \
+         --post-nonlinear"
+    );
+    (sources < lines && !curved.curves().is_empty()).then(|| Finding::warning("distorted", message))
 }
 
 /// A warning if as many sources as channels are often active, which leaves no way to part them.

@@ -41,6 +41,8 @@ const WARM_TOLERANCE: f64 = 10.0;
 /// The least width of a cluster of directions, in radians. Narrower ones would split a bent line.
 const STRAIGHT_WIDTH: f64 = 0.03;
 const CURVED_WIDTH: f64 = 0.07;
+/// Straight lines that share out a bent one are within this many radians of each other.
+const CLOSE_ANGLE: f64 = 0.3;
 
 pub struct Search<'a> {
     cloud: &'a Cloud,
@@ -207,10 +209,23 @@ impl<'a> Search<'a> {
         model
     }
 
-    /// A source that is hardly ever active, that is lost in the noise, or that only lends heavier tails to another.
-    fn spurious(&self, model: &Sparse) -> Option<usize> {
+    /// The cosines of the angles between the model's lines, once whitened.
+    fn cosines(&self, model: &Sparse) -> DMatrix<f64> {
         let lines = unit_columns(whitening(&self.cloud.loud_frames()).0 * &model.mixing.0);
-        let cosines = lines.tr_mul(&lines).abs();
+        lines.tr_mul(&lines).abs()
+    }
+
+    /// Whether two lines of `model` are close enough to be parts of one curve.
+    pub fn has_close_lines(&self, model: &Sparse) -> bool {
+        let mut cosines = self.cosines(model);
+        cosines.fill_diagonal(0.0);
+        cosines.max() > CLOSE_ANGLE.cos()
+    }
+
+    /// A source that is hardly ever active, that is lost in the noise, or that only lends heavier
+    /// tails to another.
+    fn spurious(&self, model: &Sparse) -> Option<usize> {
+        let cosines = self.cosines(model);
         let sources = 0..model.levels.len();
         sources.clone().find(|&source| {
             let commoner =

@@ -3,10 +3,13 @@
 mod sensor;
 mod states;
 
+use std::sync::Arc;
+
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-pub use sensor::{Sensor, Site};
+pub use sensor::Sensor;
+use sensor::Sites;
 pub use states::{Level, States};
 
 use super::lanes::{InLanes, LANES, Lanes, Recovery, dot};
@@ -35,7 +38,10 @@ impl Separation for Sparse {
     fn operator(&self) -> Operator {
         let (channels, mixing) = self.mixing.rows_in_use();
         let recovery = PosteriorMean {
-            sensors: channels.iter().map(|&c| self.sensors[c].clone()).collect(),
+            sensors: channels
+                .iter()
+                .map(|&c| Sites::new(self.sensors[c].clone()))
+                .collect(),
             variances: vec![Lanes::ZERO; channels.len()],
             states: States::new(&mixing, &self.levels),
             mixing,
@@ -80,7 +86,7 @@ impl Separation for Sparse {
 
 #[derive(Clone)]
 struct PosteriorMean {
-    sensors: Vec<Sensor>,
+    sensors: Arc<[Sites]>,
     mixing: DMatrix<f64>,
     states: States,
     variances: Vec<Lanes>,
@@ -95,9 +101,8 @@ impl Recovery for PosteriorMean {
     fn recover(&mut self, channels: &mut [Lanes], sources: &mut [Lanes]) {
         for (channel, sensor) in self.sensors.iter().enumerate() {
             for lane in 0..LANES {
-                let site = sensor.site(channels[channel].0[lane]);
-                channels[channel].0[lane] = site.value;
-                self.variances[channel].0[lane] = site.variance;
+                let reading = &mut channels[channel].0[lane];
+                [*reading, self.variances[channel].0[lane]] = sensor.at(*reading);
             }
         }
         self.states.infer(channels, &self.variances);

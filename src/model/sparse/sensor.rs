@@ -6,6 +6,7 @@
 //! as one step of expectation propagation does.
 
 use std::f64::consts::TAU;
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +46,18 @@ impl Sensor {
         }
     }
 
+    /// The least and the greatest mixture that could have given `reading`.
+    fn mixtures(&self, response: &Curve, reading: f64) -> [f64; 2] {
+        [-REACH, REACH].map(|noises| response.inverse(reading + noises * self.noise))
+    }
+
+    /// The knots of the response on which the site of `reading` depends.
+    pub fn knots_behind(&self, reading: f64) -> Option<RangeInclusive<usize>> {
+        let response = self.response.as_ref()?;
+        let [low, high] = self.mixtures(response, reading);
+        Some(response.shaping(low, high))
+    }
+
     pub fn site(&self, reading: f64) -> Site {
         let Some(response) = &self.response else {
             return Site {
@@ -55,8 +68,8 @@ impl Sensor {
         };
         // A reading that the sensor cannot reach must not send the mixture to infinity.
         let farthest = REACH * self.spread + reading.abs();
-        let low = (response.inverse(reading - REACH * self.noise)).min(farthest);
-        let high = (response.inverse(reading + REACH * self.noise)).max(-farthest);
+        let [low, high] = self.mixtures(response, reading);
+        let (low, high) = (low.min(farthest), high.max(-farthest));
         let start = low.max(high.min(0.0) - REACH * self.spread);
         let end = high.min(low.max(0.0) + REACH * self.spread);
         let width = ((end - start) / POINTS as f64).max(1e-9 * self.noise);
@@ -90,6 +103,58 @@ impl Sensor {
     }
 }
 
+/// A sensor's sites at evenly spaced readings, between which they are interpolated.
+pub struct Sites {
+    sensor: Sensor,
+    first: f64,
+    nodes_a_unit: f64,
+    /// The value and the variance at each. A linear sensor needs none.
+    nodes: Vec<[f64; 2]>,
+}
+
+impl Sites {
+    pub fn new(sensor: Sensor) -> Self {
+        /// Sites change over no less than a noise level.
+        const NODES_A_NOISE: f64 = 4.0;
+        const MOST_NODES: f64 = 4096.0;
+        let end = |side: f64| {
+            let response = sensor.response.as_ref();
+            response.map_or(0.0, |curve| {
+                curve.at(side * sensor.spread) + side * sensor.noise
+            })
+        };
+        let (first, last) = (end(-REACH), end(REACH));
+        let count = (NODES_A_NOISE * (last - first) / sensor.noise).min(MOST_NODES);
+        let nodes_a_unit = count / (last - first);
+        let node = |node: usize| {
+            let site = sensor.site(first + node as f64 / nodes_a_unit);
+            [site.value, site.variance]
+        };
+        Self {
+            nodes: (0..count as usize).map(node).collect(),
+            sensor,
+            first,
+            nodes_a_unit,
+        }
+    }
+
+    /// The value and the variance of the site of `reading`.
+    #[inline(always)]
+    pub fn at(&self, reading: f64) -> [f64; 2] {
+        let place = (reading - self.first) * self.nodes_a_unit;
+        match self.nodes.get(place as usize..) {
+            Some([left, right, ..]) if place >= 0.0 => {
+                let along = place - (place as usize) as f64;
+                [0, 1].map(|part| left[part] + along * (right[part] - left[part]))
+            }
+            _ => {
+                let site = self.sensor.site(reading);
+                [site.value, site.variance]
+            }
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -105,5 +170,21 @@ mod tests {
         assert!((site.value - 1.4).abs() < 1e-4);
         assert!((site.variance - 0.04).abs() < 1e-4);
         assert!((site.log_gain - 2f64.ln()).abs() < 1e-4);
+    }
+
+    #[test]
+    fn interpolated_sites_are_within_a_tenth_of_their_own_uncertainty() {
+        let sensor = Sensor {
+            noise: 0.02,
+            spread: 2.0,
+            response: Some(Curve::new(vec![-3.0, 0.0, 2.0], [-5.0, 0.0, -4.0])),
+        };
+        let sites = Sites::new(sensor.clone());
+        for reading in (-1000..1000).map(|step| f64::from(step) * 1.1e-3) {
+            let (exact, [value, variance]) = (sensor.site(reading), sites.at(reading));
+            let error = (value - exact.value).abs() / exact.variance.sqrt();
+            assert!(error < 0.1, "{reading}");
+            assert!((variance / exact.variance - 1.0).abs() < 0.1, "{reading}");
+        }
     }
 }

@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use crate::entropy::range;
-use crate::model::Model;
 use crate::model::apply::AsFitted;
+use crate::recording::quantile::range;
 use crate::recording::stft::{Complex32, Stft, Workspace};
 use crate::recording::{Block, ReadError, Signals};
 
@@ -164,7 +163,7 @@ impl Row {
 
 /// The rows of the blocks that `feed` hands in order to its argument, as the fit saw them.
 pub fn digest(
-    model: &Model,
+    mut as_fitted: AsFitted,
     plan: &Plan,
     rows: usize,
     feed: impl FnOnce(&mut dyn FnMut(&Block)) -> Result<(), ReadError>,
@@ -179,7 +178,7 @@ pub fn digest(
         segments: Vec::new(),
     };
     let (mut rows, mut position) = (vec![empty; rows], 0);
-    let (mut as_fitted, mut block) = (AsFitted::new(model), Block::default());
+    let mut block = Block::default();
     feed(&mut |next: &Block| {
         block.clone_from(next);
         block.start = plan.frame(position);

@@ -15,10 +15,11 @@ use rayon::prelude::*;
 use super::plot::{Colour, Figure};
 use super::summary::heading;
 use crate::entropy::landscape::{Pair, SampledPair, Smoothing};
+use crate::entropy::mean_and_sigma;
 use crate::entropy::sample::{Estimator, PAPER_BANDWIDTH, Sample};
-use crate::entropy::{mean_and_sigma, range};
-use crate::model::apply::each_block;
+use crate::model::apply::{AsFitted, each_block};
 use crate::model::{Model, Source};
+use crate::recording::quantile::range;
 use crate::recording::{Operator, ReadError, Signals};
 use digest::{Plan, Row, digest};
 use scalp::Scalp;
@@ -143,15 +144,18 @@ pub fn page(subject: Subject) -> Result<String, ReadError> {
     let plan = Plan::new(signals, model.sample_rate)?;
     let (origin, operator) = (separation.origin(), separation.operator());
     let through = |operator, rows| {
-        digest(model, &plan, rows, |visit| {
+        digest(AsFitted::new(model, signals)?, &plan, rows, |visit| {
             each_block(signals, origin, operator, visit)
         })
     };
     let (channels, sources) = rayon::join(
         || {
-            digest(model, &plan, signals.channels(), |visit| {
-                signals.in_order(visit)
-            })
+            digest(
+                AsFitted::new(model, signals)?,
+                &plan,
+                signals.channels(),
+                |visit| signals.in_order(visit),
+            )
         },
         || through(operator, count),
     );
@@ -182,7 +186,7 @@ pub fn page(subject: Subject) -> Result<String, ReadError> {
         model,
         heading: heading(model),
         length: length(&material.plan),
-        filtered: model.highpass().is_some(),
+        filtered: model.highpass.is_some(),
         command,
         electrodes: electrodes
             .map(|&(channel, spot)| (name(channel), spot.x, -spot.y))
@@ -220,18 +224,11 @@ impl<'a> Material<'a> {
         };
         let card = |(index, row): (usize, &Row)| {
             let sample = Sample::new(row.scattered.iter().copied().map(f64::from).collect()).ok();
-            let doubts = self
-                .model
-                .warnings
-                .iter()
-                .filter(|warning| warning.sources.contains(&(index + 1)));
             Card {
                 number: index + 1,
                 source: &self.model.sources[index],
                 removed: removed.contains(&index),
-                doubts: doubts
-                    .map(|warning| warning.code.replace('_', " "))
-                    .collect(),
+                doubts: self.model.doubts(index + 1),
                 negentropy: sample
                     .as_ref()
                     .map(|sample| sample.estimate(Estimator::Auto).negentropy),

@@ -3,10 +3,11 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::densities::Densities;
+use super::stages;
 use crate::entropy::spacing;
 use crate::methods::lbfgs::{self, Objective, Stop};
 use crate::methods::linear::relative::{Cost, LEAST_CURVATURE};
-use crate::methods::linear::white::{View, White};
+use crate::methods::linear::white::White;
 use crate::methods::linear::{Limits, Solution};
 use crate::recording::{Progress, ReadError};
 
@@ -29,17 +30,14 @@ pub fn refine(
         ..start
     };
 
+    let stages = stages(white, limits.tolerance);
     for source in 0..size - 1 {
         progress.report("extracting", source as u64, Some(size as u64));
         let mut rest = solution.unmixing.rows(source, size - source).into_owned();
         let mut used = start.iterations;
-        for (view, tolerance) in white.stages(limits.tolerance) {
-            let cost = Densities::new(white, &rest.rows(0, 1).into_owned(), view.frames(), 1)?;
-            let mut first = First {
-                cost,
-                view,
-                tolerance,
-            };
+        for &(ref binning, tolerance) in &stages {
+            let cost = Densities::new(white, &rest.rows(0, 1).into_owned(), binning, 1)?;
+            let mut first = First { cost, tolerance };
             let point = first.at(rest)?;
             let descent = lbfgs::minimise(
                 &mut first,
@@ -63,8 +61,7 @@ pub fn refine(
 
 /// The entropy of the first of some orthonormal rows, as it turns towards the others.
 struct First<'a> {
-    cost: Densities,
-    view: View<'a>,
+    cost: Densities<'a>,
     tolerance: f64,
 }
 
@@ -78,12 +75,12 @@ struct Point {
 
 impl First<'_> {
     fn at(&self, rows: DMatrix<f64>) -> Result<Point, ReadError> {
-        let evaluation = self.cost.evaluate(&self.view, &rows)?;
+        let evaluation = self.cost.evaluate(&rows)?;
         let mut gradient = evaluation.products.row(0).transpose();
         // Equation (4) of the entropy paper: σ²J − 1.
         let curvature = (evaluation.slopes[0] - gradient[0]).max(LEAST_CURVATURE);
         gradient[0] = 0.0;
-        let unrest = self.view.frames() as f64 * gradient.norm_squared()
+        let unrest = self.cost.frames() as f64 * gradient.norm_squared()
             / curvature
             / (rows.nrows() - 1) as f64;
         Ok(Point {

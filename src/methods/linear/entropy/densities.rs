@@ -1,15 +1,13 @@
 //! The entropy of each output under its own kernel density, and the gradient of that entropy.
 
-use fearless_simd::dispatch;
 use nalgebra::{DMatrix, DVector};
 
-use crate::engine::kernels::{Part, correlate, project_padded};
 use crate::entropy::grid::Grid;
 use crate::entropy::parzen::{Density, Score};
+use crate::methods::linear::binning::Binning;
 use crate::methods::linear::relative::{Cost, Evaluation};
-use crate::methods::linear::white::{View, White, each};
-use crate::recording::tiles::TILE;
-use crate::recording::{ReadError, cpu};
+use crate::methods::linear::white::{White, each};
+use crate::recording::ReadError;
 
 /// Frames from which a grid's centre and scale are taken.
 const GRID_FRAMES: usize = 1024;
@@ -40,7 +38,8 @@ pub fn least_blurs(white: &White, unmixing: &DMatrix<f64>) -> Vec<f64> {
 
 /// An estimator for each of the first outputs. Holding them fixed makes the entropy a smooth
 /// function of the unmixing matrix.
-pub struct Densities {
+pub struct Densities<'a> {
+    binning: &'a Binning<'a>,
     grids: Vec<Grid>,
     /// In cells.
     bandwidths: Vec<f64>,
@@ -48,15 +47,15 @@ pub struct Densities {
     pub coarse: bool,
 }
 
-impl Densities {
-    /// Suits the outputs of `unmixing`, for a view of `frames` frames, after `round` descents.
+impl<'a> Densities<'a> {
+    /// Suits the outputs of `unmixing` in the view of `binning`, after `round` descents.
     pub fn new(
         white: &White,
         unmixing: &DMatrix<f64>,
-        frames: usize,
+        binning: &'a Binning<'a>,
         round: usize,
     ) -> Result<Self, ReadError> {
-        let sample = white.sample(unmixing, GRID_FRAMES);
+        let (sample, frames) = (white.sample(unmixing, GRID_FRAMES), binning.view.frames());
         // No output of unit variance can pass √N, and a rare click comes close.
         let peak = (frames as f32).sqrt();
         let least_scale = LEAST_SCALES[round.min(LEAST_SCALES.len() - 1)];
@@ -66,7 +65,7 @@ impl Densities {
             Grid::warped_at_least(&mut sample.row(output).to_vec(), peak, least_scale)
         });
         let subset = white.subset();
-        let shares = subset.histograms(unmixing, &grids)?;
+        let shares = Binning::once(subset.clone()).histograms(unmixing, &grids)?;
         // More frames bear a narrower kernel. A score is a derivative, so it narrows slowly.
         let narrowing = (subset.frames() as f64 / frames as f64).powf(0.1);
         let choose = |output: usize| {
@@ -83,49 +82,25 @@ impl Densities {
             (bandwidth * narrowing).max(grids[output].cells_in(blurs[output]))
         };
         Ok(Self {
+            binning,
             bandwidths: each(grids.len(), choose),
             coarse: round + 1 < LEAST_SCALES.len()
                 && grids.iter().any(|grid| grid.scale() < 1.01 * least_scale),
             grids,
         })
     }
-
-    /// `E[ψᵢ(yᵢ) yⱼ]`, with a row for each of `scores` and a column for each output.
-    fn products(
-        &self,
-        view: &View,
-        unmixing: &DMatrix<f64>,
-        scores: &[Score],
-    ) -> Result<DMatrix<f64>, ReadError> {
-        let (scored, size) = (scores.len(), unmixing.nrows());
-        let projection = view.outputs(unmixing);
-        let zeros = || vec![0.0; scored * size];
-        let runs = view.signals.fold_tiles(size + scored, zeros, |totals, _, block, scratch| {
-            let (mut outputs, mut psi) = scratch.split(size);
-            let mut places = [0; TILE];
-            dispatch!(cpu::level(), simd => for tile in block.tiles() {
-                let frames = project_padded(simd, &projection.affine(), tile, &mut outputs);
-                for (row, (grid, score)) in self.grids.iter().zip(scores).enumerate() {
-                    grid.locate(simd, outputs.row_mut(row, frames), &mut places[..frames]);
-                    score.look_up(&places[..frames], psi.row_mut(row, frames));
-                }
-                correlate(cpu::level(), psi.rows(scored, frames), outputs.rows(size, frames), Part::All, totals);
-            });
-        })?;
-        Ok(DMatrix::from_row_slice(
-            scored,
-            size,
-            &view.signals.average(runs),
-        ))
-    }
 }
 
-impl Cost for Densities {
+impl Cost for Densities<'_> {
     const UNIT_VARIANCE: bool = true;
 
-    fn evaluate(&self, view: &View, unmixing: &DMatrix<f64>) -> Result<Evaluation, ReadError> {
+    fn frames(&self) -> usize {
+        self.binning.view.frames()
+    }
+
+    fn evaluate(&self, unmixing: &DMatrix<f64>) -> Result<Evaluation, ReadError> {
         let count = self.grids.len();
-        let shares = view.histograms(&unmixing.rows(0, count).into_owned(), &self.grids)?;
+        let shares = self.binning.histograms(unmixing, &self.grids)?;
         let estimates = each(count, |output| {
             let density = Density::new(
                 &self.grids[output],
@@ -137,7 +112,7 @@ impl Cost for Densities {
         let (entropies, scores): (Vec<f64>, Vec<Score>) = estimates.into_iter().unzip();
         Ok(Evaluation {
             cost: entropies.iter().sum(),
-            products: self.products(view, unmixing, &scores)?,
+            products: self.binning.products(unmixing, &self.grids, &scores)?,
             slopes: DVector::from_iterator(count, scores.iter().map(|score| score.mean_slope)),
             variances: DVector::repeat(count, 1.0),
         })

@@ -11,6 +11,7 @@ mod escape;
 
 use self::densities::Densities;
 use self::escape::escape;
+use super::binning::Binning;
 use super::relative::{Relative, normalise};
 use super::white::White;
 use super::{Limits, Solution};
@@ -18,16 +19,28 @@ use crate::engine::Approach;
 use crate::recording::{Progress, ReadError};
 
 /// Times that the densities are chosen afresh for the outputs that a descent ended with.
-const MAX_ROUNDS: usize = 6;
+const MAX_ROUNDS: usize = 3;
 /// Descents after which the scan for spurious minima is repeated.
 const ESCAPES: usize = 2;
 /// A descent this short has not changed the outputs' densities.
 const SHORT_DESCENT: usize = 3;
 
-/// The default unrest, in sampling variances, at which an output has settled. Long recordings are
-/// already within 70 dB of their best at a higher one, and their passes cost more.
-pub fn tolerance(frames: usize) -> f64 {
-    (2e-7 * frames as f64).clamp(0.002, 0.5)
+/// The default unrest, in sampling variances, at which each of `size` outputs has settled.
+///
+/// Few outputs are left about a nat of likelihood to gain between them. Many must come closer, as
+/// real ones then have long, flat valleys. Long recordings are already within 70 dB of their best
+/// at a higher unrest, and their passes cost more.
+pub fn tolerance(frames: usize, size: usize) -> f64 {
+    let by_size = (2.0 / (size * size) as f64).clamp(0.002, 0.03);
+    (2e-7 * frames as f64).clamp(by_size, 0.5)
+}
+
+/// The views to work through, each with the unrest at which to leave it.
+fn stages<'a>(white: &'a White, tolerance: f64) -> Vec<(Binning<'a>, f64)> {
+    let stages = white.stages(tolerance).into_iter();
+    stages
+        .map(|(view, unrest)| (Binning::new(view), unrest))
+        .collect()
 }
 
 pub fn refine(
@@ -42,13 +55,12 @@ pub fn refine(
         return deflation::refine(white, solution, limits, progress);
     }
     let mut round = 0;
-    for (stage, (view, tolerance)) in white.stages(limits.tolerance).into_iter().enumerate() {
+    for (stage, (binning, tolerance)) in stages(white, limits.tolerance).into_iter().enumerate() {
         loop {
-            let cost = Densities::new(white, &solution.unmixing, view.frames(), round)?;
+            let cost = Densities::new(white, &solution.unmixing, &binning, round)?;
             let before = solution.iterations;
             let descent = Relative {
                 cost: &cost,
-                view: &view,
                 tolerance,
                 progress,
             };

@@ -82,9 +82,6 @@ fn is_source(group: &[FarFrame], largest: &DVector<f64>, pilot: &Pilot) -> bool 
 /// Drops `glitches` from the signals in which they were found.
 pub fn remove(signals: &mut Stored, glitches: &[FarFrame]) {
     for group in glitches.chunk_by(|a, b| a.block == b.block) {
-        let block = &mut signals.blocks[group[0].block];
-        let mut keep = vec![true; block.frames()];
-        group.iter().for_each(|frame| keep[frame.index] = false);
-        block.retain(&keep);
+        signals.blocks[group[0].block].remove(group.iter().map(|frame| frame.index));
     }
 }

@@ -16,7 +16,7 @@ use self::survey::Survey;
 use super::white::White;
 use crate::methods::{FitError, Problem, flat_note, list};
 use crate::recording::filter::HighPass;
-use crate::recording::{Finding, ReadError, Signals, Stored};
+use crate::recording::{Finding, GLITCHES, ReadError, Signals, Stored};
 
 /// Memory grows with the square of the channels, and time with the cube.
 const MAX_CHANNELS: usize = 1024;
@@ -43,6 +43,8 @@ pub struct Prepared<'a> {
     axes: Axes,
     /// The mean of the recording itself, without its glitches, in the file's units.
     pub mean: Vec<f64>,
+    /// The cutoff in cycles a sample, if the frames to fit are high-passed.
+    pub highpass: Option<f64>,
     pub findings: Vec<Finding>,
 }
 
@@ -136,19 +138,20 @@ impl<'a> Prepared<'a> {
             .collect();
         let mut findings = Vec::new();
 
-        let cutoff = match highpass {
+        let mut applied = match highpass {
             Highpass::Auto => {
                 drift::is_present(&fitted.survey, &axes.whitening).then(|| drift::cutoff(rate))
             }
             Highpass::Off => None,
             Highpass::Hertz(hertz) => Some(stated_cutoff(hertz, rate)?),
         };
-        if let Some(cutoff) = cutoff {
+        if let Some(cutoff) = applied {
             let filtered = fitted.filtered(cutoff, window)?;
             let filtered_axes = Axes::new(&filtered.moments, &flat, &fitted.survey);
             let covariance = &filtered.moments.covariance;
             if highpass == Highpass::Auto && drift::was_sources(&axes, &filtered_axes, covariance) {
                 fitted = Screened::new(signals, None, window, problem.audio)?;
+                applied = None;
             } else {
                 (fitted, axes) = (filtered, filtered_axes);
                 findings.push(highpass_note(cutoff, rate, highpass));
@@ -161,6 +164,7 @@ impl<'a> Prepared<'a> {
             fitted,
             axes,
             mean,
+            highpass: applied,
             findings,
         })
     }
@@ -253,7 +257,6 @@ fn highpass_note(cutoff: f64, sample_rate: Option<f64>, highpass: Highpass) -> F
         "highpass",
         format!("{why}the fit used a copy high-passed at {at}; the outputs are not filtered"),
     )
-    .with_value(cutoff)
 }
 
 fn glitch_note(positions: &mut [u64]) -> Option<Finding> {
@@ -269,7 +272,7 @@ fn glitch_note(positions: &mut [u64]) -> Option<Finding> {
     };
     Some(Finding {
         frames: positions.to_vec(),
-        ..Finding::note("glitches", message + " (counting from 0)")
+        ..Finding::note(GLITCHES, message + " (counting from 0)")
     })
 }
 

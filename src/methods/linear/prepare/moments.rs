@@ -11,6 +11,7 @@ use super::survey::Survey;
 use crate::engine::kernels::{Affine, lanes, load};
 use crate::engine::rows::Tile;
 use crate::engine::sums::{self, Sum, centre};
+use crate::recording::quantile::quantile;
 use crate::recording::{Block, Projection, ReadError, Signals, Stored, cpu};
 
 /// Frames beyond this many times the 99th percentile of distance are looked into. Blinks and speech
@@ -148,7 +149,7 @@ impl Pilot {
             far.extend(frames.into_iter().map(|frame| FarFrame {
                 block: index,
                 index: frame,
-                position: block.start + frame as u64,
+                position: block.position(frame),
                 white: &self.whitening
                     * DVector::from_fn(count, |c, _| f64::from(block.row(c)[frame]) - self.mean[c]),
             }));
@@ -213,10 +214,4 @@ impl Moments {
             .diagonal()
             .map(|variance| variance.max(0.0).sqrt())
     }
-}
-
-/// The value with `share` of the others below it.
-fn quantile(values: &mut [f32], share: f64) -> f32 {
-    let rank = ((values.len() - 1) as f64 * share) as usize;
-    *values.select_nth_unstable_by(rank, f32::total_cmp).1
 }

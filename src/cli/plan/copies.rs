@@ -1,5 +1,6 @@
 //! The files that `clean` writes: a copy of each recording, and in a folder its model too.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
@@ -66,7 +67,14 @@ impl Plan {
         let sink = self.guard.open(&self.destination, &name)?;
         let (sink, findings) =
             subtraction.write(sink, self.conversion(subtraction.recording, files))?;
-        let written = self.commit(vec![sink], vec![name], &files[0].stem(), model, Vec::new())?;
+        // Sources that were written here before stay, so the new model lists them too.
+        let stem = files[0].stem();
+        let names = self
+            .earlier_sources(&stem)
+            .into_iter()
+            .chain([name])
+            .collect();
+        let written = self.commit(vec![sink], names, &stem, model, BTreeSet::new())?;
         Ok((written, findings))
     }
 }

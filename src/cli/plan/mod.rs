@@ -1,10 +1,10 @@
-//! The files that `separate` and `transform` write, and the one way that both write them.
+//! The files that `separate`, `transform` and `clean` write, and the one way that all write them.
 
 mod copies;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
@@ -17,7 +17,7 @@ use crate::formats::output::Sink;
 use crate::formats::pipeline::{Recording, write_sources};
 use crate::formats::{self, Format, Layout, Sample};
 use crate::model::Model;
-use crate::recording::{Finding, Progress};
+use crate::recording::{Finding, Progress, counted};
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -219,7 +219,7 @@ impl Plan {
             outputs.push((self.guard.open(&self.destination, file)?, encoder));
         }
         let separation = model.kind.separation();
-        write_sources(
+        let incomplete = write_sources(
             recording,
             separation.origin(),
             separation.operator(),
@@ -228,15 +228,20 @@ impl Plan {
         )?;
 
         let (sinks, encoders): (Vec<_>, Vec<_>) = outputs.into_iter().unzip();
-        let stale = self
-            .model_path(stem)
-            .map(|path| self.stale_sources(&path, stem, &files));
-        let written = self.commit(sinks, files, stem, model, stale.unwrap_or_default())?;
+        let mut stale = self.earlier_sources(stem);
+        stale.retain(|name| !files.contains(name));
+        let written = self.commit(sinks, files, stem, model, stale)?;
         let findings = encoders.iter().flat_map(|encoder| encoder.findings());
-        Ok((written, findings.collect()))
+        let gaps = (incomplete > 0).then(|| {
+            let rows = counted(incomplete, "row");
+            let message = format!("the sources are missing where an input value is: {rows}");
+            Finding::note("missing_sources", message)
+        });
+        Ok((written, findings.chain(gaps).collect()))
     }
 
-    /// Gives `sinks` their `names`, removes the `stale` files, and returns the paths written.
+    /// Names `sinks`, removes the `stale` files from the folder, and returns the paths written.
+    /// The model lists `names`.
     /// Everything is on the disk before anything gets its name, and the model gets its last.
     fn commit(
         &self,
@@ -244,7 +249,7 @@ impl Plan {
         names: Vec<String>,
         stem: &str,
         model: &Model,
-        stale: Vec<PathBuf>,
+        stale: BTreeSet<String>,
     ) -> Result<Vec<String>> {
         if let Some(path) = self.model_path(stem) {
             let sink = self.guard.create(&path)?;
@@ -262,7 +267,7 @@ impl Plan {
             .collect();
         let last = sinks.pop();
         sinks.into_iter().try_for_each(|sink| sink.commit())?;
-        for path in stale {
+        for path in stale.iter().filter_map(|name| self.destination.file(name)) {
             fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
         }
         last.map_or(Ok(()), |sink| sink.commit())?;
@@ -282,12 +287,11 @@ impl Plan {
         }
     }
 
-    /// The sources that the model at `path` lists and that are not among the `new` ones. A model
-    /// can come from anywhere, so only names that we could have given count.
-    fn stale_sources(&self, path: &Path, stem: &str, new: &[String]) -> Vec<PathBuf> {
-        let earlier = File::open(path)
-            .ok()
-            .and_then(|file| Model::read(file).ok());
+    /// The files of sources that an earlier run's model in the folder lists. A model can come from
+    /// anywhere, so only names that we could have given count.
+    fn earlier_sources(&self, stem: &str) -> BTreeSet<String> {
+        let file = self.model_path(stem).and_then(|path| File::open(path).ok());
+        let earlier = file.and_then(|file| Model::read(file).ok());
         let ours = |name: &str| {
             let (middle, extension) = name
                 .strip_prefix(stem)?
@@ -297,17 +301,17 @@ impl Plan {
             Some(middle == "s" || middle.strip_prefix('_')?.parse::<u32>().is_ok())
         };
         let names = earlier.into_iter().flat_map(|model| model.outputs);
-        let names: BTreeSet<String> = names
-            .filter(|name| ours(name) == Some(true) && !new.contains(name))
-            .collect();
-        let paths = names.iter().map(|name| path.with_file_name(name));
-        paths
-            .filter(|path| path.is_file() && !self.guard.is_input(path))
+        let is_there = |name: &str| {
+            let path = self.destination.file(name);
+            path.is_some_and(|path| path.is_file() && !self.guard.is_input(&path))
+        };
+        names
+            .filter(|name| ours(name) == Some(true) && is_there(name))
             .collect()
     }
 }
 
-/// Each source has the unit of the channel where it is strongest.
+/// Each source has the unit of the channel where it is strongest, unless it was rescaled.
 fn units(recording: &Recording, model: &Model) -> Vec<Option<String>> {
     let unit = |strongest: &String| {
         let place = model.channels.iter().position(|name| name == strongest)?;
@@ -318,6 +322,6 @@ fn units(recording: &Recording, model: &Model) -> Vec<Option<String>> {
     model
         .sources
         .iter()
-        .map(|source| unit(source.strongest_channels.first()?))
+        .map(|source| unit(source.strongest_channels.first()?).filter(|_| !model.unit_variance))
         .collect()
 }

@@ -1,0 +1,76 @@
+//! From open recordings to a finished model, for `separate`, `fit` and `clean`.
+
+use anyhow::{Result, bail};
+
+use super::fitting::FitArgs;
+use crate::formats::pipeline::{Recording, load, peaks};
+use crate::methods::finish::cover_peaks;
+use crate::methods::{FitError, Problem};
+use crate::model::Model;
+use crate::recording::{Channel, Progress, ReadError, Role};
+
+/// One model for stored `recordings`, whose chosen channels are the same.
+pub fn fit(
+    recordings: &mut [Recording],
+    fitting: &FitArgs,
+    max_memory: u64,
+    progress: &dyn Progress,
+) -> Result<Model> {
+    let first = &recordings[0];
+    let (name, names, description) = (first.name.clone(), first.names(), first.description.clone());
+    let at_other_rate = |channel: &Channel| channel.role == Role::OtherRate;
+    if names.len() == 1 && description.channels.iter().any(at_other_rate) {
+        bail!(
+            "{name}: {} is the only channel at its sample rate, and separating needs two at the \
+             same rate. `ica inspect` shows each channel's",
+            names[0]
+        );
+    }
+    let picked_from = first.picked_from();
+    let signals = load(recordings, max_memory, progress)?;
+    let problem = Problem {
+        signals: &signals,
+        names: &names,
+        sample_rate: description.sample_rate,
+        audio: description.audio,
+        progress,
+    };
+    let mut model = fitting
+        .fit(problem, description.named, max_memory)
+        .map_err(|error| {
+            // An error in reading names its file already.
+            if matches!(error.downcast_ref(), Some(FitError::Read(_))) || error.is::<ReadError>() {
+                error
+            } else {
+                error.context(name)
+            }
+        })?;
+    model.picked_from = picked_from;
+    let exhaustive = signals.exhaustive;
+    model.add_findings(signals.findings);
+    if !exhaustive {
+        cover_unseen_peaks(&mut model, recordings, progress)?;
+    }
+    Ok(model)
+}
+
+/// Measures the sources over all of `recordings`, so that what the fit did not see cannot clip.
+fn cover_unseen_peaks(
+    model: &mut Model,
+    recordings: &[Recording],
+    progress: &dyn Progress,
+) -> Result<()> {
+    let mut found: Vec<f64> = model.sources.iter().map(|source| source.peak).collect();
+    let separation = model.kind.separation();
+    for recording in recordings {
+        peaks(
+            recording,
+            separation.origin(),
+            separation.operator(),
+            &mut found,
+            progress,
+        )?;
+    }
+    cover_peaks(model, &found, recordings[0].description.audio);
+    Ok(())
+}
