@@ -16,7 +16,7 @@ FIXTURES = Path(__file__).parent.parent.parent / "fixtures"
 LENGTHS = [10_000, 200_000, 2_000_000]
 LINEAR = ["entropy", "fastica", "infomax", "jade", "sobi"]
 
-# Samples by channels, which are repeated to each length, and the commands to run on them.
+# Samples by channels, which are cut to each length, and the commands to run on them.
 GROUPS: list[tuple[Callable[[], np.ndarray], list[str]]] = [
     (
         lambda: easy(11, 11, LENGTHS[-1])[0],
@@ -32,14 +32,12 @@ GROUPS: list[tuple[Callable[[], np.ndarray], list[str]]] = [
             "landscape IN --channels 1,2",
         ],
     ),
-    (lambda: noisy(11, 7, 3, 10)[0], ["separate IN -o OUT --method noisy"]),
-    (lambda: square_pnl(11, 3)[0], ["separate IN -o OUT --post-nonlinear"]),
+    (lambda: noisy(11, 7, 3, 10, LENGTHS[-1])[0], ["separate IN -o OUT --method noisy"]),
+    (lambda: square_pnl(11, 3, LENGTHS[-1])[0], ["separate IN -o OUT --post-nonlinear"]),
+    (lambda: sparse_pnl(11, 2, 3, 30, False, LENGTHS[-1])[0], ["separate IN -o OUT -n 3"]),
     (
-        lambda: sparse_pnl(11, 2, 3, 30)[0],
-        [
-            f"separate IN -o OUT -n 3 {options}"
-            for options in ("--method sparse", "--post-nonlinear", "--method cluster-mlp")
-        ],
+        lambda: sparse_pnl(11, 2, 3, 30, True, LENGTHS[-1])[0],
+        [f"separate IN -o OUT -n 3 {options}" for options in ("--post-nonlinear", "--method cluster-mlp")],
     ),
 ]
 AUDIO = [("room.wav", "separate IN -o OUT"), ("song.wav", "separate IN -o OUT -n 3")]

@@ -163,34 +163,64 @@ impl Grid {
     /// Fills `places`, which is as long as `values`. Values beyond the grid go to its ends.
     #[inline(always)]
     pub fn locate<S: Simd>(&self, simd: S, values: &[f32], places: &mut [Place]) {
-        let lanes = S::f32s::LEN;
-        let mut inputs = values.chunks_exact(lanes);
-        let mut outputs = places.chunks_exact_mut(lanes);
-        for (values, places) in (&mut inputs).zip(&mut outputs) {
-            self.place::<S>(S::f32s::from_slice(simd, values))
-                .store_slice(places);
-        }
-        let (values, places) = (inputs.remainder(), outputs.into_remainder());
-        if !values.is_empty() {
-            let mut last = S::f32s::splat(simd, 0.0);
-            last.as_mut_slice()[..values.len()].copy_from_slice(values);
-            places.copy_from_slice(&self.place::<S>(last).as_slice()[..values.len()]);
-        }
-    }
-
-    #[inline(always)]
-    fn place<S: Simd>(&self, y: S::f32s) -> S::u32s {
-        let z = (y - self.centre) * self.inverse_scale;
-        let u = if self.warped { asinh::<S>(z) } else { z };
-        let last = ((self.cells() as u32 * CELL) as f32).next_down();
-        let place = (u - self.start) * (self.cells_per_unit * CELL as f32);
-        place.max(0.0).min(last).to_int::<S::i32s>().bitcast()
+        let (gain, offset) = (self.inverse_scale, self.centre);
+        let (places_a_unit, start) = (self.cells_per_unit * CELL as f32, self.start);
+        let (warped, last) = (
+            self.warped,
+            ((self.cells() as u32 * CELL) as f32).next_down(),
+        );
+        // asinh z is ln(|z| + √(z² + 1)): a long chain of dependent steps. In two loops, the
+        // processor overlaps more vectors.
+        let bits: &[u32] = bytemuck::cast_slice(values);
+        places.copy_from_slice(bits);
+        update::<S>(
+            simd,
+            places,
+            #[inline(always)]
+            |y| {
+                let z = (y - offset) * gain;
+                if warped {
+                    (z.abs() + z.mul_add(z, 1.0).sqrt()).copysign(z)
+                } else {
+                    z
+                }
+            },
+        );
+        update::<S>(
+            simd,
+            places,
+            #[inline(always)]
+            |z| {
+                let u = if warped {
+                    log::<S>(z.abs()).copysign(z)
+                } else {
+                    z
+                };
+                let place = ((u - start) * places_a_unit).max(0.0).min(last);
+                place.to_int::<S::i32s>().bitcast()
+            },
+        );
     }
 }
 
-/// asinh to within 1e-6, as ln(|z| + √(z² + 1)).
+/// Changes in place the floats whose bits are `values`.
 #[inline(always)]
-fn asinh<S: Simd>(z: S::f32s) -> S::f32s {
+fn update<S: Simd>(simd: S, values: &mut [u32], change: impl Fn(S::f32s) -> S::f32s) {
+    let mut vectors = bytemuck::cast_slice_mut(values).chunks_exact_mut(S::f32s::LEN);
+    for vector in &mut vectors {
+        change(S::f32s::from_slice(simd, vector)).store_slice(vector);
+    }
+    let rest = vectors.into_remainder();
+    if !rest.is_empty() {
+        let mut last = S::f32s::splat(simd, 0.0);
+        last.as_mut_slice()[..rest.len()].copy_from_slice(rest);
+        rest.copy_from_slice(&change(last).as_slice()[..rest.len()]);
+    }
+}
+
+/// The logarithm of positive `x`, to within 1e-6.
+#[inline(always)]
+fn log<S: Simd>(x: S::f32s) -> S::f32s {
     /// A minimax fit of ln(1 + t) / t, the highest power first.
     const SERIES: [f32; 7] = [
         0.118_274_83,
@@ -201,7 +231,7 @@ fn asinh<S: Simd>(z: S::f32s) -> S::f32s {
         -0.500_019_67,
         1.000_003_2,
     ];
-    let bits: S::i32s = (z.abs() + z.mul_add(z, 1.0).sqrt()).bitcast();
+    let bits: S::i32s = x.bitcast();
     // Split off a power of two that leaves 1 + t between √½ and √2.
     let exponent = (bits - FRAC_1_SQRT_2.to_bits() as i32) >> 23;
     let t = (bits - (exponent << 23)).bitcast::<S::f32s>() - 1.0;
@@ -209,7 +239,7 @@ fn asinh<S: Simd>(z: S::f32s) -> S::f32s {
     for &term in &SERIES[2..] {
         series = series.mul_add(t, term);
     }
-    (exponent.to_float::<S::f32s>().mul_add(LN_2, series * t)).copysign(z)
+    exponent.to_float::<S::f32s>().mul_add(LN_2, series * t)
 }
 
 /// A packed cell has its count above this many bits, and the sum of its fractions below.

@@ -147,9 +147,15 @@ impl Score {
         let values = self.values.as_slice();
         // The mask changes no index, but spares a bounds check.
         let mask = values.len().checked_sub(1).expect("a grid has cells");
-        for (score, &place) in scores.iter_mut().zip(places) {
-            *score = values[(place / CELL) as usize & mask];
+        let score = |place: Place| values[(place / CELL) as usize & mask];
+        let (eights, rest) = scores.as_chunks_mut::<8>();
+        let (whole, more) = places.split_at(8 * eights.len());
+        for (scores, places) in eights.iter_mut().zip(whole.as_chunks::<8>().0) {
+            *scores = places.map(score);
         }
+        rest.iter_mut()
+            .zip(more)
+            .for_each(|(to, &place)| *to = score(place));
     }
 }
 

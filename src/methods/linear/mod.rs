@@ -14,6 +14,7 @@ mod jade;
 mod joint;
 mod prepare;
 mod relative;
+mod shared;
 mod sobi;
 mod trust;
 mod white;
@@ -141,6 +142,12 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
         .collect();
     findings.extend(doubts.findings(options.algorithm, &solution, &outputs, white.all.frames()));
 
+    if problem.audio && (2..=shared::MOST_OUTPUTS).contains(&kept.len()) {
+        findings.extend(shared::warning(
+            &white,
+            &solution.unmixing.select_rows(&kept),
+        )?);
+    }
     findings.extend(doubts::unmixed(&arrangement.loadings));
 
     let model = Linear {

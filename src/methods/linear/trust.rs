@@ -7,7 +7,7 @@ use nalgebra::{DMatrix, DVector};
 use super::binning::Binning;
 use super::dependence::Octiles;
 use super::sobi::LAGS;
-use super::white::{View, White};
+use super::white::{EXCERPT_RUNS, View, White};
 use crate::entropy::grid::Grid;
 use crate::recording::{Block, ReadError};
 
@@ -38,7 +38,7 @@ impl<'a> Outputs<'a> {
         Ok(Self {
             white,
             unmixing,
-            excerpt: white.excerpt(unmixing)?,
+            excerpt: white.excerpt(unmixing, EXCERPT_RUNS)?,
         })
     }
 

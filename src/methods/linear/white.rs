@@ -17,8 +17,8 @@ const LEAST_SUBSET_VARIANCE: f64 = 0.01;
 
 /// The unrest at which to leave the subset: its own sampling error.
 const SUBSET_TOLERANCE: f64 = 1.0;
-/// Runs of a tile's length in an excerpt.
-const EXCERPT_RUNS: usize = 24;
+/// The runs that make a usual excerpt.
+pub const EXCERPT_RUNS: usize = 24;
 
 /// Frames, and the map `whitening · (x − mean)` that gives them unit covariance.
 #[derive(Clone)]
@@ -119,17 +119,17 @@ impl<'a> White<'a> {
         Projection::new(unmixing).of(&self.subset.spread(frames))
     }
 
-    /// The outputs of `unmixing` over runs of consecutive frames from all parts of the recording,
-    /// end to end. A short recording is taken whole.
-    pub fn excerpt(&self, unmixing: &DMatrix<f64>) -> Result<Block, ReadError> {
+    /// The outputs of `unmixing` over `count` tiles of consecutive frames from all parts of the
+    /// recording, end to end. A short recording is taken whole.
+    pub fn excerpt(&self, unmixing: &DMatrix<f64>, count: usize) -> Result<Block, ReadError> {
         let (signals, projection) = (self.all.signals, self.all.outputs(unmixing));
-        if signals.frames() <= EXCERPT_RUNS * TILE {
+        if signals.frames() <= count * TILE {
             return Ok(projection.of(&signals.joined()?));
         }
-        let mut excerpt = Block::zeros(unmixing.nrows(), EXCERPT_RUNS * TILE);
+        let mut excerpt = Block::zeros(unmixing.nrows(), count * TILE);
         let (mut scratch, mut filled, stride) = (Scratch::default(), 0, excerpt.stride());
-        let places: Vec<usize> = (0..EXCERPT_RUNS)
-            .map(|run| run * signals.blocks() / EXCERPT_RUNS)
+        let places: Vec<usize> = (0..count)
+            .map(|run| run * signals.blocks() / count)
             .collect();
         for runs in places.chunk_by(|a, b| a == b) {
             let block = signals.read(runs[0], &mut scratch)?;

@@ -19,17 +19,16 @@ const SILENCE: f32 = 0.01;
 /// Updates of the weights of a prediction.
 const STEPS: usize = 10;
 
-/// Echoes seldom surprise by more than this, even in a recording free of noise.
-const CLEAR_SURPRISE: f32 = 0.65;
-/// A talker who is half buried in them surprises by less, down to this. But echoes are all alike,
-/// and a talker stands out by this factor from the next output, or else from a usual echo.
-const LEAST_SURPRISE: f32 = 0.35;
-const STANDS_OUT: f32 = 2.1;
-const USUAL_ECHO: f32 = 0.24;
+/// An echo passes its prediction afresh in each frame, and a talker for a syllable at a time.
+/// Frames this far apart hardly overlap, yet often lie in one syllable.
+const LAG: usize = 2;
+/// The bursts from which an output holds a source, once they are weighed by the root of the
+/// surprise of the output before it: what comes after an echo is seldom a talker.
+const TALKER_BURSTS: f32 = 0.014;
 /// With no microphone to spare, crosstalk makes real sources predictable. But then even the least
 /// likely output is loud: its surprise times its share passes the first of these, or, for a steady
 /// source such as a fan, its share alone passes the second.
-const LOUD_SURPRISE: f32 = 0.035;
+const LOUD_SURPRISE: f32 = 0.06;
 const LOUD_SHARE: f32 = 0.3;
 
 /// An output, and the evidence that it holds a source.
@@ -38,6 +37,8 @@ pub struct Candidate {
     /// The Itakura-Saito divergence, in nats, of its power from what likelier outputs predict.
     /// It is the root mean square over bands, as a quiet talker shows in only some.
     surprise: f32,
+    /// The autocovariance, at [`LAG`], of the log of its power's excess over that prediction.
+    bursts: f32,
     /// Its share of the recording's power.
     share: f32,
 }
@@ -69,18 +70,20 @@ pub fn rank(unmixer: &mut Unmixer) -> Vec<Candidate> {
     let mut ranked: Vec<Candidate> = Vec::new();
     let mut rest: Vec<usize> = (0..outputs).collect();
     while !rest.is_empty() {
-        let surprises: Vec<Vec<Reals>> = powers
+        let surprises: Vec<Vec<[Reals; 2]>> = powers
             .par_iter()
             .map(|powers| surprises(powers, &ranked, &rest))
             .collect();
         let candidates = rest.iter().enumerate().map(|(index, &output)| {
-            let by_band = surprises.iter().flat_map(|surprises| surprises[index].0);
-            let squares = by_band
-                .zip(&trust)
-                .map(|(surprise, trust)| surprise * surprise * trust);
+            let weighted = |part: usize, power: i32| {
+                let by_band = surprises.iter().flat_map(|bands| bands[index][part].0);
+                let terms = by_band.zip(&trust).map(|(x, trust)| x.powi(power) * trust);
+                terms.sum::<f32>()
+            };
             Candidate {
                 output,
-                surprise: squares.sum::<f32>().sqrt(),
+                surprise: weighted(0, 2).sqrt(),
+                bursts: weighted(1, 1),
                 share: energies[output] / total,
             }
         });
@@ -104,18 +107,14 @@ pub fn count(ranked: &[Candidate]) -> usize {
     {
         return ranked.len();
     }
-    let is_source = |&index: &usize| {
-        let next = ranked
-            .get(index + 1)
-            .map_or(USUAL_ECHO, |next| next.surprise);
-        let surprise = ranked[index].surprise;
-        surprise > CLEAR_SURPRISE || surprise > LEAST_SURPRISE.max(STANDS_OUT * next)
-    };
+    let is_source =
+        |&index: &usize| ranked[index].bursts * ranked[index - 1].surprise.sqrt() > TALKER_BURSTS;
     1 + (1..ranked.len()).rfind(is_source).unwrap_or(0)
 }
 
-/// For each of the outputs `rest`, what the `known` ones leave unexplained of its `powers`.
-fn surprises(powers: &Grid<Reals>, known: &[Candidate], rest: &[usize]) -> Vec<Reals> {
+/// For each of the outputs `rest`, what the `known` ones leave unexplained of its `powers`: the
+/// surprise and the bursts in each band.
+fn surprises(powers: &Grid<Reals>, known: &[Candidate], rest: &[usize]) -> Vec<[Reals; 2]> {
     let frames = powers.columns();
     // Each known source as it sounds and as it dies away, after a row for steady noise.
     let mut causes = Grid::filled(1 + 2 * known.len(), frames, Reals::splat(1.0));
@@ -152,14 +151,25 @@ fn surprises(powers: &Grid<Reals>, known: &[Candidate], rest: &[usize]) -> Vec<R
             refit(simd, &mut weights, &causes, &precisions, &measured);
         }
     });
-    let divergence = |row: usize| {
-        Reals(std::array::from_fn(|lane| {
-            let ratios = measured[row]
-                .iter()
-                .zip(&precisions[row])
-                .map(|(power, precision)| power.0[lane] * precision.0[lane]);
-            ratios.map(|ratio| ratio - ratio.ln() - 1.0).sum::<f32>() / frames as f32
-        }))
-    };
-    (0..rest.len()).map(divergence).collect()
+    (0..rest.len())
+        .map(|row| departures(&measured[row], &precisions[row]))
+        .collect()
+}
+
+/// The surprise and the bursts of `powers`, whose predictions have these reciprocals.
+fn departures(powers: &[Reals], precisions: &[Reals]) -> [Reals; 2] {
+    let (mut surprise, mut bursts, frames) = (Reals::default(), Reals::default(), powers.len());
+    let mut excesses = vec![0.0; frames];
+    for lane in 0..LANES {
+        for ((excess, power), precision) in excesses.iter_mut().zip(powers).zip(precisions) {
+            let ratio = power.0[lane] * precision.0[lane];
+            let log = ratio.ln();
+            surprise.0[lane] += (ratio - log - 1.0) / frames as f32;
+            *excess = log.max(0.0);
+        }
+        let mean = excesses.iter().sum::<f32>() / frames as f32;
+        let pairs = excesses.iter().zip(excesses.iter().skip(LAG));
+        bursts.0[lane] = pairs.map(|(a, b)| (a - mean) * (b - mean)).sum::<f32>() / frames as f32;
+    }
+    [surprise, bursts]
 }

@@ -26,6 +26,7 @@ use crate::model::room::{Room, Smoothing};
 use crate::recording::{Finding, counted};
 use excerpt::Excerpt;
 use unmixer::Unmixer;
+use windows::Choice;
 
 /// The most channels that a room model takes.
 const MOST_CHANNELS: usize = 8;
@@ -49,6 +50,9 @@ const BROADBAND_STEPS: usize = 16;
 const LOCAL_STEPS: usize = 6;
 const LEAKY_STEPS: usize = 2;
 
+/// Sources that are well parted overlap each other one by less than this.
+const CROWDED: f64 = 0.125;
+
 /// How to fit a room model.
 pub struct Options {
     pub sources: Count,
@@ -68,7 +72,11 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     problem.progress.report("fitting", 0, Some(2));
     let short = find_sources(&excerpt, options.sources)?;
     problem.progress.report("fitting", 1, Some(2));
-    let (mut model, refits) = windows::choose(&excerpt, short);
+    let Choice {
+        mut model,
+        overlap,
+        refits,
+    } = windows::choose(&excerpt, short);
     let sources = model.gains.len();
 
     model.mean = problem.signals.origin().to_vec();
@@ -89,6 +97,14 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
             "source_count",
             format!("{microphones} microphones hear {found}; --sources sets another count"),
         ));
+    }
+    if sources == microphones && overlap > CROWDED * (sources - 1) as f64 {
+        let message = format!(
+            "the sources still overlap, so they are only partly separated. There may be more sounds \
+             than {microphones} microphones can part, or too much echo; use more microphones, or \
+             closer ones"
+        );
+        findings.push(Finding::warning("overlapping", message));
     }
     let latency = 1000.0 * model.window as f64 / rate;
     findings.push(Finding::note("latency", format!("the filters are {latency:.0} ms long, so `ica transform` lags a live stream by that much")));

@@ -50,6 +50,14 @@ impl Attempt {
         }
     }
 
+    fn chosen(self, refits: usize) -> Choice {
+        Choice {
+            model: self.model,
+            overlap: self.overlap,
+            refits,
+        }
+    }
+
     /// Fits afresh at `window`, guided by this attempt's sources.
     fn refit(&self, excerpt: &Excerpt, window: usize) -> Self {
         let (mut unmixer, sources) = (Unmixer::new(excerpt, window), self.sources.channels());
@@ -77,13 +85,25 @@ impl Attempt {
     }
 }
 
-/// The best of the `short` model and its refits, and how many of those there were.
-pub fn choose(excerpt: &Excerpt, short: Room) -> (Room, usize) {
+/// The model at the best window.
+pub struct Choice {
+    pub model: Room,
+    /// That of its sources, or zero if there was no choice to make.
+    pub overlap: f64,
+    pub refits: usize,
+}
+
+/// The best of the `short` model and its refits.
+pub fn choose(excerpt: &Excerpt, short: Room) -> Choice {
     let shortest = short.window;
     let usual = excerpt.window(USUAL_SECONDS, USUAL_WINDOWS);
     // A lone source overlaps nothing, and the short window gives it with the least lag.
     if short.gains.len() == 1 || usual <= shortest {
-        return (short, 0);
+        return Choice {
+            model: short,
+            overlap: 0.0,
+            refits: 0,
+        };
     }
     let cost = |attempt: &Attempt| {
         attempt.overlap / (attempt.model.window.min(usual) as f64).powf(MASKING)
@@ -101,9 +121,9 @@ pub fn choose(excerpt: &Excerpt, short: Room) -> (Room, usize) {
     };
     let best = better(short, middle);
     if window == usual || window == shortest {
-        return (best.model, 1);
+        return best.chosen(1);
     }
     let last = best.refit(excerpt, window);
     let strayed = window > usual && last.change(&best) > MOST_CHANGE;
-    (if strayed { best } else { better(best, last) }.model, 2)
+    if strayed { best } else { better(best, last) }.chosen(2)
 }

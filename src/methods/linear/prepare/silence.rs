@@ -5,7 +5,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::survey::Survey;
-use crate::methods::linear::white::White;
+use crate::methods::linear::white::{EXCERPT_RUNS, White};
 use crate::recording::{Block, ReadError, Signals, Stored};
 
 /// The frames that are judged together.
@@ -33,7 +33,7 @@ impl Sounding {
     pub fn of(white: &White, audio: bool) -> Result<Option<Self>, ReadError> {
         let size = white.size();
         let identity = DMatrix::identity(size, size);
-        let excerpt = powers(&white.excerpt(&identity)?);
+        let excerpt = powers(&white.excerpt(&identity, EXCERPT_RUNS)?);
         let least = if audio {
             let above_hiss = hiss(&excerpt, size).map_or(0.0, |hiss| HISS_MARGIN * hiss);
             above_hiss.max(SILENT_AUDIO * size as f32)
