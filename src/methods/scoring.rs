@@ -4,10 +4,11 @@
 //! frame's score times itself approximates the Hessian (Berndt, Hall, Hall and Hausman, 1974),
 //! and with that as its preconditioner it needs tens.
 
+use std::cell::OnceCell;
 use std::convert::Infallible;
 use std::ops::Range;
 
-use nalgebra::{Cholesky, DMatrix, DVector, DVectorView, Dyn};
+use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
 use rayon::prelude::*;
 
 use super::Outcome;
@@ -45,7 +46,24 @@ impl Assessment {
         weights: &[f64],
         score: impl Fn(Range<usize>, &mut DMatrix<f64>) -> f64 + Sync,
     ) -> Self {
-        let share = weights.len().div_ceil(JOBS).max(LEAST_JOB);
+        Self::of_terms(parameters, weights, |frames, scores, _| {
+            score(frames, scores)
+        })
+    }
+
+    /// As [`Self::of_frames`], but `score` may change the weight that each column has in the
+    /// gradient. With the slopes of residuals as columns, and the residuals as those weights, the
+    /// Hessian is that of Gauss and Newton.
+    pub fn of_terms(
+        parameters: usize,
+        weights: &[f64],
+        score: impl Fn(Range<usize>, &mut DMatrix<f64>, &mut [f64]) -> f64 + Sync,
+    ) -> Self {
+        let share = weights
+            .len()
+            .div_ceil(JOBS)
+            .max(LEAST_JOB)
+            .max(2 * parameters);
         let zeros = || {
             (
                 0.0,
@@ -55,12 +73,20 @@ impl Assessment {
         };
         let job = |(job, weights): (usize, &[f64])| {
             let (mut loss, mut gradient, mut products) = zeros();
-            let (mut scores, mut rows) = (DMatrix::zeros(parameters, RUN), Block::default());
+            let (mut scores, mut rows) = (
+                DMatrix::zeros(parameters, RUN.min(weights.len())),
+                Block::default(),
+            );
             for (first, weights) in (job * share..).step_by(RUN).zip(weights.chunks(RUN)) {
                 scores.resize_horizontally_mut(weights.len(), 0.0);
                 scores.fill(0.0);
-                loss += score(first..first + weights.len(), &mut scores);
-                gradient.gemv(1.0, &scores, &DVectorView::from(weights), 1.0);
+                let mut pulls = DVector::from_column_slice(weights);
+                loss += score(
+                    first..first + weights.len(),
+                    &mut scores,
+                    pulls.as_mut_slice(),
+                );
+                gradient.gemv(1.0, &scores, &pulls, 1.0);
                 add_products(&scores, weights, &mut rows, &mut products);
             }
             (loss, gradient, products)
@@ -229,8 +255,9 @@ struct Point<M> {
     /// The losses of the points on the way here, the latest last.
     trail: [f64; TRAIL],
     gradient: DVector<f64>,
-    /// None if the scores overflowed.
-    hessian: Option<Cholesky<f64, Dyn>>,
+    hessian: DMatrix<f64>,
+    /// Worked out only where the search goes on from. None if the scores overflowed.
+    factor: OnceCell<Option<Cholesky<f64, Dyn>>>,
 }
 
 impl<L: Likelihood> Search<'_, L> {
@@ -245,7 +272,8 @@ impl<L: Likelihood> Search<'_, L> {
             loss: assessment.loss,
             trail: [f64::INFINITY; TRAIL],
             gradient: assessment.gradient,
-            hessian: assessment.hessian.cholesky(),
+            hessian: assessment.hessian,
+            factor: OnceCell::new(),
         }
     }
 }
@@ -279,7 +307,10 @@ impl<L: Likelihood> Objective for Search<'_, L> {
     }
 
     fn precondition(&self, point: &Self::Point, vector: &DVector<f64>) -> Option<DVector<f64>> {
-        Some(point.hessian.as_ref()?.solve(vector))
+        let factor = point
+            .factor
+            .get_or_init(|| point.hessian.clone().cholesky());
+        Some(factor.as_ref()?.solve(vector))
     }
 }
 

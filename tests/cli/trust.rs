@@ -138,7 +138,11 @@ fn more_sounds_than_channels_draw_a_warning() {
     let folder = Folder::new();
     let warns = |name: &str| {
         folder.take(&fixture(name));
-        finding(&folder.json(&format!("fit {name} -fo model.json")), "more_sources").is_some()
+        finding(
+            &folder.json(&format!("fit {name} -fo model.json")),
+            "more_sources",
+        )
+        .is_some()
     };
     assert!(warns("song.wav") && !warns("mix.wav"));
 }
@@ -149,7 +153,11 @@ fn more_talkers_than_microphones_draw_a_warning() {
     let folder = Folder::new();
     let warns = |name: &str| {
         folder.take(&real(&format!("rooms/{name}")));
-        finding(&folder.json(&format!("fit {name} -fo model.json")), "overlapping").is_some()
+        finding(
+            &folder.json(&format!("fit {name} -fo model.json")),
+            "overlapping",
+        )
+        .is_some()
     };
     assert!(warns("sisec_3talkers_2mics_mix.wav") && !warns("sisec_2x2_mix.wav"));
 }

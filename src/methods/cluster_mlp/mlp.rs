@@ -5,6 +5,7 @@
 //! Here each residual is divided by how far noise in x moves it, which no scale of g changes; g is
 //! monotone with g′(0) = 1; and a robust loss discounts frames in which two sources sound.
 
+use itertools::Itertools;
 use nalgebra::{DMatrix, DVector};
 
 use crate::methods::scoring::{Assessment, Likelihood};
@@ -22,7 +23,7 @@ const BIAS_STEP: f64 = 0.9;
 const STEEPEST: f64 = 30.0;
 const WEIGHT_DECAY: f64 = 3.0;
 /// Inputs at which the log slope of g is held near zero, and how firmly: to about 0.1.
-const NEAR_ORIGIN: [f64; 4] = [-0.3, -0.15, 0.15, 0.3];
+const NEAR_ORIGIN: [f64; 4] = [-0.24, -0.12, 0.12, 0.24];
 const STRAIGHTNESS: f64 = 100.0;
 
 /// g(x) = Σ exp(a) (tanh(exp(w) x + b) − tanh b), over its slope at 0, for x within ±1.
@@ -131,6 +132,48 @@ pub struct Clusters {
     pub tolerance: f64,
 }
 
+/// The root of the weight that a residual has in least squares that follow the robust loss.
+fn robustness(residual: f64) -> f64 {
+    2.0 / (1.0 + residual * residual).sqrt()
+}
+
+impl Clusters {
+    /// How far the `outputs` of sensors `j` and `k` are from `line`. Its derivatives, times its
+    /// [`robustness`], go to the scores.
+    fn residual(
+        &self,
+        line: &[f64],
+        outputs: &[[Output; 2]],
+        (j, k): (usize, usize),
+        (of_weights, of_line): (&mut [f64], &mut [f64]),
+    ) -> f64 {
+        let cross = |part: usize| {
+            (
+                line[k] * outputs[j][part].value,
+                line[j] * outputs[k][part].value,
+            )
+        };
+        let (values, slopes) = (cross(0), cross(1));
+        let spread = self.tolerance * ((slopes.0 * slopes.0 + slopes.1 * slopes.1).sqrt() + 1e-12);
+        let residual = (values.0 - values.1) / spread;
+
+        let by_value = robustness(residual) / spread;
+        let by_slope = -by_value * residual * self.tolerance.powi(2) / spread;
+        for (own, other, by_value, by_slope) in [
+            (j, k, by_value, by_slope * slopes.0),
+            (k, j, -by_value, by_slope * slopes.1),
+        ] {
+            let [value, slope] = &outputs[own];
+            of_line[other] = by_value * value.value + by_slope * slope.value;
+            let by_weights = value.by_weights.iter().zip(&slope.by_weights);
+            for (score, (value, slope)) in of_weights[own * WEIGHTS..].iter_mut().zip(by_weights) {
+                *score = line[other] * (by_value * value + by_slope * slope);
+            }
+        }
+        residual
+    }
+}
+
 impl Likelihood for Clusters {
     type Model = Straightening;
 
@@ -138,50 +181,27 @@ impl Likelihood for Clusters {
         let sensors = model.mlps.len();
         let forward: Vec<_> = model.mlps.iter().map(Mlp::forward).collect();
         let parameters = sensors * WEIGHTS + model.lines.len();
-        let mut assessment = Assessment::of_frames(
-            parameters,
-            &vec![1.0; self.labels.len()],
-            |frames, scores| {
-                let mut loss = 0.0;
-                for (frame, mut score) in frames.zip(scores.column_iter_mut()) {
+        let pairs: Vec<(usize, usize)> = (0..sensors).tuple_combinations().collect();
+        let weights = vec![1.0; self.labels.len() * pairs.len()];
+        let mut assessment = Assessment::of_terms(parameters, &weights, |terms, scores, pulls| {
+            let (mut loss, mut outputs) = (0.0, Vec::with_capacity(sensors));
+            for ((term, mut score), pull) in terms.zip(scores.column_iter_mut()).zip(pulls) {
+                let (frame, pair) = (term / pairs.len(), term % pairs.len());
+                if pair == 0 || outputs.is_empty() {
                     let inputs = self.frames.column(frame);
-                    let outputs: Vec<_> = forward.iter().zip(&inputs).map(|(g, &x)| g(x)).collect();
-                    let line = model.lines.column(self.labels[frame]);
-                    let first_of_line = sensors * WEIGHTS + self.labels[frame] * sensors;
-                    for (j, k) in (0..sensors).flat_map(|j| (0..j).map(move |k| (j, k))) {
-                        let cross = |part: usize| {
-                            (
-                                line[k] * outputs[j][part].value,
-                                line[j] * outputs[k][part].value,
-                            )
-                        };
-                        let (values, slopes) = (cross(0), cross(1));
-                        let spread = self.tolerance * (slopes.0.hypot(slopes.1) + 1e-12);
-                        let residual = (values.0 - values.1) / spread;
-                        loss += 2.0 * (residual * residual).ln_1p();
-
-                        let by_value = 4.0 * residual / (1.0 + residual * residual) / spread;
-                        let by_slope = -by_value * residual * self.tolerance.powi(2) / spread;
-                        for (own, other, by_value, by_slope) in [
-                            (j, k, by_value, by_slope * slopes.0),
-                            (k, j, -by_value, by_slope * slopes.1),
-                        ] {
-                            let [value, slope] = &outputs[own];
-                            score[first_of_line + other] +=
-                                by_value * value.value + by_slope * slope.value;
-                            let by_weights = value.by_weights.iter().zip(&slope.by_weights);
-                            for (score, (value, slope)) in score.as_mut_slice()[own * WEIGHTS..]
-                                .iter_mut()
-                                .zip(by_weights)
-                            {
-                                *score += line[other] * (by_value * value + by_slope * slope);
-                            }
-                        }
-                    }
+                    outputs.clear();
+                    outputs.extend(forward.iter().zip(&inputs).map(|(g, &x)| g(x)));
                 }
-                loss
-            },
-        );
+                let (cluster, score) = (self.labels[frame], score.as_mut_slice());
+                let (of_weights, of_lines) = score.split_at_mut(sensors * WEIGHTS);
+                let scores = (of_weights, &mut of_lines[cluster * sensors..]);
+                let line = model.lines.column(cluster);
+                let residual = self.residual(line.as_slice(), &outputs, pairs[pair], scores);
+                loss += 2.0 * (residual * residual).ln_1p();
+                *pull = robustness(residual) * residual;
+            }
+            loss
+        });
         // Raising every g to one power also leaves lines straight. So g is held
         // straight near the origin, where pruning has left no frames, and its weights decay.
         let decay = DMatrix::from_diagonal(&DVector::from_element(WEIGHTS, WEIGHT_DECAY));

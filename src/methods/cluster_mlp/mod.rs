@@ -32,7 +32,12 @@ const KEPT_SHARES: [f64; 4] = [0.9, 0.7, 0.5, 0.35];
 /// The two halves of a line have headings whose cosine is below this.
 const OPPOSITE: f64 = -0.95;
 /// The perceptrons' many weights creep on long after the curves have settled.
-const LAXITY: f64 = 10.0;
+const LAXITY: f64 = 20.0;
+/// The count and the activities are known well enough at this many nats.
+const MEASURING_TOLERANCE: f64 = 2.0;
+/// Clusters that split one curve, or join two, share fewer points than this with the curves of
+/// the likelihood model.
+const LEAST_AGREEMENT: f64 = 0.9;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -47,7 +52,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let measuring = sparse::Options {
         sources: options.sources,
         post_nonlinear: true,
-        limits: Limits::default(),
+        limits: Limits::new(None, Some(MEASURING_TOLERANCE)),
     };
     let (measured, mut findings) = sparse::identify(problem, &measuring, &cloud)?;
     let count = measured.model.levels.len();
@@ -57,7 +62,8 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
         let points = prune(&loud, &measured.model, kept_share);
         let scales = spectral::local_scales(&points, NEIGHBOUR);
         let (labels, lines) = pair(&points, &spectral::cluster(&points, &scales, 2 * count))?;
-        Some((points, labels, lines))
+        let nearest = nearest_curves(&points, &measured.model).0;
+        (agreement(&labels, &nearest, count) > LEAST_AGREEMENT).then_some((points, labels, lines))
     };
     let clustered = KEPT_SHARES.into_iter().find_map(attempt);
     let (points, labels, lines) = clustered.unwrap_or_else(|| {
@@ -140,6 +146,18 @@ fn nearest_curves(points: &DMatrix<f64>, model: &Sparse) -> (Vec<usize>, DMatrix
     let along = lines.tr_mul(&straight);
     let labels = along.column_iter().map(|along| along.iamax()).collect();
     (labels, lines)
+}
+
+/// The share of the points on which two labellings agree, whatever they call their `count` groups.
+fn agreement(first: &[usize], second: &[usize], count: usize) -> f64 {
+    let mut table = DMatrix::<f64>::zeros(count, count);
+    first
+        .iter()
+        .zip(second)
+        .for_each(|(&a, &b)| table[(a, b)] += 1.0);
+    let by_rows: f64 = table.row_iter().map(|row| row.max()).sum();
+    let by_columns: f64 = table.column_iter().map(|column| column.max()).sum();
+    by_rows.min(by_columns) / first.len() as f64
 }
 
 /// Joins the half-lines that leave the origin in opposite directions. Returns the line of each
