@@ -1,8 +1,8 @@
 //! From any method's outcome to a model: levels, headroom, and a description of each source.
 
-use super::statistics::measure;
+use super::statistics::{Statistics, measure};
 use super::{FitError, Outcome, Problem};
-use crate::model::{FORMAT_VERSION, Model, Source};
+use crate::model::{FORMAT_VERSION, Kind, Model, Source};
 use crate::recording::quantile::range;
 use crate::recording::{Finding, ReadError, Signals, glitches};
 
@@ -40,17 +40,22 @@ pub fn finish(
     let statistics = measure(problem.signals, outcome.kind.separation(), count, left_out)?;
     if statistics
         .iter()
-        .any(|source| !source.deviation().is_finite() || !source.peak.is_finite())
+        .any(|source| !source.deviation().is_finite() || !source.peak().is_finite())
     {
         return Err(FitError::Unsuitable(format!(
             "the {method} fit broke down on this recording; try another --method or fewer --sources"
         )));
     }
 
-    let peak = statistics
-        .iter()
-        .map(|source| source.peak)
-        .fold(0.0, f64::max);
+    // Only the linear methods tell glitches from rare events, and name them.
+    let is_screened = problem.audio || matches!(outcome.kind, Kind::Linear(_));
+    let peak_of = if is_screened {
+        Statistics::peak
+    } else {
+        Statistics::usual_peak
+    };
+    let peaks: Vec<f64> = statistics.iter().map(peak_of).collect();
+    let peak = peaks.iter().copied().fold(0.0, f64::max);
     let gains = if scale == Scale::UnitVariance {
         let deviations = statistics.iter().map(|source| source.deviation());
         deviations
@@ -91,7 +96,7 @@ pub fn finish(
                 .kurtosis
                 .as_ref()
                 .map_or(statistics[index].kurtosis(), |all| all[index]),
-            peak: statistics[index].peak * gains[index],
+            peak: peaks[index] * gains[index],
             strongest_channels: names.collect(),
         }
     };

@@ -134,18 +134,18 @@ impl Assessment {
 /// Adds the weighted products of `scores` to the lower triangle of `totals`. A preconditioner
 /// needs no more than `f32`, which `rows` holds them in.
 fn add_products(scores: &DMatrix<f64>, weights: &[f64], rows: &mut Block, totals: &mut [f64]) {
-    let roots: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();
-    rows.reshape(scores.nrows(), weights.len());
+    let parameters = scores.nrows();
+    let mut narrow = Vec::with_capacity(scores.len());
+    for (frame, weight) in scores.as_slice().chunks_exact(parameters).zip(weights) {
+        let root = weight.sqrt();
+        // The products of negligible scores would be subnormal, which is very slow.
+        let scaled = frame.iter().map(|score| (score * root) as f32);
+        narrow.extend(scaled.map(|score| if score.abs() < 1e-15 { 0.0 } else { score }));
+    }
+    rows.reshape(parameters, weights.len());
     for (parameter, row) in rows.rows_mut().enumerate() {
-        let frames = scores.as_slice().chunks_exact(scores.nrows()).zip(&roots);
-        for (to, (frame, root)) in row.iter_mut().zip(frames) {
-            // The products of negligible scores would be subnormal, which is very slow.
-            let score = frame[parameter] * root;
-            *to = if score.abs() < 1e-15 {
-                0.0
-            } else {
-                score as f32
-            };
+        for (to, frame) in row.iter_mut().zip(narrow.chunks_exact(parameters)) {
+            *to = frame[parameter];
         }
     }
     rows.zero_padding();

@@ -5,17 +5,18 @@ use fearless_simd::{dispatch, prelude::*};
 use crate::engine::kernels::{MAX_LANES, lanes};
 use crate::model::Separation;
 use crate::model::apply::{Shift, each_block};
+use crate::recording::quantile::{range, usual_peak};
 use crate::recording::tiles::TILE;
 use crate::recording::{Block, Operator, ReadError, Signals, cpu};
 
 /// Running sums over one signal.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Statistics {
     count: f64,
     /// The sums of its first four powers.
     powers: [f64; 4],
-    /// The largest absolute value.
-    pub peak: f64,
+    /// The largest absolute value in each tile.
+    peaks: Vec<f32>,
 }
 
 impl Statistics {
@@ -58,7 +59,7 @@ impl Statistics {
             *total += f64::from(sum.reduce_sum()) * unit;
         }
         self.count += values.len() as f64;
-        self.peak = self.peak.max(peak.into());
+        self.peaks.push(peak);
     }
 
     fn merge(&mut self, other: &Self) {
@@ -67,7 +68,19 @@ impl Statistics {
             .iter_mut()
             .zip(other.powers)
             .for_each(|(total, part)| *total += part);
-        self.peak = self.peak.max(other.peak);
+        self.peaks.extend(&other.peaks);
+    }
+
+    /// The largest absolute value.
+    pub fn peak(&self) -> f64 {
+        range(&self.peaks).1.max(0.0).into()
+    }
+
+    /// The same, but for a few values that dwarf the rest.
+    pub fn usual_peak(&self) -> f64 {
+        usual_peak(&mut Vec::from_iter(
+            self.peaks.iter().copied().map(f64::from),
+        ))
     }
 
     fn moments(&self) -> [f64; 4] {
@@ -145,7 +158,7 @@ mod tests {
             let statistics = Statistics::of(&(0..1100).map(sine).collect::<Vec<_>>());
             let level = f64::from(level);
             assert!((statistics.deviation() / level - 0.5f64.sqrt()).abs() < 1e-5);
-            assert!((statistics.peak / level - 2.0).abs() < 1e-5);
+            assert!((statistics.peak() / level - 2.0).abs() < 1e-5);
             assert!((statistics.kurtosis() + 1.5).abs() < 1e-4);
         }
     }

@@ -4,6 +4,7 @@
 //! model's loss less Σ log g′. This module adds that term, and carries the gradient back to g.
 
 use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
 
 use super::excerpt::sorted;
 use super::scoring::{Assessment, roughness};
@@ -14,6 +15,7 @@ use crate::recording::Finding;
 const KNOT_SPACING: f64 = 0.33;
 /// The weight of a log slope's roughness along that Gaussian axis, in nats.
 const STIFFNESS: f64 = 3.0;
+const FRAMES_A_JOB: usize = 2048;
 
 /// Frames of distorted channels.
 pub struct Readings {
@@ -53,9 +55,14 @@ impl Readings {
     }
 
     pub fn through(&self, curves: &[Curve]) -> Straightened {
-        let mut frames = self
-            .frames
-            .map_with_location(|channel, _, x| curves[channel].at(x));
+        let mut frames = self.frames.clone();
+        let jobs = frames
+            .as_mut_slice()
+            .par_chunks_mut(FRAMES_A_JOB * curves.len());
+        jobs.for_each(|values| {
+            let pairs = values.iter_mut().zip(curves.iter().cycle());
+            pairs.for_each(|(x, curve)| *x = curve.at(*x));
+        });
         let mean = frames.column_mean();
         frames
             .column_iter_mut()

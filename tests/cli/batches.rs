@@ -150,3 +150,21 @@ fn each_warning_in_a_batch_names_its_recording() {
     );
     assert!(!said.contains("long.wav"));
 }
+
+#[test]
+fn a_glitch_does_not_shift_its_recording_against_the_others_in_a_pool() {
+    let (folder, sources) = (Folder::new(), easy_sources(&mut rng(1), 2, 6000));
+    let mut rows = mix(&mut rng(2), &sources, 2);
+    folder.write_csv("plain.csv", &rows);
+    rows[1][700] = 1e6;
+    folder.write_csv("spoilt.csv", &rows);
+    let summary = folder.json("fit plain.csv spoilt.csv -o model.json");
+    assert!(finding(&summary, "highpass").is_none());
+    assert_eq!(
+        finding(&summary, "glitches").unwrap()["frames"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
+}

@@ -257,10 +257,13 @@ fn blinks_under_mains_hum_go_as_well_as_without_it() {
     };
     let [before, truth] = ["eeg.edf", "eeg_truth.edf"].map(|name| hum(electrodes(&folder, name)));
     folder.write_csv("in.csv", &before);
-    let summary = folder.json("clean in.csv --rate 128 --like a1 -o out.csv");
-    assert!(finding(&summary, "under_hum").is_some());
-    let left = distance(&values(&folder, "out.csv"), &truth) / distance(&before, &truth);
-    assert!(left < 0.25, "{left}");
+    for (options, most) in [("", 0.25), ("--whole", 0.5)] {
+        folder.run(&format!(
+            "clean in.csv --rate 128 --like a1 -fo out.csv {options}"
+        ));
+        let left = distance(&values(&folder, "out.csv"), &truth) / distance(&before, &truth);
+        assert!(left < most, "{options}: {left}");
+    }
 }
 
 #[test]

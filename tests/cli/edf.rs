@@ -231,7 +231,8 @@ fn a_glitch_is_clipped_and_costs_the_other_samples_no_precision() {
         25.0,
     );
 
-    folder.run("clean in.csv --rate 100 --remove none -o copy.edf");
+    folder.write_identity(2);
+    folder.run("clean in.csv --rate 100 -m identity.json --remove none -o copy.edf");
     let copy = signals(&folder, "copy.edf");
     assert!(
         (copy[0][7] - 4000.0).abs() < 3.0,

@@ -56,6 +56,14 @@ fn rare_events_are_found_in_a_long_recording_with_a_glitch() {
     channels[0][0] = 1e6;
     let (mut found, model) = Folder::new().round_trip(&channels, "-n 3");
     assert_eq!(model["method"], "sparse");
+    let peak = |source: &serde_json::Value| source["peak"].as_f64().unwrap();
+    assert!(
+        model["sources"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|source| peak(source) < 10.0)
+    );
     for row in found.iter_mut().chain(&mut sources) {
         row.remove(0);
     }

@@ -128,8 +128,9 @@ impl ChoiceArgs {
             .transpose()?;
         if let Some(traces) = &mut traces {
             let mut all = matches(recording, references, traces);
-            let hidden = hidden_by_hum(&all, traces, &removals);
-            if !self.whole && hidden.len() > 1 && correction.separate_again(&hidden, traces) {
+            let listed = removals.keys().copied().collect_vec();
+            let hidden = correction.spare_hum(&all, &listed, traces);
+            if !hidden.is_empty() {
                 let numbers = list(hidden.iter().map(|source| source + 1));
                 let message = format!(
                     "mains hum hides the artefact, so sources {numbers} were separated again with \
@@ -206,27 +207,6 @@ fn matches(recording: &Recording, references: &[usize], traces: &Traces) -> Vec<
     references.iter().enumerate().map(of).collect()
 }
 
-/// The sources whose bursts follow a channel under hum, with those of the hum, if there are both.
-/// The `listed` ones are to go as the user saw them.
-fn hidden_by_hum(
-    matches: &[Vec<Match>],
-    traces: &Traces,
-    listed: &BTreeMap<usize, Removal>,
-) -> Vec<usize> {
-    let is_hidden = |found: &&Match| found.follows && found.under_hum;
-    let hidden = matches.iter().flatten().filter(is_hidden);
-    let hidden = hidden.map(|found| found.source).collect_vec();
-    let bursts = hidden
-        .first()
-        .is_some_and(|&closest| traces.bursts_under_hum(closest));
-    let hum = bursts.then(|| traces.humming());
-    let Some(hum) = hum.filter(|hum| !hum.is_empty()) else {
-        return Vec::new();
-    };
-    let both = hidden.into_iter().chain(hum).sorted().dedup();
-    both.filter(|source| !listed.contains_key(source)).collect()
-}
-
 fn no_match(channel: &str, closest: &Match) -> Finding {
     let message = format!(
         "no source follows {channel} as an artefact would, so none is removed for it. The closest \
@@ -251,12 +231,7 @@ pub fn account(removals: &[Removal]) -> String {
     let line = |removal: &Removal| {
         let followed = |followed: &Followed| {
             let channel = printable(&followed.channel, false);
-            let hum = if removal.under_hum {
-                " without hum"
-            } else {
-                ""
-            };
-            format!("{channel} (correlation {:.2}{hum})", followed.correlation)
+            format!("{channel} (correlation {:.2})", followed.correlation)
         };
         let why = match &removal.follows[..] {
             [] => String::new(),

@@ -21,7 +21,7 @@ use super::summary::{conclude, print_json, tell_fit};
 use crate::formats::pipeline::{ROWS_NOT_CLEANED, Subtraction};
 use crate::methods::removal::Correction;
 use crate::model::Model;
-use crate::recording::{Finding, Progress, Severity, glitches};
+use crate::recording::{Finding, Progress, Severity};
 use crate::report::page::Cleaning;
 
 const EXAMPLES: &str = "\
@@ -134,7 +134,6 @@ impl Clean {
             recording,
             origin: model.kind.separation().origin(),
             correction: &|| correction.operator(),
-            glitches: glitches(&model.notes),
             progress,
         };
         let (mut written, remarks) = plan.write_copy(&subtraction, files, &model)?;

@@ -9,7 +9,7 @@ use super::Recording;
 use super::recording::complete_frames;
 use super::relay::Stage;
 use crate::formats::{Chunk, Values};
-use crate::recording::quantile::median;
+use crate::recording::quantile::{median, quantile};
 use crate::recording::{Block, Finding, Progress, ReadError, Scratch, Signals};
 
 /// The share of the memory allowed that samples may take. The rest is for the program, its
@@ -21,6 +21,8 @@ const RUN_SECONDS: f64 = 4.0;
 const MIN_RUNS: u64 = 32;
 /// The frames whose median is a channel's origin.
 const MEDIAN_FRAMES: usize = 127;
+/// A value this many times further out than nearly all others stays out of a mean.
+const GLITCH: f32 = 100.0;
 
 /// The chosen channels of one or more recordings, without their incomplete frames.
 pub struct Loaded<'a> {
@@ -271,16 +273,32 @@ pub fn load<'a>(
     Ok(loaded)
 }
 
+fn some_of(row: &[f32]) -> Vec<f32> {
+    row.iter()
+        .step_by(row.len().div_ceil(MEDIAN_FRAMES))
+        .copied()
+        .collect()
+}
+
+/// The sum of `row`, with its median in place of each glitch.
+fn steady_sum(row: &[f32]) -> f64 {
+    let mut some = some_of(row);
+    let centre = median(&mut some);
+    some.iter_mut().for_each(|x| *x = (*x - centre).abs());
+    let reach = GLITCH * quantile(&mut some, 0.95);
+    let is_glitch = |x: f32| reach > 0.0 && (x - centre).abs() > reach;
+    row.iter()
+        .map(|&x| f64::from(if is_glitch(x) { centre } else { x }))
+        .sum()
+}
+
 impl Loaded<'_> {
     /// Sets the origin to a median, which a glitch cannot drag away.
     ///
     /// Pooled recordings each lose their own mean: electrode offsets differ from one to the next,
     /// and the steps between them would pass for a source.
     fn centre(&mut self) -> Result<()> {
-        let median = |row: &[f32]| {
-            let some = row.iter().step_by(row.len().div_ceil(MEDIAN_FRAMES));
-            f64::from(median(&mut Vec::from_iter(some.copied())))
-        };
+        let median = |row: &[f32]| f64::from(median(&mut some_of(row)));
         // An offset can be too large for an f32 to resolve the signal on it. The second round
         // finds what the first one rounded away.
         let mut scratch = Scratch::default();
@@ -297,8 +315,8 @@ impl Loaded<'_> {
         if self.recordings.len() == 1 {
             return Ok(());
         }
-        let sum = |row: &[f32]| row.iter().copied().map(f64::from).sum::<f64>();
-        let sums = (self as &dyn Signals).map(|block| block.rows().map(sum).collect::<Vec<_>>())?;
+        let sums =
+            (self as &dyn Signals).map(|block| Vec::from_iter(block.rows().map(steady_sum)))?;
         let mut frames = vec![0.0; self.recordings.len()];
         self.pieces
             .iter()

@@ -9,7 +9,8 @@ use super::{Recording, write_sources};
 use crate::formats::output::Sink;
 use crate::formats::rewrite::{Extremes, Original, amount, rewriter};
 use crate::formats::{self, Chunk, Encoder, Format, Layout, Regroup, Sample, Values};
-use crate::recording::quantile::range;
+use crate::recording::quantile::{median, range, usual_peak};
+use crate::recording::tiles::TILE;
 use crate::recording::{Block, Finding, Operator, Progress, Role, counted, list};
 
 /// The code of the warning about rows that have a missing value.
@@ -21,8 +22,6 @@ pub struct Subtraction<'a> {
     pub origin: &'a [f64],
     /// Makes the work that gives the correction, once for each pass.
     pub correction: &'a dyn Fn() -> Operator,
-    /// The positions of frames that 16-bit EDF cannot hold without flattening all others.
-    pub glitches: &'a [u64],
     pub progress: &'a dyn Progress,
 }
 
@@ -45,7 +44,7 @@ impl Subtraction<'_> {
             frames: recording.description.frames.unwrap_or(0),
             channels: &recording.chosen,
             extremes: &|| {
-                self.extremes(&recording.chosen, &[])
+                self.extremes(&recording.chosen, false)
                     .map_err(io::Error::other)
             },
         };
@@ -74,12 +73,7 @@ impl Subtraction<'_> {
             .iter()
             .map(|&index| all[index].unit.clone())
             .collect();
-        let left_out = if format == Format::Edf {
-            self.glitches
-        } else {
-            &[]
-        };
-        let extremes = self.extremes(&signals, left_out)?;
+        let extremes = self.extremes(&signals, format == Format::Edf)?;
         let peaks: Vec<f64> = extremes.iter().map(|[low, high]| high.max(-low)).collect();
         let layout = Layout {
             format,
@@ -129,22 +123,15 @@ impl Subtraction<'_> {
         Ok((sink, findings))
     }
 
-    /// The extremes that `channels` have once they are cleaned, but for the frames `left_out`.
-    fn extremes(&self, channels: &[usize], left_out: &[u64]) -> Result<Vec<Extremes>> {
-        let mut all = vec![[f64::INFINITY, f64::NEG_INFINITY]; channels.len()];
+    /// The extremes that `channels` have once they are cleaned, or only their `usual` ones.
+    fn extremes(&self, channels: &[usize], usual: bool) -> Result<Vec<Extremes>> {
+        let mut all = vec![Vec::new(); channels.len()];
         let (recording, correction) = (self.recording, (self.correction)());
-        let (mut left_out, mut start) = (left_out.iter().peekable(), 0);
         let mut visit = |correction: &Block, values: &mut Values| {
             subtract(recording, correction, channels, values);
-            let end = start + values.frames() as u64;
-            while let Some(position) = left_out.next_if(|&&position| position < end) {
-                let frame = position.saturating_sub(start) as usize;
-                (0..channels.len()).for_each(|row| values.row_mut(row)[frame] = f64::NAN);
-            }
-            start = end;
-            for (extremes, row) in all.iter_mut().zip(values.rows()) {
-                let (low, high) = range(row);
-                *extremes = [extremes[0].min(low), extremes[1].max(high)];
+            for (ranges, row) in all.iter_mut().zip(values.rows()) {
+                let stretches = row.chunks(if usual { TILE } else { usize::MAX });
+                ranges.extend(stretches.map(range).filter(|(low, high)| low <= high));
             }
         };
         beside(
@@ -155,8 +142,25 @@ impl Subtraction<'_> {
             self.progress,
             &mut visit,
         )?;
-        let or_zero = |[low, high]: Extremes| if low <= high { [low, high] } else { [0.0; 2] };
-        Ok(all.into_iter().map(or_zero).collect())
+        Ok(all.iter().map(|ranges| span(ranges, usual)).collect())
+    }
+}
+
+/// What holds all `ranges`, or if only the `usual` ones are wanted, all but those of glitches.
+fn span(ranges: &[(f64, f64)], usual: bool) -> Extremes {
+    let (mut lows, highs): (Vec<f64>, Vec<f64>) = ranges.iter().copied().unzip();
+    if ranges.is_empty() {
+        return [0.0; 2];
+    }
+    let (low, high, centre) = (range(&lows).0, range(&highs).1, median(&mut lows));
+    let peaks = ranges
+        .iter()
+        .map(|(low, high)| (high - centre).max(centre - low));
+    // The stretch around a glitch may pass the others too.
+    let reach = 2.0 * usual_peak(&mut Vec::from_iter(peaks));
+    match usual {
+        true => [low.max(centre - reach), high.min(centre + reach)],
+        false => [low, high],
     }
 }
 

@@ -21,7 +21,7 @@ const INPUT_WEIGHT: f64 = 4.0;
 const BIAS_STEP: f64 = 0.9;
 /// A steeper curve would only magnify a saturated sensor's noise.
 const STEEPEST: f64 = 30.0;
-const WEIGHT_DECAY: f64 = 3.0;
+const WEIGHT_DECAY: f64 = 1.5;
 /// Inputs at which the log slope of g is held near zero, and how firmly: to about 0.1.
 const NEAR_ORIGIN: [f64; 4] = [-0.24, -0.12, 0.12, 0.24];
 const STRAIGHTNESS: f64 = 100.0;

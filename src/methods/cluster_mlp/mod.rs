@@ -32,7 +32,7 @@ const KEPT_SHARES: [f64; 4] = [0.9, 0.7, 0.5, 0.35];
 /// The two halves of a line have headings whose cosine is below this.
 const OPPOSITE: f64 = -0.95;
 /// The perceptrons' many weights creep on long after the curves have settled.
-const LAXITY: f64 = 20.0;
+const LAXITY: f64 = 40.0;
 /// The count and the activities are known well enough at this many nats.
 const MEASURING_TOLERANCE: f64 = 2.0;
 /// Clusters that split one curve, or join two, share fewer points than this with the curves of
@@ -129,7 +129,7 @@ fn prune(loud: &DMatrix<f64>, model: &Sparse, kept_share: f64) -> DMatrix<f64> {
     let mut scales = spectral::local_scales(&points, NEIGHBOUR);
     // The curves thin out too, and their far ends show the most distortion.
     for (scale, point) in scales.iter_mut().zip(points.column_iter()) {
-        *scale /= point.norm().sqrt();
+        *scale /= point.norm();
     }
     let widest = ranked(
         scales.iter().copied(),

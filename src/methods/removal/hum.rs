@@ -2,22 +2,30 @@
 //!
 //! Strong hum takes two sources for itself. A blink that leaks into them hardly changes their
 //! shape, so the fit leaves it there, spread thin. With the hum averaged out, a second separation
-//! of those few sources gathers it into one.
+//! of those few sources gathers it into one. The hum itself stays in the recording.
+
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 
 use super::background::has_bursts;
-use super::{Correction, Traces, glitches, mean};
+use super::smoother::Smoother;
+use super::{Correction, Match, Traces, mean};
 use crate::entropy::mean_and_sigma;
 use crate::methods::linear::unmix;
 use crate::model::{Kind, Linear};
+use crate::recording::stft::{Complex32, Stft, Workspace};
 use crate::recording::{Block, Projection};
 
 /// The frequencies of the mains, in hertz.
 const MAINS: [f64; 2] = [50.0, 60.0];
-/// A source is hum if less than this share of its deviation is anything else.
-const NOT_HUM: f64 = 0.5;
+/// A source is hum if most of its power is within this many hertz of the mains.
+const LINE_WIDTH: f64 = 2.5;
+/// The seconds of a source in which that is measured.
+const MOST_SECONDS: usize = 32;
+/// A source that correlates this well with a channel has gathered its artefact.
+const GATHERED: f64 = 0.9;
 
 impl Traces {
     /// `trace` averaged over a cycle of each mains frequency, which cancels hum and its
@@ -37,28 +45,95 @@ impl Traces {
         trace
     }
 
-    /// Whether `source` comes in bursts once its hum is averaged out.
-    pub fn bursts_under_hum(&self, source: usize) -> bool {
+    /// The samples in a cycle of the hum that `source` is mostly made of, if it is.
+    fn hum_cycle(&self, source: usize) -> Option<f64> {
         let trace = self.prepared(&self.rows[source..][..1], true);
-        has_bursts(&self.without_hum(trace.row(0)), self.second)
+        let (trace, stft) = (trace.row(0), Stft::new(Stft::fast_length(self.second)));
+        let (mut spectrum, mut work) = (vec![Complex32::ZERO; stft.bins()], Workspace::default());
+        let mut powers = vec![0.0; stft.bins()];
+        for start in (0..trace.len()).step_by(stft.length().max(trace.len() / MOST_SECONDS)) {
+            stft.analyse_frame(trace, start as isize, &mut spectrum, &mut work);
+            let cells = powers.iter_mut().zip(&spectrum);
+            cells.for_each(|(power, cell)| *power += f64::from(cell.norm()).powi(2));
+        }
+        let hertz = |bin: usize| bin as f64 * self.sample_rate / stft.length() as f64;
+        let dominates = |mains: &f64| {
+            let line = (0..powers.len()).filter(|&bin| (hertz(bin) - mains).abs() < LINE_WIDTH);
+            2.0 * line.map(|bin| powers[bin]).sum::<f64>() > powers.iter().sum()
+        };
+        MAINS
+            .into_iter()
+            .find(dominates)
+            .map(|mains| self.sample_rate / mains)
     }
 
-    /// The sources that are mostly hum.
-    pub fn humming(&self) -> Vec<usize> {
-        let is_hum = |source: &usize| {
-            let trace = self.prepared(&self.rows[*source..][..1], self.drifts);
-            let sigma = |trace: &[f32]| mean_and_sigma(trace).1;
-            sigma(&self.without_hum(trace.row(0))) < NOT_HUM * sigma(trace.row(0))
-        };
-        (0..self.sources).filter(is_hum).collect()
+    /// Whether `source` comes in bursts once its hum is averaged out.
+    fn bursts_under_hum(&self, source: usize) -> bool {
+        let trace = self.prepared(&self.rows[source..][..1], true);
+        has_bursts(&self.without_hum(trace.row(0)), self.second)
     }
 }
 
 impl Correction<'_> {
-    /// Separates `sources` again without their hum, here and in `traces`, and tells whether it
-    /// could. Each result takes the place of the source that it is most like. They all
-    /// carry hum now, so only their bursts can be taken.
-    pub fn separate_again(&mut self, sources: &[usize], traces: &mut Traces) -> bool {
+    /// Sees to it that sources which follow a channel under hum leave that hum behind, and gathers
+    /// their artefact if it is spread. `matches` has the closest first for each channel, and the
+    /// sources that are `fixed` are not touched. Returns those that were separated again.
+    pub fn spare_hum(
+        &mut self,
+        matches: &[Vec<Match>],
+        fixed: &[usize],
+        traces: &mut Traces,
+    ) -> Vec<usize> {
+        // What follows a channel hum and all is to go with its hum.
+        let plain = matches
+            .iter()
+            .flatten()
+            .filter(|found| found.follows && !found.under_hum);
+        let fixed = plain
+            .map(|found| found.source)
+            .chain(fixed.iter().copied())
+            .collect_vec();
+        let is_hidden = |found: &&Match| found.follows && found.under_hum;
+        let hidden = matches.iter().flatten().filter(is_hidden);
+        let hidden = hidden
+            .filter(|found| !fixed.contains(&found.source))
+            .collect_vec();
+        let free =
+            (0..traces.sources).filter(|source| !hidden.is_empty() && !fixed.contains(source));
+        let cycles: BTreeMap<usize, f64> = free
+            .filter_map(|source| Some((source, traces.hum_cycle(source)?)))
+            .collect();
+        let Some(&cycle) = cycles.values().next() else {
+            return Vec::new();
+        };
+        // Smoothing would blunt a heartbeat, so only what comes in bursts is separated again.
+        let is_spread =
+            hidden[0].correlation.abs() < GATHERED && traces.bursts_under_hum(hidden[0].source);
+        let followers = hidden
+            .iter()
+            .map(|found| found.source)
+            .filter(|_| is_spread);
+        let sources = cycles
+            .into_keys()
+            .chain(followers)
+            .sorted()
+            .dedup()
+            .collect_vec();
+        let smoother = Smoother::new(cycle);
+        for &source in &sources {
+            traces.rows[source] = smoother.applied_to(traces.source(source));
+        }
+        self.smoothers = sources
+            .iter()
+            .map(|&source| (source, smoother.clone()))
+            .collect();
+        let gathered = is_spread && sources.len() > 1 && self.separate_again(&sources, traces);
+        if gathered { sources } else { Vec::new() }
+    }
+
+    /// Separates `sources` again as `traces` has them, and tells whether it could. Each result
+    /// takes the place of the source that it is most like.
+    fn separate_again(&mut self, sources: &[usize], traces: &mut Traces) -> bool {
         let Kind::Linear(model) = self.kind.to_mut() else {
             return false;
         };
@@ -67,14 +142,10 @@ impl Correction<'_> {
             .map(|&source| traces.source(source).to_vec())
             .collect_vec();
         let levelled = traces.prepared(&rows, traces.drifts);
-        let smooth = levelled
-            .rows()
-            .map(|row| traces.without_hum(row))
-            .collect_vec();
-        let Ok(again) = unmix(&Block::from_rows(&smooth), sources.len(), 0) else {
+        let Ok(again) = unmix(&levelled, sources.len(), 0) else {
             return false;
         };
-        let order = closest(&again, &smooth);
+        let order = closest(&again, &levelled);
         let unmixing = again.unmixing.select_rows(&order);
         let weights = &unmixing * model.unmixing.select_rows(sources);
         let patterns = model.mixing.select_columns(sources) * again.mixing.select_columns(&order);
@@ -84,9 +155,17 @@ impl Correction<'_> {
             model.mixing.set_column(source, &patterns.column(index));
             traces.rows[source].copy_from_slice(separated.row(index));
         }
-        self.humming = sources.to_vec();
         if let Some(limits) = &mut traces.glitch_limits {
-            *limits = glitches::limits(&traces.rows[..traces.sources]);
+            let old = DVector::from_iterator(
+                sources.len(),
+                sources.iter().map(|&source| limits[source].into()),
+            );
+            let blended =
+                (unmixing.map(|weight| weight * weight) * old.component_mul(&old)).map(f64::sqrt);
+            sources
+                .iter()
+                .zip(&blended)
+                .for_each(|(&source, &limit)| limits[source] = limit as f32);
         }
         true
     }
@@ -94,14 +173,14 @@ impl Correction<'_> {
 
 /// For each of the signals that `model` was fitted to, a source of its own that correlates with
 /// it, the clearest pairs first.
-fn closest(model: &Linear, signals: &[Vec<f32>]) -> Vec<usize> {
+fn closest(model: &Linear, signals: &Block) -> Vec<usize> {
     let sigma = |row: &[f32]| mean_and_sigma(row).1;
-    let sources = Projection::new(&model.unmixing).of(&Block::from_rows(signals));
+    let sources = Projection::new(&model.unmixing).of(signals);
     let (old, new) = (
-        signals.iter().map(|row| sigma(row)).collect_vec(),
+        signals.rows().map(sigma).collect_vec(),
         sources.rows().map(sigma).collect_vec(),
     );
-    let size = signals.len();
+    let size = signals.channels();
     let weights = DMatrix::from_fn(size, size, |source, signal| {
         model.mixing[(signal, source)] * new[source] / old[signal]
     });

@@ -8,10 +8,12 @@ mod baseline;
 mod glitches;
 mod hum;
 mod like;
+mod smoother;
 mod stages;
 mod traces;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use nalgebra::{DMatrix, DVector};
 
@@ -20,6 +22,7 @@ pub use traces::{Gatherer, Traces};
 
 use self::background::Background;
 use self::baseline::Baseline;
+use self::smoother::Smoother;
 use self::stages::{Chain, Mixed, Remainder, Rows};
 use super::FitError;
 use crate::entropy::average;
@@ -68,8 +71,8 @@ struct Part {
 pub struct Correction<'a> {
     kind: Cow<'a, Kind>,
     parts: Vec<Part>,
-    /// The sources that were separated again, and have hum to leave behind.
-    humming: Vec<usize>,
+    /// For the sources that have hum to leave behind.
+    smoothers: BTreeMap<usize, Smoother>,
     /// The jump in each source that marks a glitch, if there are any.
     glitch_limits: Option<Vec<f32>>,
 }
@@ -81,7 +84,7 @@ impl<'a> Correction<'a> {
         Ok(Self {
             kind: Cow::Borrowed(&model.kind),
             parts: Vec::new(),
-            humming: Vec::new(),
+            smoothers: BTreeMap::new(),
             glitch_limits: None,
         })
     }
@@ -118,9 +121,8 @@ impl<'a> Correction<'a> {
         };
         // The quick baseline follows a slow wave, and leaves only its edges, which look like bursts.
         let wave = steady.filter(|steady| steady.spans_a_wave());
-        let bursts = self.humming.contains(&source)
-            || has_bursts(&levelled)
-                && wave.is_none_or(|steady| has_bursts(&steady.subtracted_from(trace)));
+        let bursts = has_bursts(&levelled)
+            && wave.is_none_or(|steady| has_bursts(&steady.subtracted_from(trace)));
         let spared = bursts && !whole;
         self.parts.push(match bursts {
             true => Part {
@@ -146,7 +148,11 @@ impl<'a> Correction<'a> {
             Paths::Room(room) => return room.images(&chosen),
             Paths::Matrix(mixing) => mixing,
         };
-        let needs_memory = |part: &Part| part.drift.is_some() || part.background.is_some();
+        let needs_memory = |part: &Part| {
+            part.drift.is_some()
+                || part.background.is_some()
+                || self.smoothers.contains_key(&part.source)
+        };
         let is_plain = self.glitch_limits.is_none() && !self.parts.iter().any(needs_memory);
         let sources = match self.kind.separation().operator() {
             _ if chosen.is_empty() => {
@@ -168,7 +174,12 @@ impl<'a> Correction<'a> {
         let stages = |part: &Part| {
             let drift = part.drift.map(Baseline::stream);
             let background = part.background.as_ref().map(Background::stream);
-            let stages: Vec<Box<dyn Stream>> = drift.into_iter().chain(background).collect();
+            let smoother = self.smoothers.get(&part.source).cloned();
+            let smoother = smoother.map(|smoother| Box::new(smoother) as Box<dyn Stream>);
+            let stages = [smoother, drift, background]
+                .into_iter()
+                .flatten()
+                .collect();
             (part.source, part.offset as f32, Chain::new(stages))
         };
         Operator::Stream(Box::new(Rows::new(

@@ -5,13 +5,15 @@
 //! the spectrum larger. So the curves are those under which Gaussian patches are likeliest.
 
 use nalgebra::{DMatrix, DVector};
+use num_complex::Complex64;
+use rayon::prelude::*;
 
 use crate::methods::excerpt::block;
 use crate::methods::scoring::{Assessment, Likelihood, Limits, maximise};
 use crate::methods::straightening::{Readings, finished};
 use crate::model::Curve;
 use crate::recording::Block;
-use crate::recording::stft::{Complex32, Stft};
+use crate::recording::stft::{Complex32, Spectra, Stft};
 
 /// The loudest pieces of the sound, which show the most of each curve, are fitted.
 const PIECES: usize = 12;
@@ -61,6 +63,59 @@ struct Patches {
     stft: Stft,
 }
 
+/// A patch is a run of bins in one frame, with several values for each channel.
+fn patch_width(channels: usize) -> usize {
+    2 * channels
+}
+
+/// The patches of one frame, each under its own covariance C.
+struct Solved {
+    /// The sums of log det C, and of the diagonal of C⁻¹.
+    log_determinant: f64,
+    precisions: DVector<f64>,
+    /// Each channel's spectrum, times C⁻¹.
+    cells: Vec<Vec<Complex32>>,
+}
+
+impl Solved {
+    /// `floors` is added to the diagonal of each C.
+    fn of(spectra: &Spectra, frame: usize, floors: &DVector<f64>) -> Self {
+        let (channels, width) = (spectra.channels(), patch_width(spectra.channels()));
+        let spectrum = |channel: usize| spectra.spectrum(channel, frame);
+        let mut solved = Self {
+            log_determinant: 0.0,
+            precisions: DVector::zeros(channels),
+            cells: (0..channels).map(|c| spectrum(c).to_vec()).collect(),
+        };
+        for first in (0..=WINDOW / 2 - width).step_by(width) {
+            let patch = |channel: usize| &spectrum(channel)[first..first + width];
+            let covariance = DMatrix::from_fn(channels, channels, |i, j| {
+                let pairs = patch(i).iter().zip(patch(j));
+                let sum: f64 = pairs.map(|(&a, &b)| (wide(a) * wide(b).conj()).re).sum();
+                sum / width as f64 + floors[i] * f64::from(i == j)
+            });
+            let Some(factor) = covariance.cholesky() else {
+                continue;
+            };
+            let inverse = factor.inverse();
+            solved.log_determinant += factor.ln_determinant();
+            for (channel, cells) in solved.cells.iter_mut().enumerate() {
+                solved.precisions[channel] += inverse[(channel, channel)];
+                for (bin, cell) in cells[first..first + width].iter_mut().enumerate() {
+                    let term = |other| wide(patch(other)[bin]) * inverse[(other, channel)];
+                    let sum: Complex64 = (0..channels).map(term).sum();
+                    *cell = Complex32::new(sum.re as f32, sum.im as f32);
+                }
+            }
+        }
+        solved
+    }
+}
+
+fn wide(cell: Complex32) -> Complex64 {
+    Complex64::new(cell.re.into(), cell.im.into())
+}
+
 impl Likelihood for Patches {
     type Model = Vec<Curve>;
 
@@ -69,39 +124,18 @@ impl Likelihood for Patches {
         let (channels, length) = straight.frames.shape();
         let floors = straight.frames.column_variance() * FLOOR;
         let mut spectra = self.stft.analyse(&block(&straight.frames));
-        // A patch is a run of bins in one frame, with several values for each channel.
-        let width = 2 * channels;
         // Synthesis is the transpose of analysis, so it carries the gradient back to the samples.
-        let weight = self.stft.hop() as f64 / (WINDOW / 2 / width) as f64;
+        let weight = self.stft.hop() as f64 / (WINDOW / 2 / patch_width(channels)) as f64;
+        let solved: Vec<Solved> = (0..spectra.frames())
+            .into_par_iter()
+            .map(|frame| Solved::of(&spectra, frame, &floors))
+            .collect();
         let (mut loss, mut by_floors) = (0.0, DVector::zeros(channels));
-        let (mut patch, mut covariance) = (
-            DMatrix::zeros(channels, 2 * width),
-            DMatrix::zeros(channels, channels),
-        );
-        for frame in 0..spectra.frames() {
-            for first in (0..=WINDOW / 2 - width).step_by(width) {
-                for (channel, mut row) in patch.row_iter_mut().enumerate() {
-                    let parts = spectra.spectrum(channel, frame)[first..]
-                        .iter()
-                        .flat_map(|x| [x.re, x.im]);
-                    row.iter_mut()
-                        .zip(parts)
-                        .for_each(|(to, from)| *to = from.into());
-                }
-                covariance.gemm(1.0 / width as f64, &patch, &patch.transpose(), 0.0);
-                covariance.set_diagonal(&(covariance.diagonal() + &floors));
-                let Some(factor) = covariance.clone().cholesky() else {
-                    continue;
-                };
-                loss += 0.5 * weight * factor.ln_determinant();
-                by_floors += factor.inverse().diagonal() * weight;
-                factor.solve_mut(&mut patch);
-                for (channel, row) in patch.row_iter().enumerate() {
-                    let cells = &mut spectra.spectrum_mut(channel, frame)[first..first + width];
-                    for (bin, cell) in cells.iter_mut().enumerate() {
-                        *cell = Complex32::new(row[2 * bin] as f32, row[2 * bin + 1] as f32);
-                    }
-                }
+        for (frame, solved) in solved.into_iter().enumerate() {
+            loss += 0.5 * weight * solved.log_determinant;
+            by_floors += solved.precisions * weight;
+            for (channel, cells) in solved.cells.iter().enumerate() {
+                spectra.spectrum_mut(channel, frame).copy_from_slice(cells);
             }
         }
         // Padding adds frames, so the patches stand for a little more than the samples.
