@@ -1,7 +1,8 @@
 //! Blind source separation.
 //!
 //! The library's public part is [`engine`]: FastICA without the standard library or an
-//! allocator. The `ffi` feature wraps it for C. Everything else serves the `ica` command and needs the `cli` feature.
+//! allocator. The `ffi` feature wraps it for C. Everything else serves the `ica` command and needs
+//! the `cli` feature.
 
 #![cfg_attr(not(any(feature = "cli", test)), no_std)]
 

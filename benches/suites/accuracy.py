@@ -121,6 +121,11 @@ def eeg(bench: Bench) -> Table:
             removed, match = mutual_information_reduction(sources, mixtures), np.median(si_sdr(sources, peers[True][1]))
             ratio = peers[method == "infomax"][0] / ours
             table.add(label, method, f"{removed:.3f}", f"{ours:.2f}", f"{ratio:.1f}", f"{match:.0f} dB")
+        # Whether infomax ended on an optimum of Picard's, if not on the one that its seed found.
+        start = bench.separate(mixtures, "--method", "infomax", "--scale", "unit").astype(float)
+        onward = with_picard(start, ortho=False, extended=True, whiten=False, w_init=np.eye(start.shape[1]))
+        removed, match = mutual_information_reduction(onward, mixtures), np.median(si_sdr(onward, start))
+        table.add(label, "Picard, extended, from infomax's end", f"{removed:.3f}", "", "", f"{match:.0f} dB with that")
     return table
 
 

@@ -43,8 +43,8 @@ impl Export {
         let model = read_model_for(&self.model, &[])?;
         let Kind::Linear(linear) = &model.kind else {
             bail!(
-                "{}: only a linear model can be exported, and this one, from the method `{}`, is not. \
-                 Fit with `--method entropy` or `--method fastica`, and without --post-nonlinear",
+                "{}: only a linear model can be exported, and this one, from the method `{}`, is \
+                 not. Fit with `--method entropy` or `--method fastica`, and without --post-nonlinear",
                 label(&self.model),
                 model.method
             );

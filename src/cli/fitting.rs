@@ -45,7 +45,12 @@ pub struct FitArgs {
     scale: Scale,
 
     /// Give up after this many iterations [default: by method]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), hide_short_help = true)]
+    #[arg(
+        long,
+        value_name = "N",
+        value_parser = clap::value_parser!(u32).range(1..),
+        hide_short_help = true
+    )]
     max_iter: Option<u32>,
 
     /// Stop once the steps are smaller than this [default: by method]

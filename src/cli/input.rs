@@ -62,7 +62,13 @@ pub struct InputArgs {
     /// Memory to keep under, such as 64M or 4G
     ///
     /// A recording that needs more is fitted on blocks spread over its whole length.
-    #[arg(long, value_name = "SIZE", default_value = "1G", value_parser = parse_size, hide_short_help = true)]
+    #[arg(
+        long,
+        value_name = "SIZE",
+        default_value = "1G",
+        value_parser = parse_size,
+        hide_short_help = true
+    )]
     pub max_memory: u64,
 }
 

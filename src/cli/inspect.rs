@@ -69,7 +69,8 @@ impl Inspect {
         };
         ensure!(
             account.figure.is_some() || !self.plot.is_wanted(),
-            "{name} has no curves for --plot to draw; a model gets them from --post-nonlinear or --method cluster-mlp"
+            "{name} has no curves for --plot to draw; a model gets them from --post-nonlinear or \
+             --method cluster-mlp"
         );
         self.plot.write(&guard, account.figure.as_ref())?;
         console.clear();

@@ -40,7 +40,13 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 doubtful result under --strict."
 
 /// Separate a multichannel recording into its independent sources.
 #[derive(Parser)]
-#[command(name = "ica", version, max_term_width = 100, after_long_help = EXAMPLES, disable_help_subcommand = true)]
+#[command(
+    name = "ica",
+    version,
+    max_term_width = 100,
+    after_long_help = EXAMPLES,
+    disable_help_subcommand = true
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

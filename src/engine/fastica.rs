@@ -25,7 +25,8 @@ const FREE_ITERATIONS: usize = 8;
 /// The longest, which is for steps of under `CREEP` that keep their length and direction.
 const LONGEST_STEP: f32 = 16.0;
 const CREEP: f32 = 2e-3;
-/// `E[g′] − E[g y]` is near 1 for a source that is nearly always silent, and 0.15 for a Laplace one.
+/// `E[g′] − E[g y]` is near 1 for a source that is nearly always silent, and 0.15 for a Laplace
+/// one.
 const SPARSE_EXCESS: f32 = 0.5;
 /// A change this small is rounding.
 const ROUNDING: f32 = 1e-11;

@@ -337,11 +337,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            ..ProptestConfig::default()
-        })]
-
         #[test]
         fn every_level_projects_as_f64_does(
             seed: u64, outputs in 1..14usize, inputs in 1..14usize, frames in 1..150usize,

@@ -11,7 +11,8 @@ use super::spacing::digamma;
 
 /// A part is opened if the χ² of its own halving is this far above the mean for a flat density.
 const UNEVEN: f64 = 1.0;
-/// An excess that chance gives once in 10⁵ halvings. It marks an edge or a gap, however deep it lies.
+/// An excess that chance gives once in 10⁵ halvings. It marks an edge or a gap, however deep it
+/// lies.
 const CERTAIN: f64 = 18.0;
 /// On a smooth slope each level of halving gives a quarter of the last: ¼ + ¹⁄₁₆ + … in all.
 const DEEPER_SHARE: f64 = 1.0 / 3.0;

@@ -43,7 +43,8 @@ pub struct PointMass {
 /// What explains the ties in a sample.
 #[derive(Clone, Debug, Default)]
 pub struct Ties {
-    /// The usual distance between values, if most samples were rounded onto the same value as another.
+    /// The usual distance between values, if most samples were rounded onto the same value as
+    /// another.
     pub step: Option<f64>,
     pub point_masses: Vec<PointMass>,
 }
@@ -95,7 +96,8 @@ pub fn spread(samples: &mut [f64], origin: f64, sigma: f64) -> Ties {
     for run in runs {
         let (value, count) = (run.value, run.place.len());
         let (step, share) = (run.gaps[0].min(run.gaps[1]), count as f64 / total);
-        // The steps of a companded scale double at most; a longer gap is a value that did not occur.
+        // The steps of a companded scale double at most; a longer gap is a value that did not
+        // occur.
         let side = |gap: f64| 0.5 * if gap <= 2.0 * step { gap } else { step };
         let [mut from, mut to] = run.gaps.map(side);
         if digital || (share >= LEAST_SHARE && count > LEAST_EXCESS * run.nearby + CHANCE) {

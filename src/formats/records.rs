@@ -85,7 +85,8 @@ impl Records {
         (Block::usual_frames(self.channels) / self.frames).max(1)
     }
 
-    /// A warning if the data did not end where it should, but after `count` records and `spare` bytes.
+    /// A warning if the data did not end where it should, but after `count` records and `spare`
+    /// bytes.
     fn mismatch(&self, count: u64, spare: u64) -> Vec<Finding> {
         let frames = |records: u64| records.saturating_mul(self.frames as u64);
         let read = frames(count);

@@ -93,8 +93,8 @@ impl Excerpt {
         if !allowed.contains(&live.len()) {
             let (count, (least, most)) = (live.len(), allowed.into_inner());
             return Err(FitError::Unsuitable(format!(
-                "this method takes {least} to {most} channels that vary and differ, and there are {count}; \
-                 pick others with --channels, or use another --method"
+                "this method takes {least} to {most} channels that vary and differ, and there \
+                 are {count}; pick others with --channels, or use another --method"
             )));
         }
         Ok(Self {

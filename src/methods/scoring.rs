@@ -314,7 +314,8 @@ impl<L: Likelihood> Objective for Search<'_, L> {
     }
 }
 
-/// Asserts that the gradient at `model` is that of the loss, to within `error` of its largest entry.
+/// Asserts that the gradient at `model` is that of the loss, to within `error` of its largest
+/// entry.
 #[cfg(test)]
 pub fn assert_gradient<L: Likelihood>(likelihood: &L, model: &L::Model, error: f64) {
     let gradient = likelihood.assess(model).gradient;

@@ -22,7 +22,8 @@ pub enum ModelError {
     #[error("a model may take at most {} MiB", MAX_BYTES >> 20)]
     TooLarge,
     #[error(
-        "the model has format version {0}, and this ica reads up to {FORMAT_VERSION}. Upgrade ica, or fit the model again"
+        "the model has format version {0}, and this ica reads up to {FORMAT_VERSION}. Upgrade \
+         ica, or fit the model again"
     )]
     Newer(u32),
     #[error("the model is damaged: {0}. Copy it again, or make a new one with `ica fit`")]

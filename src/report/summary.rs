@@ -9,12 +9,17 @@ pub fn heading(model: &Model) -> String {
     let (sources, channels, iterations) =
         (model.sources.len(), model.channels.len(), model.iterations);
     let (sources, method) = (counted(sources, "source"), &model.method);
+    let curves = if model.kind.separation().curves().is_empty() {
+        ""
+    } else {
+        " with sensor curves"
+    };
     let state = match (model.converged, counted(iterations, "iteration")) {
         (true, _) if iterations == 0 => String::new(),
         (true, steps) => format!(", converged after {steps}"),
         (false, steps) => format!(", NOT converged after {steps}"),
     };
-    format!("{sources} from {channels} channels by {method}{state}")
+    format!("{sources} from {channels} channels by {method}{curves}{state}")
 }
 
 /// A heading line, and a table of the sources with the codes of any warnings about them.

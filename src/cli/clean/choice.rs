@@ -22,7 +22,9 @@ const MOST_LISTED: usize = 8;
 
 #[derive(Args)]
 #[command(next_help_heading = "Sources")]
-#[command(group(ArgGroup::new("choice").required(true).multiple(true).args(["remove", "like", "keep"])))]
+#[command(
+    group(ArgGroup::new("choice").required(true).multiple(true).args(["remove", "like", "keep"]))
+)]
 pub struct ChoiceArgs {
     /// Sources to take out, numbered as `separate` does: 1,3 or 2-4, or `none`
     #[arg(long, value_name = "LIST", value_parser = numbers)]
@@ -35,7 +37,12 @@ pub struct ChoiceArgs {
     like: Option<String>,
 
     /// Take out all sources but these
-    #[arg(long, value_name = "LIST", value_parser = numbers, conflicts_with_all = ["remove", "like"])]
+    #[arg(
+        long,
+        value_name = "LIST",
+        value_parser = numbers,
+        conflicts_with_all = ["remove", "like"]
+    )]
     keep: Option<Numbers>,
 
     /// Subtract the whole of a source that comes in bursts, and not just the bursts

@@ -164,8 +164,14 @@ fn channel(name: &str, values: Vec<f64>, estimator: Estimator, unit: Unit) -> Me
     json["point_masses"] = json!(masses);
 
     let note = (!masses.is_empty()).then(|| {
-        let listed = masses.iter().map(|mass| format!("{} in {:.1}%", mass.value, 100.0 * mass.share)).join(", ");
-        let message = format!("{name} is exactly {listed} of its samples; a point mass counts as {POINT_MASS_WIDTH} standard deviations wide");
+        let listed = masses
+            .iter()
+            .map(|mass| format!("{} in {:.1}%", mass.value, 100.0 * mass.share))
+            .join(", ");
+        let message = format!(
+            "{name} is exactly {listed} of its samples; a point mass counts as \
+             {POINT_MASS_WIDTH} standard deviations wide"
+        );
         Finding::note("point_mass", message)
     });
     let mut curve = smoothed.density().curve();

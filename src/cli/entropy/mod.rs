@@ -52,7 +52,10 @@ const BOUNDS: [(&str, &str); 6] = [
 
 /// Measure the entropy of each channel, or of a stated density
 #[derive(Args)]
-#[command(after_long_help = EXAMPLES, group(ArgGroup::new("subject").required(true).args(["inputs", "modes"])))]
+#[command(
+    after_long_help = EXAMPLES,
+    group(ArgGroup::new("subject").required(true).args(["inputs", "modes"]))
+)]
 pub struct Entropy {
     /// A recording, or a mono file for each channel; `-` is standard input
     #[arg(value_name = "INPUT")]
@@ -63,17 +66,36 @@ pub struct Entropy {
     estimator: Estimator,
 
     /// Make the kernel of `parzen` FACTOR × σ × N^(-1/5) wide [default: 0.5]
-    #[arg(long, value_name = "FACTOR", value_parser = stated::bandwidth, conflicts_with = "modes", hide_short_help = true)]
+    #[arg(
+        long,
+        value_name = "FACTOR",
+        value_parser = stated::bandwidth,
+        conflicts_with = "modes",
+        hide_short_help = true
+    )]
     bandwidth: Option<f64>,
 
     /// A mixture density, as MEAN:WEIGHT[:SIGMA],...
-    #[arg(long, value_name = "LIST", value_parser = Modes::parse, allow_hyphen_values = true, conflicts_with = "InputArgs", help_heading = "Stated density")]
+    #[arg(
+        long,
+        value_name = "LIST",
+        value_parser = Modes::parse,
+        allow_hyphen_values = true,
+        conflicts_with = "InputArgs",
+        help_heading = "Stated density"
+    )]
     modes: Option<Modes>,
 
     /// Standard deviation of the modes that give none, or a range FROM:TO[:COUNT]
     ///
     /// A range has 61 widths unless COUNT is given, evenly spaced on a logarithmic axis.
-    #[arg(long, value_parser = Widths::parse, allow_hyphen_values = true, conflicts_with = "inputs", help_heading = "Stated density")]
+    #[arg(
+        long,
+        value_parser = Widths::parse,
+        allow_hyphen_values = true,
+        conflicts_with = "inputs",
+        help_heading = "Stated density"
+    )]
     sigma: Option<Widths>,
 
     /// The shape of the modes

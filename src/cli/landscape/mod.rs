@@ -36,7 +36,10 @@ const UNEQUAL: f64 = 0.05;
 
 /// Scan the entropy of sin θ · first + cos θ · second, and find its minima
 #[derive(Args)]
-#[command(after_long_help = EXAMPLES, group(ArgGroup::new("subject").required(true).args(["inputs", "modes"])))]
+#[command(
+    after_long_help = EXAMPLES,
+    group(ArgGroup::new("subject").required(true).args(["inputs", "modes"]))
+)]
 pub struct Landscape {
     /// A recording, or a mono file for each channel; `-` is standard input
     #[arg(value_name = "INPUT")]
@@ -47,7 +50,12 @@ pub struct Landscape {
     model: Option<PathBuf>,
 
     /// Angles from 0 to π
-    #[arg(long, value_name = "N", default_value_t = 180, value_parser = value_parser!(u32).range(2..=20_000))]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 180,
+        value_parser = value_parser!(u32).range(2..=20_000)
+    )]
     steps: u32,
 
     /// Also scan FastICA's contrast, as the entropy that it implies
@@ -55,25 +63,58 @@ pub struct Landscape {
     contrast: Option<Nonlinearity>,
 
     /// Give the density at these angles instead, such as 0.3,pi/4,0.24pi
-    #[arg(long, value_name = "ANGLES", value_parser = angle, value_delimiter = ',', allow_hyphen_values = true, conflicts_with_all = ["steps", "contrast"])]
+    #[arg(
+        long,
+        value_name = "ANGLES",
+        value_parser = angle,
+        value_delimiter = ',',
+        allow_hyphen_values = true,
+        conflicts_with_all = ["steps", "contrast"]
+    )]
     density_at: Vec<f64>,
 
     /// The kernel density behind a recording's entropies
-    #[arg(long, value_enum, default_value_t = Estimator::Auto, conflicts_with = "modes", hide_short_help = true)]
+    #[arg(
+        long,
+        value_enum,
+        default_value_t = Estimator::Auto,
+        conflicts_with = "modes",
+        hide_short_help = true
+    )]
     estimator: Estimator,
 
     /// Make the kernel FACTOR × σ × N^(-1/5) wide
-    #[arg(long, value_name = "FACTOR", default_value_t = PAPER_BANDWIDTH, value_parser = stated::bandwidth, conflicts_with = "modes", hide_short_help = true)]
+    #[arg(
+        long,
+        value_name = "FACTOR",
+        default_value_t = PAPER_BANDWIDTH,
+        value_parser = stated::bandwidth,
+        conflicts_with = "modes",
+        hide_short_help = true
+    )]
     bandwidth: f64,
 
     /// A source's density, as MEAN:WEIGHT[:SIGMA],...; give it once for each source
     ///
     /// For three or more sources, the directions in which modes coincide are listed instead.
-    #[arg(long, value_name = "LIST", value_parser = Modes::parse, allow_hyphen_values = true, conflicts_with = "InputArgs", help_heading = "Stated densities")]
+    #[arg(
+        long,
+        value_name = "LIST",
+        value_parser = Modes::parse,
+        allow_hyphen_values = true,
+        conflicts_with = "InputArgs",
+        help_heading = "Stated densities"
+    )]
     modes: Vec<Modes>,
 
     /// Standard deviation of the modes that give none
-    #[arg(long, value_parser = stated::width, allow_hyphen_values = true, conflicts_with = "inputs", help_heading = "Stated densities")]
+    #[arg(
+        long,
+        value_parser = stated::width,
+        allow_hyphen_values = true,
+        conflicts_with = "inputs",
+        help_heading = "Stated densities"
+    )]
     sigma: Option<f64>,
 
     /// The shape of the modes, for all sources or for each
@@ -173,8 +214,8 @@ impl Landscape {
         );
         if most > (1.0 + UNEQUAL) * least {
             let message = format!(
-                "the sources' standard deviations run from {least:.4} to {most:.4}, so the entropy also \
-                 follows the variance of the blend, and a source need not be a minimum"
+                "the sources' standard deviations run from {least:.4} to {most:.4}, so the \
+                 entropy also follows the variance of the blend, and a source need not be a minimum"
             );
             console.tell(&Finding::note("unequal_variances", message));
         }

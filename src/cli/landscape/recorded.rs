@@ -35,7 +35,8 @@ pub fn pair(
                 names.len()
             ),
             Err(names) => bail!(UsageError(format!(
-                "a scan needs two channels, and {name} gives {}. Choose with --channels, such as '{},{}'",
+                "a scan needs two channels, and {name} gives {}. Choose with --channels, such as \
+                 '{},{}'",
                 names.len(),
                 names[0],
                 names[1]

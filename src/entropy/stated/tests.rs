@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::Kernel::{Gaussian, Laplace, Uniform};
 use super::*;
@@ -80,7 +79,7 @@ fn the_curvature_is_the_second_derivative_of_equation_4() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(150) })]
+    #![proptest_config(ProptestConfig::with_cases(150))]
 
     #[test]
     fn both_pairs_of_bounds_hold(first in any_mixture(), second in any_mixture(), theta in 0.0..3.2f64) {

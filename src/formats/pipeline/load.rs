@@ -179,7 +179,8 @@ impl Spread {
         }
         if frames < self.channels as u64 && !first.description.audio {
             bail!(
-                "{name}: too few samples: it has {frames}, for {} channels. If each row is a channel, use --transpose",
+                "{name}: too few samples: it has {frames}, for {} channels. If each row is a \
+                 channel, use --transpose",
                 self.channels
             );
         }
@@ -205,7 +206,8 @@ impl Spread {
             let used: usize = self.pieces.iter().map(|piece| piece.frames).sum();
             let runs = self.pieces.chunk_by(|a, b| a.run == b.run).count();
             let message = format!(
-                "to keep under --max-memory, the fit uses {used} of {frames} samples, in {runs} blocks spread over the whole recording"
+                "to keep under --max-memory, the fit uses {used} of {frames} samples, in {runs} \
+                 blocks spread over the whole recording"
             );
             findings.push(Finding::note("sampled", message));
         }

@@ -211,7 +211,8 @@ impl Recording {
             };
             let (name, channel) = (&self.name, &self.description.channels[channel].name);
             bail!(
-                "{name}: the value of {channel} {place} {fault}. Repair it, or leave the channel out with --channels"
+                "{name}: the value of {channel} {place} {fault}. Repair it, or leave the channel \
+                 out with --channels"
             );
         }
         Ok(true)

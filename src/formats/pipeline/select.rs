@@ -187,7 +187,8 @@ fn find(channels: &[Channel], list: &str) -> Result<Vec<usize>> {
             if let Some(reason) = refusal(&channels[index]) {
                 let (number, name) = (index + 1, &channels[index].name);
                 bail!(
-                    "channel {number} ({name}) {reason}, so it cannot be used. `ica inspect` numbers the channels"
+                    "channel {number} ({name}) {reason}, so it cannot be used. `ica inspect` \
+                     numbers the channels"
                 );
             }
             if !chosen.contains(&index) {

@@ -212,7 +212,8 @@ fn no_data(text: &[u8]) -> io::Error {
         text::too_long(line as u64 + 1)
     } else {
         invalid(
-            "there are no rows of numbers. A table needs a row for each sample and a column for each channel",
+            "there are no rows of numbers. A table needs a row for each sample and a column for \
+             each channel",
         )
     }
 }

@@ -30,7 +30,8 @@ impl Notation {
         }
     }
 
-    /// The notation that most of the cells agree with. `columns` come from a table with `separator`.
+    /// The notation that most of the cells agree with. `columns` come from a table with
+    /// `separator`.
     pub fn of<'a, C>(columns: impl Iterator<Item = C>, separator: u8) -> io::Result<Self>
     where
         C: Iterator<Item = (u64, &'a [u8])>,

@@ -193,7 +193,8 @@ fn samples(mut input: Input, format: &Fields, sizes: &Sizes) -> io::Result<Opene
     };
     let pcm = frames_of(sample, channels, format.big_endian)?;
     let frames = sizes.frames(&input, pcm.frame_bytes() as u64);
-    // Past 4 GiB the size from sox has wrapped around, and after a crash a recorder's is out of date.
+    // Past 4 GiB the size from sox has wrapped around, and after a crash a recorder's is out of
+    // date.
     let is_samples = if sizes.has_trailer(&input) {
         |_: &[u8]| false
     } else {
@@ -205,8 +206,8 @@ fn samples(mut input: Input, format: &Fields, sizes: &Sizes) -> io::Result<Opene
         opened.findings.push(Finding::warning(
             "inconsistent_header",
             format!(
-                "the header gives {frame_bytes} bytes a frame for {channels} channels of {bits} bits; \
-                 read as {} bytes a frame",
+                "the header gives {frame_bytes} bytes a frame for {channels} channels of {bits} \
+                 bits; read as {} bytes a frame",
                 pcm.frame_bytes()
             ),
         ));

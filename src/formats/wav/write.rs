@@ -34,7 +34,8 @@ pub fn encoder(layout: Layout) -> io::Result<Box<dyn Encoder>> {
     let fitted_within = fitted_peak <= FULL_SCALE.into();
     if !fitted_within && layout.sample != Sample::F32 {
         return Err(invalid(format!(
-            "the sources reach {fitted_peak:.3}, and integer audio clips at 1. Leave out --bits to write floats"
+            "the sources reach {fitted_peak:.3}, and integer audio clips at 1. Leave out --bits \
+             to write floats"
         )));
     }
 

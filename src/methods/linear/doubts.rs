@@ -62,7 +62,8 @@ impl Doubts {
 
         let featureless = places(&self.featureless);
         if featureless.len() > 1 && algorithm == Algorithm::Sobi {
-            let what = "have much the same spectrum, so sobi may have left them mixed; try the default method";
+            let what = "have much the same spectrum, so sobi may have left them mixed; try the \
+                 default method";
             warn("same_spectrum", &featureless, what);
         } else if featureless.len() > 1 {
             let remedy = if self.alike_in_spectrum.len() < self.featureless.len() {
@@ -82,8 +83,8 @@ impl Doubts {
         let dependent = places(&self.dependent);
         if dependent.len() > 1 {
             let what = format!(
-                "still depend on one another (by up to {:.2} nats): they may be parts of one source, or the channels hold more \
-                 sources than this, or are not mixed linearly",
+                "still depend on one another (by up to {:.2} nats): they may be parts of one \
+                 source, or the channels hold more sources than this, or are not mixed linearly",
                 self.information
             );
             warn("dependent", &dependent, &what);
@@ -112,7 +113,8 @@ impl Doubts {
         let needed = needed_frames(size);
         if frames < needed {
             let message = format!(
-                "{frames} samples are too few to trust: {size} sources need about {needed}; record for longer, or ask for fewer --sources"
+                "{frames} samples are too few to trust: {size} sources need about {needed}; \
+                 record for longer, or ask for fewer --sources"
             );
             findings.push(Finding::warning("too_few_samples", message).about(&places(outputs)));
         }

@@ -22,7 +22,8 @@ pub fn cumulants(white: &White, progress: &dyn Progress) -> Result<Matrices, Fit
     let (view, size) = (&white.all, white.size());
     if size > MAX_SOURCES {
         return Err(FitError::Unsuitable(format!(
-            "jade takes at most {MAX_SOURCES} sources, and there are {size}; add --sources {MAX_SOURCES} or use the default method"
+            "jade takes at most {MAX_SOURCES} sources, and there are {size}; add --sources \
+             {MAX_SOURCES} or use the default method"
         )));
     }
     let pairs: Vec<(usize, usize)> = (0..size)

@@ -98,7 +98,8 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let size = match (options.sources, prepared.rank()) {
         (Some(Count::Exactly(count)), rank) if count > rank => {
             return Err(FitError::Unsuitable(format!(
-                "{count} sources were asked for, but the channels have rank {rank}; ask for at most {rank}, or try --method sparse"
+                "{count} sources were asked for, but the channels have rank {rank}; ask for at \
+                 most {rank}, or try --method sparse"
             )));
         }
         (Some(Count::Exactly(count)), _) => count,

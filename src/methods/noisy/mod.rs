@@ -99,7 +99,8 @@ fn count_factors<'a>(
     let count = match options.sources {
         Count::Exactly(count) if count > most => {
             return Err(FitError::Unsuitable(format!(
-                "{count} sources were asked for, but {limit}; ask for fewer, or use --method entropy"
+                "{count} sources were asked for, but {limit}; ask for fewer, or use --method \
+                 entropy"
             )));
         }
         Count::Exactly(count) if criterion(count) < criterion(count - 1) => count,
@@ -137,7 +138,8 @@ fn count_factors<'a>(
             format!("{limit}, so try --method entropy")
         };
         let message = format!(
-            "the channels share more than these {count} sources, and the rest will leak into them; {advice}"
+            "the channels share more sources than the {count} fitted, and the rest will leak in; \
+             {advice}"
         );
         findings.push(Finding::warning("more_sources", message));
     }

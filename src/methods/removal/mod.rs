@@ -119,7 +119,8 @@ impl<'a> Correction<'a> {
             background::has_bursts(trace, second)
                 || hum_hidden && background::has_bursts(&traces.without_hum(trace), second)
         };
-        // The quick baseline follows a slow wave, and leaves only its edges, which look like bursts.
+        // The quick baseline follows a slow wave, and leaves only its edges, which look like
+        // bursts.
         let wave = steady.filter(|steady| steady.spans_a_wave());
         let bursts = has_bursts(&levelled)
             && wave.is_none_or(|steady| has_bursts(&steady.subtracted_from(trace)));

@@ -23,8 +23,10 @@ const STEPS: usize = 10;
 /// Frames this far apart hardly overlap, yet often lie in one syllable.
 const LAG: usize = 2;
 /// The bursts from which an output holds a source, once they are weighed by the root of the
-/// surprise of the output before it: what comes after an echo is seldom a talker.
-const TALKER_BURSTS: f32 = 0.014;
+/// surprise of the output before it: what comes after an echo is seldom a talker. It is for each
+/// output, and for at least this many, as more outputs give an echo more chances.
+const TALKER_BURSTS: f32 = 0.0043;
+const FEWEST_OUTPUTS: usize = 3;
 /// With no microphone to spare, crosstalk makes real sources predictable. But then even the least
 /// likely output is loud: its surprise times its share passes the first of these, or, for a steady
 /// source such as a fan, its share alone passes the second.
@@ -107,8 +109,9 @@ pub fn count(ranked: &[Candidate]) -> usize {
     {
         return ranked.len();
     }
+    let least = TALKER_BURSTS * ranked.len().max(FEWEST_OUTPUTS) as f32;
     let is_source =
-        |&index: &usize| ranked[index].bursts * ranked[index - 1].surprise.sqrt() > TALKER_BURSTS;
+        |&index: &usize| ranked[index].bursts * ranked[index - 1].surprise.sqrt() > least;
     1 + (1..ranked.len()).rfind(is_source).unwrap_or(0)
 }
 

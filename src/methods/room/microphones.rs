@@ -56,7 +56,8 @@ impl Microphones {
         if live.len() < 2 {
             let faults: Vec<&str> = faults.iter().map(|(_, fault)| fault.as_str()).collect();
             return Err(FitError::Unsuitable(format!(
-                "there is nothing to separate: {}. Record with two or more microphones in different places",
+                "there is nothing to separate: {}. Record with two or more microphones in \
+                 different places",
                 faults.join(" and ")
             )));
         }

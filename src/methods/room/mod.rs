@@ -100,14 +100,17 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     }
     if sources == microphones && overlap > CROWDED * (sources - 1) as f64 {
         let message = format!(
-            "the sources still overlap, so they are only partly separated. There may be more sounds \
-             than {microphones} microphones can part, or too much echo; use more microphones, or \
-             closer ones"
+            "the sources still overlap, so they are only partly separated. There may be more \
+             sounds than {microphones} microphones can part, or too much echo; use more \
+             microphones, or closer ones"
         );
         findings.push(Finding::warning("overlapping", message));
     }
     let latency = 1000.0 * model.window as f64 / rate;
-    findings.push(Finding::note("latency", format!("the filters are {latency:.0} ms long, so `ica transform` lags a live stream by that much")));
+    let message = format!(
+        "the filters are {latency:.0} ms long, so `ica transform` lags a live stream by that much"
+    );
+    findings.push(Finding::note("latency", message));
     Ok(Outcome {
         loadings: leakage::loadings(&model.mixing).columns(0, sources).into(),
         kind: Kind::Room(model),
@@ -147,7 +150,8 @@ fn find_sources(excerpt: &Excerpt, wanted: Count) -> Result<Room, FitError> {
         && sources > outputs
     {
         return Err(FitError::Unsuitable(format!(
-            "{outputs} microphones in a room can part at most {outputs} sources, not {sources}. Lower --sources, or record with more microphones"
+            "{outputs} microphones in a room can part at most {outputs} sources, not {sources}. \
+             Lower --sources, or record with more microphones"
         )));
     }
     let mut unmixer = Unmixer::new(excerpt, excerpt.window(SHORT_SECONDS, SHORT_WINDOWS));

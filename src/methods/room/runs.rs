@@ -107,7 +107,10 @@ mod tests {
 
     proptest! {
         #[test]
-        fn no_choice_of_bands_beats_the_best_runs(gains in prop::array::uniform6(-1.0..1.0f32), mut bonds in prop::array::uniform6(-0.5..1.0f32)) {
+        fn no_choice_of_bands_beats_the_best_runs(
+            gains in prop::array::uniform6(-1.0..1.0f32),
+            mut bonds in prop::array::uniform6(-0.5..1.0f32),
+        ) {
             bonds[0] = 0.0;
             let worth = |chosen: &[bool]| {
                 let gained: f32 = (0..6).filter(|&n| chosen[n]).map(|n| gains[n]).sum();

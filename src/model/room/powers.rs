@@ -2,8 +2,8 @@
 //!
 //! No filter of finite length cancels a source in a room, so each leaks into every output. Output
 //! `m` is taken to have the variance `Σₙ leakage[n][m] · power[n] + noise[m]`. This is the jointly
-//! diagonal model of FastMNMF (Sekiguchi and others, 2020), but a source's power is just that of its
-//! own output, smoothed over frequency.
+//! diagonal model of FastMNMF (Sekiguchi and others, 2020), but a source's power is just that of
+//! its own output, smoothed over frequency.
 
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;

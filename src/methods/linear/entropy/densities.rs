@@ -12,8 +12,8 @@ use crate::recording::ReadError;
 /// Frames from which a grid's centre and scale are taken.
 const GRID_FRAMES: usize = 1024;
 
-/// A source that is mostly silent has a spike for a density. A kernel narrower than what still leaks
-/// in would see no slope, so the grids are refined round by round.
+/// A source that is mostly silent has a spike for a density. A kernel narrower than what still
+/// leaks in would see no slope, so the grids are refined round by round.
 const LEAST_SCALES: [f32; 3] = [0.25, 0.05, 0.01];
 /// Bandwidths to choose from, as multiples of the standard deviation × N^(−1/5), each with a
 /// slight preference for the usual ones.

@@ -213,16 +213,19 @@ fn check_size(problem: &Problem) -> Result<(), FitError> {
     let needed = FEWEST_FRAMES_A_CHANNEL * channels;
     if channels < 2 {
         Err(FitError::Unsuitable(
-            "it has one channel, and separating needs at least two; give a multichannel recording, or several mono files"
+            "it has one channel, and separating needs at least two; give a multichannel \
+             recording, or several mono files"
                 .to_owned(),
         ))
     } else if channels > MAX_CHANNELS {
         Err(FitError::Unsuitable(format!(
-            "it has {channels} channels, and a fit takes at most {MAX_CHANNELS}; pick some with --channels"
+            "it has {channels} channels, and a fit takes at most {MAX_CHANNELS}; pick some with \
+             --channels"
         )))
     } else if frames < needed {
         Err(FitError::Unsuitable(format!(
-            "too few samples: it has {frames}, and {channels} channels need at least {needed}; record for longer, or pick fewer --channels"
+            "too few samples: it has {frames}, and {channels} channels need at least {needed}; \
+             record for longer, or pick fewer --channels"
         )))
     } else {
         Ok(())
@@ -298,7 +301,10 @@ fn rank_notes(names: &[String], flat: &[bool], rank: usize) -> Result<Vec<Findin
     if rank < live {
         notes.push(Finding::note(
             "dependent_channels",
-            format!("the {live} channels have rank {rank}: some are copies or combinations of others, so they hold at most {rank} sources"),
+            format!(
+                "the {live} channels have rank {rank}: some are copies or combinations of \
+                 others, so they hold at most {rank} sources"
+            ),
         ));
     }
     Ok(notes)
