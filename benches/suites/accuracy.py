@@ -31,7 +31,7 @@ def scikit_learn(mixtures: np.ndarray) -> np.ndarray:
     return FastICA(random_state=0).fit_transform(mixtures)
 
 
-def with_picard(mixtures: np.ndarray, seed: int = 0, **settings: bool) -> np.ndarray:
+def with_picard(mixtures: np.ndarray, seed: int = 0, **settings: object) -> np.ndarray:
     return picard(mixtures.T, random_state=seed, **settings)[2].T
 
 
