@@ -15,7 +15,7 @@ from judge import random_rooms, rooms
 from judge.rooms import RATE, Case
 
 HELD_OUT_CASES = 24
-COUNTING_CASES = 40
+COUNTING_CASES = 200
 CLIPS = 180
 
 # Each peer's window at 16 kHz and its call. They are told the number of sources, which ica is not.

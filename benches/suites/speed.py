@@ -1,6 +1,7 @@
 """The whole `ica separate` process against scikit-learn reading, fitting and writing the same WAV."""
 
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -70,14 +71,15 @@ def compare(bench: Bench, title: str, sizes: list[tuple[int, int]], avx2: bool =
         def quality(name: str, sources: np.ndarray = sources) -> str:
             return f"{si_sdr(sf.read(bench.scratch / name, dtype='float32')[0], sources).mean():.1f}"
 
-        plain = "" if avx2 else f"{1000 * peer_seconds(bench.scratch, False, peer_env):.0f}"
+        plain = math.inf if avx2 else peer_seconds(bench.scratch, False, peer_env)
         tuned = peer_seconds(bench.scratch, True, peer_env)
-        row = [f"{channels} x {samples:,}", plain, f"{1000 * tuned:.1f}", quality("peer.wav")]
+        shown = "" if avx2 else f"{1000 * plain:.0f}"
+        row = [f"{channels} x {samples:,}", shown, f"{1000 * tuned:.1f}", quality("peer.wav")]
         ratios.append([])
         for method in ("fastica", "auto"):
             ours = our_seconds(bench, "--method", method, env=ours_env)
-            ratios[-1].append(tuned / ours)
-            row += [f"{1000 * ours:.1f}", f"{tuned / ours:.1f}", quality("ours.wav")]
+            ratios[-1].append(min(plain, tuned) / ours)
+            row += [f"{1000 * ours:.1f}", f"{ratios[-1][-1]:.1f}", quality("ours.wav")]
         table.add(*row, f"{peak_megabytes(bench):.0f}", f"{4e-6 * channels * samples:.0f}")
     fastica, default = (f"**{statistics.geometric_mean(column):.1f}**" for column in zip(*ratios, strict=True))
     table.add("geometric mean", "", "", "", "", fastica, "", "", default, "", "", "")
@@ -89,7 +91,7 @@ def threads(bench: Bench) -> Table:
     for channels, samples, method in [(128, 1_000_000, "fastica"), (64, 1_500_000, "entropy"), (40, 300_000, "jade")]:
         write_wav(bench.scratch / "mix.wav", easy(1, channels, samples)[0])
         fit = ["fit", "mix.wav", "--method", method, "--threads"]
-        one, two = (seconds(partial(bench.ica, *fit, count), 3) for count in "12")
+        one, two = (seconds(partial(bench.ica, *fit, count)) for count in "12")
         table.add(f"{channels} x {samples:,}", method, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}")
     return table
 

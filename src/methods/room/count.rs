@@ -22,15 +22,10 @@ const STEPS: usize = 10;
 /// An echo passes its prediction afresh in each frame, and a talker for a syllable at a time.
 /// Frames this far apart hardly overlap, yet often lie in one syllable.
 const LAG: usize = 2;
-/// The bursts from which an output holds a source, once they are weighed by the root of the
-/// surprise of the output before it: what comes after an echo is seldom a talker. It is for each
-/// output, and for at least this many, as more outputs give an echo more chances.
-const TALKER_BURSTS: f32 = 0.0043;
-const FEWEST_OUTPUTS: usize = 3;
-/// With no microphone to spare, crosstalk makes real sources predictable. But then even the least
-/// likely output is loud: its surprise times its share passes the first of these, or, for a steady
-/// source such as a fan, its share alone passes the second.
-const LOUD_SURPRISE: f32 = 0.06;
+/// The [`Candidate::evidence`] from which an output holds a source. Over 930 random rooms it loses
+/// a quarter as many talkers as it takes echoes for them, as a spare output does less harm.
+const LEAST_EVIDENCE: f32 = 6e-6;
+/// A steady source such as a fan has no bursts, but then even the last output has this share.
 const LOUD_SHARE: f32 = 0.3;
 
 /// An output, and the evidence that it holds a source.
@@ -43,6 +38,16 @@ pub struct Candidate {
     bursts: f32,
     /// Its share of the recording's power.
     share: f32,
+    /// The part of its power that follows no likelier output.
+    own: f32,
+}
+
+impl Candidate {
+    /// How much it is like a talker: it has bursts, and power of its own. What comes after an echo
+    /// is seldom one, so the surprise of the output `before` counts too.
+    fn evidence(&self, before: &Self) -> f32 {
+        (self.bursts.max(0.0) * before.surprise).powf(1.5) * self.share * self.own
+    }
 }
 
 /// All outputs, from the likeliest source to the least likely.
@@ -72,7 +77,7 @@ pub fn rank(unmixer: &mut Unmixer) -> Vec<Candidate> {
     let mut ranked: Vec<Candidate> = Vec::new();
     let mut rest: Vec<usize> = (0..outputs).collect();
     while !rest.is_empty() {
-        let surprises: Vec<Vec<[Reals; 2]>> = powers
+        let surprises: Vec<Vec<[Reals; 3]>> = powers
             .par_iter()
             .map(|powers| surprises(powers, &ranked, &rest))
             .collect();
@@ -86,6 +91,7 @@ pub fn rank(unmixer: &mut Unmixer) -> Vec<Candidate> {
                 output,
                 surprise: weighted(0, 2).sqrt(),
                 bursts: weighted(1, 1),
+                own: weighted(2, 1),
                 share: energies[output] / total,
             }
         });
@@ -100,24 +106,16 @@ pub fn rank(unmixer: &mut Unmixer) -> Vec<Candidate> {
 
 /// How many of the `ranked` outputs hold sources.
 pub fn count(ranked: &[Candidate]) -> usize {
-    let [.., before, last] = ranked else {
-        return ranked.len();
-    };
-    // Where the output before is clearly separated, there is little crosstalk to allow for.
-    if last.surprise * last.share > LOUD_SURPRISE * before.surprise.max(1.0)
-        || last.share > LOUD_SHARE
-    {
+    if ranked.last().is_some_and(|last| last.share > LOUD_SHARE) {
         return ranked.len();
     }
-    let least = TALKER_BURSTS * ranked.len().max(FEWEST_OUTPUTS) as f32;
-    let is_source =
-        |&index: &usize| ranked[index].bursts * ranked[index - 1].surprise.sqrt() > least;
+    let is_source = |&index: &usize| ranked[index].evidence(&ranked[index - 1]) > LEAST_EVIDENCE;
     1 + (1..ranked.len()).rfind(is_source).unwrap_or(0)
 }
 
 /// For each of the outputs `rest`, what the `known` ones leave unexplained of its `powers`: the
-/// surprise and the bursts in each band.
-fn surprises(powers: &Grid<Reals>, known: &[Candidate], rest: &[usize]) -> Vec<[Reals; 2]> {
+/// surprise, the bursts and the steady part in each band.
+fn surprises(powers: &Grid<Reals>, known: &[Candidate], rest: &[usize]) -> Vec<[Reals; 3]> {
     let frames = powers.columns();
     // Each known source as it sounds and as it dies away, after a row for steady noise.
     let mut causes = Grid::filled(1 + 2 * known.len(), frames, Reals::splat(1.0));
@@ -154,9 +152,17 @@ fn surprises(powers: &Grid<Reals>, known: &[Candidate], rest: &[usize]) -> Vec<[
             refit(simd, &mut weights, &causes, &precisions, &measured);
         }
     });
-    (0..rest.len())
-        .map(|row| departures(&measured[row], &precisions[row]))
-        .collect()
+    let of_output = |row: usize| {
+        let [surprise, bursts] = departures(&measured[row], &precisions[row]);
+        // The prediction has a steady term of its own, beside the first cause.
+        let [first, last] = [0, causes.rows()].map(|cause| weights[cause][row].0);
+        [
+            surprise,
+            bursts,
+            Reals(std::array::from_fn(|lane| first[lane] + last[lane])),
+        ]
+    };
+    (0..rest.len()).map(of_output).collect()
 }
 
 /// The surprise and the bursts of `powers`, whose predictions have these reciprocals.
