@@ -189,3 +189,15 @@ fn removing_nothing_from_a_real_file_gives_its_bytes() {
         );
     }
 }
+
+#[test]
+fn a_signal_on_a_large_offset_keeps_its_detail_through_npy_and_back() {
+    let folder = Folder::new();
+    let row = |offset: f64| Vec::from_iter((0..500).map(|t| offset + 1e-3 * f64::from(t * t % 97)));
+    let rows = vec![row(5e6), row(-3e7)];
+    folder.write_csv("in.csv", &rows);
+    folder.write_identity(2);
+    folder.run("clean in.csv -m identity.json --remove none -o copy.npy");
+    folder.run("clean copy.npy -m identity.json --remove none -o back.csv");
+    assert_eq!(values(&folder, "back.csv"), rows);
+}

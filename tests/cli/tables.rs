@@ -410,3 +410,10 @@ fn what_is_no_table_is_refused() {
     holding([7, 0, 200, 31].repeat(99)).fails("inspect in.txt", 1, &["not WAV, EDF"]);
     holding("1,".repeat(3 << 20)).fails("inspect in.txt", 1, &["line 1 is longer", "--transpose"]);
 }
+
+#[test]
+fn a_column_name_is_not_taken_for_a_sample_rate() {
+    let report = inspect("fs1,fs2\n".to_owned() + &lines(50, |_, a, b| format!("{a},{b}")));
+    assert_eq!(fields(&report, "name"), "fs1|fs2");
+    assert!(report["sample_rate"].is_null());
+}

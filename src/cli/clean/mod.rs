@@ -151,6 +151,7 @@ impl Clean {
             let cleaning = Some(Cleaning {
                 removed: &removed,
                 operator: correction.remainder(),
+                taken: correction.operator(),
             });
             let file = self.model.clone().filter(|path| !is_standard(path));
             let file = file.or(plan.model_path(&files[0].stem()));

@@ -67,6 +67,15 @@ impl Plan {
         })
     }
 
+    /// Moves the clip to have `position` as near its middle as it can.
+    pub fn centre_clip(&mut self, position: usize) {
+        let length = self.clip.len();
+        let start = position
+            .saturating_sub(length / 2)
+            .min(self.frames - length);
+        self.clip = start..start + length;
+    }
+
     /// Whether a trace of the clip shows more than that of the whole.
     pub fn has_close_up(&self) -> bool {
         self.clip.len() <= LONGEST_CLOSE_UP.min(self.frames / 2)

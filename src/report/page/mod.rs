@@ -57,6 +57,8 @@ pub struct Cleaning<'a> {
     pub removed: &'a [usize],
     /// From the channels to the cleaned channels, both less the model's origin.
     pub operator: Operator,
+    /// From the channels to what each lost.
+    pub taken: Operator,
 }
 
 #[derive(Template)]
@@ -141,8 +143,15 @@ pub fn page(subject: Subject) -> Result<String, ReadError> {
         cleaning,
     } = subject;
     let (separation, count) = (model.kind.separation(), model.sources.len());
-    let plan = Plan::new(signals, model.sample_rate)?;
+    let mut plan = Plan::new(signals, model.sample_rate)?;
     let (origin, operator) = (separation.origin(), separation.operator());
+    let (mut removed, mut remainder) = (&[][..], None);
+    if let Some(cleaning) = cleaning {
+        (removed, remainder) = (cleaning.removed, Some(cleaning.operator));
+        if let Some(position) = peak_position(signals, origin, cleaning.taken)? {
+            plan.centre_clip(position);
+        }
+    }
     let through = |operator, rows| {
         digest(AsFitted::new(model, signals)?, &plan, rows, |visit| {
             each_block(signals, origin, operator, visit)
@@ -159,11 +168,8 @@ pub fn page(subject: Subject) -> Result<String, ReadError> {
         },
         || through(operator, count),
     );
-    let removed = cleaning
-        .as_ref()
-        .map_or(&[][..], |cleaning| cleaning.removed);
-    let cleaned = cleaning
-        .map(|cleaning| through(cleaning.operator, signals.channels()))
+    let cleaned = remainder
+        .map(|operator| through(operator, signals.channels()))
         .transpose()?;
     let players = count.min(MOST_DRAWN) + 1 + usize::from(cleaned.is_some());
     let material = Material {
@@ -202,6 +208,26 @@ pub fn page(subject: Subject) -> Result<String, ReadError> {
     Ok(page
         .render()
         .expect("the template formats only numbers and text"))
+}
+
+/// Where the output of `operator` is largest, among the frames of `signals`, unless it is zero.
+fn peak_position(
+    signals: &dyn Signals,
+    origin: &[f64],
+    operator: Operator,
+) -> Result<Option<usize>, ReadError> {
+    let (mut peak, mut found, mut before) = (0.0, None, 0);
+    each_block(signals, origin, operator, |block| {
+        if block.peak() > peak {
+            peak = block.peak();
+            let frame = block
+                .rows()
+                .find_map(|row| row.iter().position(|x| x.abs() == peak));
+            found = frame.map(|frame| before + frame);
+        }
+        before += block.frames();
+    })?;
+    Ok(found)
 }
 
 fn length(plan: &Plan) -> String {

@@ -30,10 +30,30 @@ fn a_cleaning_is_shown_with_the_variance_that_it_took_from_each_channel() {
         cleaning: Some(Cleaning {
             removed: &[0],
             operator: Operator::Instant(Box::new(without_the_first)),
+            taken: Operator::Instant(Box::new(Projection::new(&DMatrix::from_row_slice(
+                2,
+                2,
+                &[1.0, -1.0, 0.0, 0.0],
+            )))),
         }),
     })
     .unwrap();
     let place = |text: &str| html.find(text).unwrap_or_else(|| panic!("no {text}"));
     assert!(place("<h3>near") < place("<b>80.0%") && place("<h3>far") < place("<b>0.0%"));
     assert!(place(r#"value="1" checked"#) < place(r#"value="2""#));
+}
+
+#[test]
+fn the_close_up_goes_to_the_largest_change_and_stays_within_the_recording() {
+    let mut row = vec![0.0; 50_000];
+    (row[100], row[49_990]) = (1.0, -2.0);
+    let signals = Stored::split(&Block::from_rows(&[row]));
+    let peak = |gain: f64| {
+        let operator = Projection::new(&DMatrix::from_element(1, 1, gain));
+        peak_position(&signals, &[0.0], Operator::Instant(Box::new(operator))).unwrap()
+    };
+    assert_eq!((peak(1.0), peak(0.0)), (Some(49_990), None));
+    let mut plan = Plan::new(&signals, Some(100.0)).unwrap();
+    plan.centre_clip(49_990);
+    assert_eq!(plan.clip, 49_000..50_000);
 }
