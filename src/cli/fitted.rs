@@ -7,7 +7,7 @@ use crate::formats::pipeline::{Recording, load, peaks};
 use crate::methods::finish::cover_peaks;
 use crate::methods::{FitError, Problem};
 use crate::model::Model;
-use crate::recording::{Channel, Progress, ReadError, Role};
+use crate::recording::{Progress, ReadError, Role};
 
 /// One model for stored `recordings`, whose chosen channels are the same.
 pub fn fit(
@@ -18,8 +18,9 @@ pub fn fit(
 ) -> Result<Model> {
     let first = &recordings[0];
     let (name, names, description) = (first.name.clone(), first.names(), first.description.clone());
-    let at_other_rate = |channel: &Channel| channel.role == Role::OtherRate;
-    if names.len() == 1 && description.channels.iter().any(at_other_rate) {
+    let roles = || description.channels.iter().map(|channel| channel.role);
+    let signals_in_file = roles().filter(|&role| role == Role::Signal).count();
+    if names.len() == 1 && signals_in_file == 1 && roles().any(|role| role == Role::OtherRate) {
         bail!(
             "{name}: {} is the only channel at its sample rate, and separating needs two at the \
              same rate. `ica inspect` shows each channel's",

@@ -279,3 +279,18 @@ fn sources_of_unit_variance_have_no_unit() {
     assert_eq!(unit("").unwrap(), "uV");
     assert_eq!(unit("--scale unit").unwrap(), Value::Null);
 }
+
+#[test]
+fn rates_are_blamed_for_a_lone_channel_only_if_they_are_the_cause() {
+    let (folder, (mut file, _)) = (Folder::new(), recording(2));
+    folder.write("in.edf", &file);
+    folder.fails("fit in.edf --channels Fp1", 1, &["it has one channel"]);
+    // With the second signal labelled as a marker, the first is alone at its rate.
+    file[272..288].copy_from_slice(b"Trigger         ");
+    folder.write("in.edf", &file);
+    folder.fails(
+        "fit in.edf",
+        1,
+        &["Fp1 is the only channel at its sample rate"],
+    );
+}
