@@ -19,16 +19,18 @@ pub fn clean_command(
     first: &Recording,
     saved: Option<&Path>,
 ) -> Option<[String; 2]> {
+    let matches = Cli::command().get_matches();
+    let (_, matches) = matches.subcommand().expect("a subcommand is running");
     let inputs = groups.iter().flatten().map(|file| path_word(&file.path));
     let mut words = vec!["ica clean".to_owned()];
-    words.extend(inputs.chain(given::<InputArgs>()));
+    words.extend(inputs.chain(given::<InputArgs>(matches)));
     match saved {
         Some(model) => words.push(format!("-m {}", path_word(model))),
         // Each of a pool would be fitted alone, with other numbers.
         None if groups.len() > 1 => return None,
-        None => words.extend(given::<FitArgs>()),
+        None => words.extend(given::<FitArgs>(matches)),
     }
-    if matches!(arguments().try_get_one("whole"), Ok(Some(true))) {
+    if matches!(matches.try_get_one("whole"), Ok(Some(true))) {
         words.push("--whole".to_owned());
     }
     let output = match groups {
@@ -41,15 +43,8 @@ pub fn clean_command(
     ])
 }
 
-/// What the running subcommand was given.
-fn arguments() -> ArgMatches {
-    let subcommand = Cli::command().get_matches().remove_subcommand();
-    subcommand.expect("a subcommand is running").1
-}
-
-/// The options of `A` that this run was given, as words for a shell.
-fn given<A: Args>() -> Vec<String> {
-    let matches = arguments();
+/// The options of `A` that are among `matches`, as words for a shell.
+fn given<A: Args>(matches: &ArgMatches) -> Vec<String> {
     let mut words = Vec::new();
     for option in A::augment_args(Command::new("")).get_arguments() {
         let (id, name) = (

@@ -64,48 +64,35 @@ impl Assessment {
             .div_ceil(JOBS)
             .max(LEAST_JOB)
             .max(2 * parameters);
-        let zeros = || {
-            (
-                0.0,
-                DVector::zeros(parameters),
-                vec![0.0; parameters * parameters],
-            )
+        let zeros = || Self {
+            loss: 0.0,
+            gradient: DVector::zeros(parameters),
+            hessian: DMatrix::zeros(parameters, parameters),
         };
         let job = |(job, weights): (usize, &[f64])| {
-            let (mut loss, mut gradient, mut products) = zeros();
-            let (mut scores, mut rows) = (
-                DMatrix::zeros(parameters, RUN.min(weights.len())),
-                Block::default(),
-            );
+            let (mut sum, mut rows) = (zeros(), Block::default());
+            let mut scores = DMatrix::zeros(parameters, RUN.min(weights.len()));
             for (first, weights) in (job * share..).step_by(RUN).zip(weights.chunks(RUN)) {
                 scores.resize_horizontally_mut(weights.len(), 0.0);
                 scores.fill(0.0);
                 let mut pulls = DVector::from_column_slice(weights);
-                loss += score(
-                    first..first + weights.len(),
-                    &mut scores,
-                    pulls.as_mut_slice(),
-                );
-                gradient.gemv(1.0, &scores, &pulls, 1.0);
-                add_products(&scores, weights, &mut rows, &mut products);
+                let terms = first..first + weights.len();
+                sum.loss += score(terms, &mut scores, pulls.as_mut_slice());
+                sum.gradient.gemv(1.0, &scores, &pulls, 1.0);
+                add_products(&scores, weights, &mut rows, sum.hessian.as_mut_slice());
             }
-            (loss, gradient, products)
+            sum
         };
-        let jobs: Vec<_> = weights.par_chunks(share).enumerate().map(job).collect();
-        let (mut loss, mut gradient, products) = zeros();
-        let mut hessian = DMatrix::from_vec(parameters, parameters, products);
+        let jobs: Vec<Self> = weights.par_chunks(share).enumerate().map(job).collect();
+        let mut total = zeros();
         for job in jobs {
-            loss += job.0;
-            gradient += job.1;
-            hessian += DMatrix::from_vec(parameters, parameters, job.2);
+            total.loss += job.loss;
+            total.gradient += job.gradient;
+            total.hessian += job.hessian;
         }
         // The sums were by rows, and the matrix is by columns.
-        hessian.fill_lower_triangle_with_upper_triangle();
-        Self {
-            loss,
-            gradient,
-            hessian,
-        }
+        total.hessian.fill_lower_triangle_with_upper_triangle();
+        total
     }
 
     /// Adds ½ θᵀ `penalty` θ for the parameters θ = `values`, which start at index `first`.

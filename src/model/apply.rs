@@ -50,6 +50,7 @@ pub fn each_block(
 }
 
 /// Makes signals look as they did to the fit of a model: without its glitches and its drift.
+#[derive(Clone)]
 pub struct AsFitted {
     /// The glitches to come, counted in the frames of the signals from the next one on.
     glitches: Vec<usize>,

@@ -12,6 +12,7 @@ use super::{Block, cpu};
 pub const ABREAST: usize = 4;
 
 /// A second-order Butterworth high-pass filter, alike on every channel.
+#[derive(Clone)]
 pub struct HighPass {
     cutoff: f64,
     gain: f64,

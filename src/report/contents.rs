@@ -3,8 +3,7 @@
 use serde::Serialize;
 
 use super::text::{Align, table};
-use crate::recording::counted;
-use crate::recording::{Channel, Role};
+use crate::recording::{Channel, Role, counted};
 
 /// The count, range and first two moments of a channel, gathered a stretch at a time.
 #[derive(Clone, Copy, Debug, Default, Serialize)]

@@ -128,6 +128,24 @@ impl Edf {
             .chunks_exact(self.spans.last().map_or(1, |last| last.end))
     }
 
+    /// Fills `row` with the physical values of `signal` in every record of `chunk`.
+    fn decode_row<T>(
+        &self,
+        chunk: &Chunk,
+        signal: usize,
+        row: &mut [T],
+        convert: impl Fn(f64) -> T,
+    ) {
+        let described = &self.header.signals[signal];
+        let pieces = self
+            .records(chunk)
+            .zip(row.chunks_exact_mut(described.samples));
+        let scale = described.scale();
+        dispatch!(cpu::level(), _simd => for (record, values) in pieces {
+            self.decode(record, signal, scale, values, &convert);
+        });
+    }
+
     /// Fills `values` with what `record` holds of `signal`, as `gain · digital + offset`.
     #[inline(always)]
     fn decode<T>(
@@ -192,11 +210,7 @@ impl Decoder for Edf {
             .map_or(self.frames, |&first| signals[first].samples);
         values.reshape(channels.len(), self.records(chunk).len() * samples);
         for (row, &channel) in channels.iter().enumerate() {
-            let scale = signals[channel].scale();
-            let pieces = values.row_mut(row).chunks_exact_mut(samples);
-            dispatch!(cpu::level(), _simd => for (record, values) in self.records(chunk).zip(pieces) {
-                self.decode(record, channel, scale, values, identity);
-            });
+            self.decode_row(chunk, channel, values.row_mut(row), identity);
         }
         Ok(())
     }
@@ -211,11 +225,7 @@ impl Decoder for Edf {
     ) -> io::Result<()> {
         block.reshape(channels.len(), self.records(chunk).len() * self.frames);
         for ((row, &channel), origin) in block.rows_mut().zip(channels).zip(origin) {
-            let scale = self.header.signals[channel].scale();
-            let pieces = row.chunks_exact_mut(self.frames);
-            dispatch!(cpu::level(), _simd => for (record, values) in self.records(chunk).zip(pieces) {
-                self.decode(record, channel, scale, values, |value| (value - origin) as f32);
-            });
+            self.decode_row(chunk, channel, row, |value| (value - origin) as f32);
         }
         Ok(())
     }

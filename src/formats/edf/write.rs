@@ -62,32 +62,7 @@ pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
     };
     let sources = (0..layout.names.len()).map(source);
     header.signals = sources.chain(passed.iter().map(pass)).collect();
-    let is_lost = |&(index, channel): &(usize, &Channel)| {
-        matches!(channel.role, Role::Marker | Role::Text) && !passed.contains(&index)
-    };
-    let lost = layout.input.channels.iter().enumerate().filter(is_lost);
-    let lost = lost.map(|(_, channel)| &channel.name).collect_vec();
-    let mut notes = Vec::from_iter((!lost.is_empty()).then(|| {
-        let message = format!(
-            "EDF signals are numbers, so the output lacks {}",
-            list(lost)
-        );
-        Finding::note("channels_not_written", message)
-    }));
-    let shortened = labels
-        .iter()
-        .zip(layout.names)
-        .filter(|(label, name)| label != name);
-    let shortened = shortened
-        .map(|(label, name)| format!("{name} as {label}"))
-        .collect_vec();
-    notes.extend((!shortened.is_empty()).then(|| {
-        let message = format!(
-            "EDF labels have 16 characters, so it has {}",
-            list(shortened)
-        );
-        Finding::note("shortened_names", message)
-    }));
+    let notes = header_notes(&layout, &passed, &labels);
     header.width = width;
     Ok(Box::new(Writer {
         layout,
@@ -100,6 +75,36 @@ pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
         missing: AtomicU64::new(0),
         padded: AtomicU64::new(0),
     }))
+}
+
+/// What a header with these `labels` and `passed` channels does not hold of `layout`.
+fn header_notes(layout: &Layout, passed: &[usize], labels: &[String]) -> Vec<Finding> {
+    let mut notes = Vec::new();
+    let is_lost = |&(index, channel): &(usize, &Channel)| {
+        matches!(channel.role, Role::Marker | Role::Text) && !passed.contains(&index)
+    };
+    let lost = layout.input.channels.iter().enumerate().filter(is_lost);
+    let lost = lost.map(|(_, channel)| &channel.name).collect_vec();
+    if !lost.is_empty() {
+        let message = format!(
+            "EDF signals are numbers, so the output lacks {}",
+            list(lost)
+        );
+        notes.push(Finding::note("channels_not_written", message));
+    }
+    let pairs = labels.iter().zip(layout.names);
+    let shortened = pairs.filter(|(label, name)| label != name);
+    let shortened = shortened
+        .map(|(label, name)| format!("{name} as {label}"))
+        .collect_vec();
+    if !shortened.is_empty() {
+        let message = format!(
+            "EDF labels have 16 characters, so it has {}",
+            list(shortened)
+        );
+        notes.push(Finding::note("shortened_names", message));
+    }
+    notes
 }
 
 pub fn digital_range(width: usize) -> [f64; 2] {

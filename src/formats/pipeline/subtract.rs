@@ -148,20 +148,21 @@ impl Subtraction<'_> {
 
 /// What holds all `ranges`, or if only the `usual` ones are wanted, all but those of glitches.
 fn span(ranges: &[(f64, f64)], usual: bool) -> Extremes {
-    let (mut lows, highs): (Vec<f64>, Vec<f64>) = ranges.iter().copied().unzip();
     if ranges.is_empty() {
         return [0.0; 2];
     }
-    let (low, high, centre) = (range(&lows).0, range(&highs).1, median(&mut lows));
+    let (mut lows, highs): (Vec<f64>, Vec<f64>) = ranges.iter().copied().unzip();
+    let (low, high) = (range(&lows).0, range(&highs).1);
+    if !usual {
+        return [low, high];
+    }
+    let centre = median(&mut lows);
     let peaks = ranges
         .iter()
         .map(|(low, high)| (high - centre).max(centre - low));
     // The stretch around a glitch may pass the others too.
     let reach = 2.0 * usual_peak(&mut Vec::from_iter(peaks));
-    match usual {
-        true => [low.max(centre - reach), high.min(centre + reach)],
-        false => [low, high],
-    }
+    [low.max(centre - reach), high.min(centre + reach)]
 }
 
 /// Takes `correction` off the `values` of those `channels` that it is for.

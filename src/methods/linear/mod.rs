@@ -29,7 +29,7 @@ use self::trust::Outputs;
 use self::white::White;
 use super::arrangement::Arrangement;
 use super::statistics::measure;
-use super::{Count, FitError, Outcome, Problem};
+use super::{Count, FitError, Outcome, Problem, sparse};
 use crate::engine::{Approach, Nonlinearity, Settings};
 use crate::model::{Kind, Linear, Matrix};
 use crate::recording::{Block, Finding, Progress, ReadError, Silent, Stored};
@@ -143,7 +143,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
         .collect();
     findings.extend(doubts.findings(options.algorithm, &solution, &outputs, white.all.frames()));
 
-    if problem.audio && (2..=shared::MOST_OUTPUTS).contains(&kept.len()) {
+    if problem.audio && (2..=sparse::MOST_CHANNELS).contains(&kept.len()) {
         findings.extend(shared::warning(
             &white,
             &solution.unmixing.select_rows(&kept),

@@ -13,8 +13,6 @@ use crate::recording::{Finding, ReadError};
 
 /// The stretches of sound that are compared.
 const RUNS: usize = 128;
-/// No method parts more sounds than channels beyond this many channels.
-pub const MOST_OUTPUTS: usize = 8;
 /// The share of two outputs' power that is worth a warning, and the standard errors that make it
 /// more than chance.
 const HEARD: f32 = 0.04;

@@ -4,8 +4,6 @@
 //! shape, so the fit leaves it there, spread thin. With the hum averaged out, a second separation
 //! of those few sources gathers it into one. The hum itself stays in the recording.
 
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
 use nalgebra::{DMatrix, DVector};
 
@@ -84,41 +82,31 @@ impl Correction<'_> {
         fixed: &[usize],
         traces: &mut Traces,
     ) -> Vec<usize> {
+        let followers = matches.iter().flatten().filter(|found| found.follows);
+        let (mut hidden, plain): (Vec<&Match>, Vec<&Match>) =
+            followers.partition(|found| found.under_hum);
         // What follows a channel hum and all is to go with its hum.
-        let plain = matches
-            .iter()
-            .flatten()
-            .filter(|found| found.follows && !found.under_hum);
-        let fixed = plain
-            .map(|found| found.source)
-            .chain(fixed.iter().copied())
-            .collect_vec();
-        let is_hidden = |found: &&Match| found.follows && found.under_hum;
-        let hidden = matches.iter().flatten().filter(is_hidden);
-        let hidden = hidden
-            .filter(|found| !fixed.contains(&found.source))
-            .collect_vec();
-        let free =
-            (0..traces.sources).filter(|source| !hidden.is_empty() && !fixed.contains(source));
-        let cycles: BTreeMap<usize, f64> = free
-            .filter_map(|source| Some((source, traces.hum_cycle(source)?)))
-            .collect();
-        let Some(&cycle) = cycles.values().next() else {
+        let is_free = |source: &usize| {
+            !fixed.contains(source) && plain.iter().all(|found| found.source != *source)
+        };
+        hidden.retain(|found| is_free(&found.source));
+        let Some(closest) = hidden.first() else {
+            return Vec::new();
+        };
+        let free = (0..traces.sources).filter(is_free);
+        let hum = free.filter_map(|source| Some((source, traces.hum_cycle(source)?)));
+        let (mut sources, cycles): (Vec<usize>, Vec<f64>) = hum.unzip();
+        let Some(&cycle) = cycles.first() else {
             return Vec::new();
         };
         // Smoothing would blunt a heartbeat, so only what comes in bursts is separated again.
         let is_spread =
-            hidden[0].correlation.abs() < GATHERED && traces.bursts_under_hum(hidden[0].source);
-        let followers = hidden
-            .iter()
-            .map(|found| found.source)
-            .filter(|_| is_spread);
-        let sources = cycles
-            .into_keys()
-            .chain(followers)
-            .sorted()
-            .dedup()
-            .collect_vec();
+            closest.correlation.abs() < GATHERED && traces.bursts_under_hum(closest.source);
+        if is_spread {
+            sources.extend(hidden.iter().map(|found| found.source));
+            sources.sort_unstable();
+            sources.dedup();
+        }
         let smoother = Smoother::new(cycle);
         for &source in &sources {
             traces.rows[source] = smoother.applied_to(traces.source(source));

@@ -1,8 +1,8 @@
 //! Which outputs hold a source.
 //!
 //! A spare output holds noise and the echoes that no filter cancelled, often louder than a quiet
-//! talker. Level cannot tell them apart, but timing can: echoes follow the other sources and noise
-//! is steady, while a source of its own comes and goes as nothing else predicts.
+//! talker. Level alone cannot tell them apart, so timing must: echoes follow the other sources and
+//! noise is steady, while a source of its own comes and goes as nothing else predicts.
 
 use fearless_simd::dispatch;
 use rayon::prelude::*;

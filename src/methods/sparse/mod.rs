@@ -27,7 +27,7 @@ use crate::model::{Kind, Separation};
 use crate::recording::Finding;
 
 /// The work for each frame grows with the cube of the channels.
-const MOST_CHANNELS: usize = 8;
+pub const MOST_CHANNELS: usize = 8;
 /// Frames searched for loud ones: enough even if one in a thousand is.
 const MOST_FRAMES: usize = 1 << 18;
 

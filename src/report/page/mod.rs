@@ -152,19 +152,17 @@ pub fn page(subject: Subject) -> Result<String, ReadError> {
             plan.centre_clip(position);
         }
     }
+    let as_fitted = AsFitted::new(model, signals)?;
     let through = |operator, rows| {
-        digest(AsFitted::new(model, signals)?, &plan, rows, |visit| {
+        digest(as_fitted.clone(), &plan, rows, |visit| {
             each_block(signals, origin, operator, visit)
         })
     };
     let (channels, sources) = rayon::join(
         || {
-            digest(
-                AsFitted::new(model, signals)?,
-                &plan,
-                signals.channels(),
-                |visit| signals.in_order(visit),
-            )
+            digest(as_fitted.clone(), &plan, signals.channels(), |visit| {
+                signals.in_order(visit)
+            })
         },
         || through(operator, count),
     );
@@ -218,8 +216,9 @@ fn peak_position(
 ) -> Result<Option<usize>, ReadError> {
     let (mut peak, mut found, mut before) = (0.0, None, 0);
     each_block(signals, origin, operator, |block| {
-        if block.peak() > peak {
-            peak = block.peak();
+        let here = block.peak();
+        if here > peak {
+            peak = here;
             let frame = block
                 .rows()
                 .find_map(|row| row.iter().position(|x| x.abs() == peak));

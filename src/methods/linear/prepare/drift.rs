@@ -6,6 +6,7 @@ use realfft::RealFftPlanner;
 
 use super::rank::Axes;
 use super::survey::Survey;
+use crate::recording::quantile::median;
 
 /// The usual cutoff for EEG and ECG, in hertz.
 const CUTOFF: f64 = 1.0;
@@ -88,10 +89,8 @@ fn aperiodic_variance(series: &[f64]) -> f64 {
         } else {
             width
         });
-        let mut sorted = octave.to_vec();
-        sorted.sort_by(f64::total_cmp);
         // Noise passes ten times its median in three bins of a hundred.
-        let ceiling = 10.0 * sorted[sorted.len() / 2];
+        let ceiling = 10.0 * median(&mut octave.to_vec());
         variance += octave.iter().map(|power| power.min(ceiling)).sum::<f64>();
         (rest, width) = (higher, 2 * width);
     }
