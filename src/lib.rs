@@ -24,16 +24,22 @@ pub mod cli;
 pub mod fuzzing;
 
 #[cfg(feature = "cli")]
+mod artefacts;
+#[cfg(feature = "cli")]
+mod dsp;
+#[cfg(feature = "cli")]
+mod entropy;
+#[cfg(feature = "cli")]
 mod formats;
 #[cfg(feature = "cli")]
 mod methods;
 #[cfg(feature = "cli")]
-mod report;
-
-#[cfg(feature = "cli")]
-mod entropy;
-#[cfg(feature = "cli")]
 mod model;
-
+#[cfg(feature = "cli")]
+mod numeric;
+#[cfg(feature = "cli")]
+mod pipeline;
 #[cfg(feature = "cli")]
 mod recording;
+#[cfg(feature = "cli")]
+mod report;

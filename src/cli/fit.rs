@@ -16,7 +16,7 @@ use super::plan::model_name;
 use super::summary::summarise;
 use super::{Status, UsageError};
 use crate::formats::Format;
-use crate::formats::pipeline::pool;
+use crate::pipeline::pool;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -3,10 +3,10 @@
 use anyhow::{Result, bail};
 
 use super::fitting::FitArgs;
-use crate::formats::pipeline::{Recording, load, peaks};
 use crate::methods::finish::cover_peaks;
 use crate::methods::{FitError, Problem};
 use crate::model::Model;
+use crate::pipeline::{Recording, load, peaks};
 use crate::recording::{Progress, ReadError, Role};
 
 /// One model for stored `recordings`, whose chosen channels are the same.

@@ -7,7 +7,8 @@ use crate::engine;
 use crate::methods::finish::{self, finish};
 use crate::methods::linear::{self, Algorithm, Highpass};
 use crate::methods::scoring::Limits;
-use crate::methods::{Count, Problem, cluster_mlp, noisy, post_nonlinear, room, sparse};
+use crate::methods::sparse::cluster_mlp;
+use crate::methods::{Count, Problem, noisy, post_nonlinear, room, sparse};
 use crate::model::Model;
 use crate::recording::Finding;
 

@@ -11,9 +11,9 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::UsageError;
-use crate::formats::pipeline::{Recording, join};
 use crate::formats::{Decimal, Input, ReadOptions, Sample, Store};
 use crate::model::Model;
+use crate::pipeline::{Recording, join};
 use crate::recording::Progress;
 
 /// Below this, the program and its buffers leave no room for samples.

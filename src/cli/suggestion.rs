@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::Cli;
 use super::fitting::FitArgs;
 use super::input::{Files, InputArgs, is_standard};
-use crate::formats::pipeline::Recording;
+use crate::pipeline::Recording;
 
 /// `ica clean` with the same source numbers, before and after its `--remove`. It reads the
 /// recordings as this run did, and takes the saved model or else repeats the fit.

@@ -103,7 +103,7 @@ pub fn exp<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
 #[cfg(all(test, feature = "cli"))]
 mod tests {
     use super::*;
-    use crate::recording::cpu::levels;
+    use crate::numeric::cpu::levels;
 
     #[test]
     fn every_level_is_within_the_stated_error_of_f64() {

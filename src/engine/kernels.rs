@@ -317,7 +317,7 @@ mod tests {
     use rand::{Rng, SeedableRng};
 
     use super::*;
-    use crate::recording::cpu::levels;
+    use crate::numeric::cpu::levels;
 
     /// This CPU's levels, and the scalar kernels, which no level of it reaches.
     fn kernels() -> impl Iterator<Item = (&'static str, Option<Level>)> {

@@ -7,8 +7,8 @@ use std::f32::consts::{FRAC_1_SQRT_2, LN_2};
 
 use fearless_simd::prelude::*;
 
-use crate::recording::cpu;
-use crate::recording::quantile::{median, range};
+use crate::numeric::cpu;
+use crate::numeric::quantile::{median, range};
 
 /// Where a sample is on a grid: its cell, then [`FRACTION_BITS`] of position within the cell.
 pub type Place = u32;

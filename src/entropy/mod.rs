@@ -1,5 +1,6 @@
 //! Differential entropy: of stated densities, of samples, and along a rotation.
 
+pub mod dependence;
 pub mod grid;
 pub mod landscape;
 mod modes;

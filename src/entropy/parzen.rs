@@ -8,7 +8,7 @@ use fearless_simd::{dispatch, prelude::*};
 
 use super::grid::{CELL, Grid, Place, Shares};
 use crate::engine::real::dot;
-use crate::recording::cpu;
+use crate::numeric::cpu;
 
 /// The kernel is cut off at this many bandwidths, where it has fallen to 3e-4.
 const KERNEL_REACH: f64 = 4.0;

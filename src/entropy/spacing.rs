@@ -3,7 +3,7 @@
 //! It needs no bandwidth and follows sharp edges and narrow modes, which suits a search for the
 //! deepest of several minima.
 
-use crate::recording::quantile::range;
+use crate::numeric::quantile::range;
 
 /// Samples are sorted as integers of two digits of this many bits: two passes of a radix sort.
 const DIGIT_BITS: u32 = 11;

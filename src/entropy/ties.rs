@@ -14,7 +14,7 @@ use rand::{Rng, SeedableRng};
 use rand_distr::Exp1;
 use serde::Serialize;
 
-use crate::recording::quantile::median;
+use crate::numeric::quantile::median;
 
 /// The width given to a point mass, in standard deviations.
 pub const POINT_MASS_WIDTH: f64 = 1e-3;

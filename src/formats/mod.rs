@@ -7,13 +7,12 @@ mod decode;
 mod detect;
 mod edf;
 mod encode;
-mod input;
+pub mod input;
 mod npy;
 pub mod output;
-mod pcm;
-pub mod pipeline;
-mod records;
-mod rewrite;
+pub mod pcm;
+pub mod records;
+pub mod rewrite;
 mod table;
 mod wav;
 

@@ -8,7 +8,8 @@ use rand::{Rng, SeedableRng, rngs::SmallRng};
 use super::arrangement::Arrangement;
 use super::{FitError, Outcome, Problem, list};
 use crate::model::{Curve, Kind, Matrix};
-use crate::recording::{Block, Finding, Signals, quantile};
+use crate::numeric::quantile;
+use crate::recording::{Block, Finding, Signals};
 
 /// No density or curve can be learned from fewer frames.
 const LEAST_FRAMES: usize = 200;

@@ -3,7 +3,7 @@
 use super::statistics::{Statistics, measure};
 use super::{FitError, Outcome, Problem};
 use crate::model::{FORMAT_VERSION, Kind, Model, Source};
-use crate::recording::quantile::range;
+use crate::numeric::quantile::range;
 use crate::recording::{Finding, ReadError, Signals, glitches};
 
 /// The peak that audio is turned down to: just under what 16 bits can hold.

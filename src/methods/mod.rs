@@ -1,18 +1,15 @@
 //! The ways to fit a model, one module a method.
 
 mod arrangement;
-pub mod cluster_mlp;
-mod excerpt;
+pub mod excerpt;
 pub mod finish;
-mod lbfgs;
 pub mod linear;
 pub mod noisy;
 pub mod post_nonlinear;
-pub mod removal;
 pub mod room;
 pub mod scoring;
 pub mod sparse;
-mod statistics;
+pub mod statistics;
 mod straightening;
 
 use nalgebra::DMatrix;

@@ -16,7 +16,7 @@ use crate::entropy::grid::{Grid, Histogram};
 use crate::entropy::parzen::Density;
 use crate::model::post_nonlinear::PostNonlinear;
 use crate::model::{Curve, Kind, Linear, Matrix};
-use crate::recording::cpu;
+use crate::numeric::cpu;
 
 /// The Hessian has a row for each knot of each channel, and its cost is their square.
 const MOST_CHANNELS: usize = 16;

@@ -12,10 +12,11 @@ use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
 use rayon::prelude::*;
 
 use super::Outcome;
-use super::lbfgs::{self, Objective, Stop};
 use crate::engine::kernels::{MAX_LANES, Part, correlate};
 use crate::engine::rows::Rows;
-use crate::recording::{Block, Finding, cpu};
+use crate::numeric::cpu;
+use crate::numeric::lbfgs::{self, Objective, Stop};
+use crate::recording::{Block, Finding};
 
 /// Frames whose scores are held at once.
 const RUN: usize = 256;

@@ -5,9 +5,10 @@ use fearless_simd::{dispatch, prelude::*};
 use crate::engine::kernels::{MAX_LANES, lanes};
 use crate::model::Separation;
 use crate::model::apply::{Shift, each_block};
-use crate::recording::quantile::{range, usual_peak};
+use crate::numeric::cpu;
+use crate::numeric::quantile::{range, usual_peak};
 use crate::recording::tiles::TILE;
-use crate::recording::{Block, Operator, ReadError, Signals, cpu};
+use crate::recording::{Block, Operator, ReadError, Signals};
 
 /// Running sums over one signal.
 #[derive(Clone, Debug, Default)]

@@ -1,7 +1,7 @@
 //! A model applied to the samples that a fit sees.
 
 use super::Model;
-use crate::recording::filter::HighPass;
+use crate::dsp::filter::HighPass;
 use crate::recording::{Block, Operator, ReadError, Signals, Stream, glitches};
 
 /// Moves blocks from the origin of some signals to that of a model.

@@ -7,7 +7,8 @@ use std::ops::{Add, AddAssign, Div, Mul, Sub, SubAssign};
 
 use fearless_simd::dispatch;
 
-use crate::recording::{Block, Instant, cpu};
+use crate::numeric::cpu;
+use crate::recording::{Block, Instant};
 
 pub const LANES: usize = 16;
 

@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::lanes::{LANES, Lanes, dot, invert};
 use super::{Curve, Matrix, Separation, check_count};
-use crate::recording::stft::{Complex32, Edit, Spectra, Stft};
-use crate::recording::{Block, Operator, Stream, cpu};
+use crate::dsp::stft::{Complex32, Edit, Spectra, Stft};
+use crate::numeric::cpu;
+use crate::recording::{Block, Operator, Stream};
 
 /// The weights of the frames, and of the bins, around a cell.
 const TAPER: [f64; 3] = [0.5, 1.0, 0.5];

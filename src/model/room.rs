@@ -12,7 +12,7 @@ pub use lanes::{Complex, LANES, Phasors, Reals};
 pub use powers::{Smoothing, predict};
 
 use super::Separation;
-use crate::recording::stft::{Spectra, Stft};
+use crate::dsp::stft::{Spectra, Stft};
 use crate::recording::{Operator, Stream};
 use filter::{Blend, Filter};
 

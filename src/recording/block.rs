@@ -1,6 +1,6 @@
 //! A stretch of samples small enough to stay in cache.
 
-use super::Aligned;
+use crate::numeric::Aligned;
 
 /// Some frames of some channels, a row a channel.
 ///
@@ -119,15 +119,17 @@ impl Block {
     /// The largest magnitude, or NaN if any value is missing.
     pub fn peak(&self) -> f32 {
         // Without their sign, floats are ordered as their bits are, with NaN above the rest.
-        f32::from_bits(fearless_simd::dispatch!(super::cpu::level(), _ => {
-            let mut peak = 0;
-            for channel in 0..self.channels {
-                for value in self.row(channel) {
-                    peak = peak.max(value.abs().to_bits());
+        f32::from_bits(
+            fearless_simd::dispatch!(crate::numeric::cpu::level(), _ => {
+                let mut peak = 0;
+                for channel in 0..self.channels {
+                    for value in self.row(channel) {
+                        peak = peak.max(value.abs().to_bits());
+                    }
                 }
-            }
-            peak
-        }))
+                peak
+            }),
+        )
     }
 
     /// Puts zero in place of each missing value.

@@ -2,9 +2,10 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::{Block, Instant, cpu};
+use super::{Block, Instant};
 use crate::engine::kernels::{Affine, project};
 use crate::engine::rows::{Rows, Tile};
+use crate::numeric::cpu;
 
 /// Multiplies blocks by a matrix.
 pub struct Projection {

@@ -4,9 +4,10 @@ use std::cell::RefCell;
 
 use fearless_simd::{Level, dispatch};
 
-use super::{Aligned, Block, Progress, ReadError, Signals, cpu};
+use super::{Block, Progress, ReadError, Signals};
 use crate::engine::rows::{Rows, Tile};
 use crate::engine::sums::{Samples, Sum};
+use crate::numeric::{Aligned, cpu};
 
 /// Frames in a tile: enough that folding vectors into totals costs under a tenth.
 pub const TILE: usize = 512;

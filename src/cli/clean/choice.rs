@@ -8,10 +8,10 @@ use clap::{ArgGroup, Args};
 use itertools::Itertools;
 use serde::Serialize;
 
+use crate::artefacts::{Correction, Gatherer, Match, Reference, Traces};
 use crate::formats::Values;
-use crate::formats::pipeline::{Recording, beside};
-use crate::methods::removal::{Correction, Gatherer, Match, Reference, Traces};
 use crate::model::Model;
+use crate::pipeline::{Recording, beside};
 use crate::recording::{Block, Finding, Progress, counted, list};
 use crate::report::text::printable;
 

@@ -18,9 +18,9 @@ use super::input::{Files, InputArgs, Passes, is_standard, labels, read_model_for
 use super::page::PageArgs;
 use super::plan::{OutputArgs, Plan};
 use super::summary::{conclude, print_json, tell_fit};
-use crate::formats::pipeline::{ROWS_NOT_CLEANED, Subtraction};
-use crate::methods::removal::Correction;
+use crate::artefacts::Correction;
 use crate::model::Model;
+use crate::pipeline::{ROWS_NOT_CLEANED, Subtraction};
 use crate::recording::{Finding, Progress, Severity};
 use crate::report::page::Cleaning;
 

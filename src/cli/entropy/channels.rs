@@ -13,7 +13,7 @@ use crate::cli::exhibit::{Csv, Exhibit, ExhibitArgs, Unit};
 use crate::entropy::sample::{Estimator, Sample};
 use crate::entropy::stated::Mode;
 use crate::entropy::ties::POINT_MASS_WIDTH;
-use crate::formats::pipeline::Recording;
+use crate::pipeline::Recording;
 use crate::recording::Finding;
 use crate::report::entropy::densities;
 use crate::report::plot::Point;

@@ -8,8 +8,8 @@ use crate::cli::UsageError;
 use crate::cli::console::Console;
 use crate::cli::input::read_model_for;
 use crate::entropy::landscape::{SampledPair, Smoothing};
-use crate::formats::pipeline::load;
 use crate::model::apply::{AsFitted, each_block};
+use crate::pipeline::load;
 use crate::recording::{Block, Finding, Signals};
 
 /// The pair that `args` name, and what each is called. `sources` is the list of a model's.

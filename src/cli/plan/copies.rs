@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Destination, Files, OutputArgs, Plan};
-use crate::formats::pipeline::{Recording, Subtraction};
 use crate::formats::{Format, Sample};
 use crate::model::Model;
+use crate::pipeline::{Recording, Subtraction};
 use crate::recording::Finding;
 
 impl OutputArgs {

@@ -14,9 +14,9 @@ use super::UsageError;
 use super::input::{Files, label};
 use super::output::{Destination, Guard};
 use crate::formats::output::Sink;
-use crate::formats::pipeline::{Recording, write_sources};
 use crate::formats::{self, Format, Layout, Sample};
 use crate::model::Model;
+use crate::pipeline::{Recording, write_sources};
 use crate::recording::{Finding, Progress, counted};
 
 #[derive(Args)]

@@ -6,7 +6,7 @@ use rand::{Rng, SeedableRng};
 
 use super::*;
 use crate::engine::{Approach, Nonlinearity};
-use crate::recording::cpu::levels;
+use crate::numeric::cpu::levels;
 
 type Matrix = DMatrix<f64>;
 

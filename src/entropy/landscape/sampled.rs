@@ -10,7 +10,7 @@ use super::{Contrast, Kind, Landscape, Minimum, Pair, search_angles};
 use crate::entropy::grid::{Grid, Histogram, Shares};
 use crate::entropy::parzen::Density;
 use crate::entropy::{golden, mean_and_sigma, quadrature};
-use crate::recording::cpu;
+use crate::numeric::cpu;
 
 /// With fewer frames the parts below would hold too few to tell a minimum from noise.
 const LEAST_FRAMES: usize = 64;

@@ -19,7 +19,8 @@ pub use write::encoder;
 use super::records::Records;
 use super::table::may_be_marker;
 use super::{Cells, Chunk, Decoder, Format, Input, Opened, Values, positional_name};
-use crate::recording::{Block, Channel, Description, Role, cpu};
+use crate::numeric::cpu;
+use crate::recording::{Block, Channel, Description, Role};
 use fearless_simd::dispatch;
 use header::{Header, Signal};
 

@@ -62,7 +62,7 @@ impl Sink {
     }
 
     /// The context for an error in writing.
-    pub(super) fn failure(&self) -> String {
+    pub fn failure(&self) -> String {
         format!("cannot write {}", self.name)
     }
 

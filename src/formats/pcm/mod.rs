@@ -14,7 +14,8 @@ pub use rewrite::rewriter;
 pub use sample::Sample;
 
 use super::{Chunk, Decoder, Values};
-use crate::recording::{Block, cpu};
+use crate::numeric::cpu;
+use crate::recording::Block;
 
 /// How the samples of a chunk are stored.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -10,7 +10,8 @@ use fearless_simd::dispatch;
 use super::{Pcm, Sample};
 use crate::formats::rewrite::{Original, amount};
 use crate::formats::{Chunk, Encoder, Format, Regroup, npy, wav};
-use crate::recording::{Block, Finding, cpu};
+use crate::numeric::cpu;
+use crate::recording::{Block, Finding};
 
 struct Rewriter<'a> {
     from: Pcm,

@@ -8,7 +8,7 @@
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
-use crate::recording::Aligned;
+use crate::numeric::Aligned;
 
 /// The samples between the two shuffles are kept in this many floats of the first-level cache.
 const BATCH: usize = 4096;

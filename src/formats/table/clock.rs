@@ -1,6 +1,6 @@
 //! Columns that count time: telling them from signals, and the sample rate that they imply.
 
-use crate::recording::quantile::ranked;
+use crate::numeric::quantile::ranked;
 
 /// A step this many times the usual one is a pause or a restart, and not jitter.
 const GAP: f64 = 20.0;

@@ -11,8 +11,9 @@ use crate::engine::kernels::{MAX_LANES, Part, correlate, project_padded};
 use crate::engine::rows::Rows;
 use crate::entropy::grid::{Grid, Histogram, Place, Shares};
 use crate::entropy::parzen::Score;
+use crate::numeric::cpu;
+use crate::recording::ReadError;
 use crate::recording::tiles::TILE;
-use crate::recording::{ReadError, cpu};
 
 /// More places than these would leave the cache, and cost as much to keep as to find again.
 const MOST_KEPT: usize = 1 << 21;

@@ -11,7 +11,8 @@ use super::joint::{Matrices, triangle};
 use super::white::White;
 use crate::engine::kernels::{MAX_LANES, Part, correlate};
 use crate::methods::FitError;
-use crate::recording::{Block, Instant, Progress, cpu};
+use crate::numeric::cpu;
+use crate::recording::{Block, Instant, Progress};
 
 /// Time and memory grow with the fourth power of the count.
 const MAX_SOURCES: usize = 64;

@@ -6,7 +6,8 @@ use nalgebra::DMatrix;
 use super::{Limits, Solution};
 use crate::engine::eigen::rotate;
 use crate::engine::kernels::{MAX_LANES, lanes, load};
-use crate::recording::{Progress, cpu};
+use crate::numeric::cpu;
+use crate::recording::Progress;
 
 /// The default for `1 − cos` of the largest turn in a sweep.
 pub const TOLERANCE: f64 = 1e-8;

@@ -5,7 +5,6 @@
 
 mod binning;
 mod count;
-pub mod dependence;
 mod doubts;
 mod entropy;
 mod fastica;

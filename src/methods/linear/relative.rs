@@ -6,7 +6,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::Solution;
-use crate::methods::lbfgs::{self, Descent, Objective, Stop};
+use crate::numeric::lbfgs::{self, Descent, Objective, Stop};
 use crate::recording::{Progress, ReadError};
 
 /// Blocks are shifted to this least eigenvalue: two Gaussian outputs have none.

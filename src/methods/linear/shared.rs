@@ -7,7 +7,7 @@ use itertools::Itertools;
 use nalgebra::DMatrix;
 
 use super::white::White;
-use crate::recording::stft::{Complex32, Stft, Workspace};
+use crate::dsp::stft::{Complex32, Stft, Workspace};
 use crate::recording::tiles::TILE;
 use crate::recording::{Finding, ReadError};
 

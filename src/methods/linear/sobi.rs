@@ -7,8 +7,9 @@ use super::joint::Matrices;
 use super::white::White;
 use crate::engine::kernels::{MAX_LANES, Part, correlate};
 use crate::engine::rows::Rows;
+use crate::numeric::cpu;
 use crate::recording::tiles::TILE;
-use crate::recording::{Block, Instant, ReadError, cpu};
+use crate::recording::{Block, Instant, ReadError};
 
 /// In samples: close together where spectra differ broadly, and far enough to tell tones apart.
 pub const LAGS: [usize; 16] = [1, 2, 3, 4, 5, 6, 8, 11, 15, 21, 29, 41, 59, 83, 117, 165];

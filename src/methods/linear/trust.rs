@@ -5,9 +5,9 @@ use std::cell::LazyCell;
 use nalgebra::{DMatrix, DVector};
 
 use super::binning::Binning;
-use super::dependence::Octiles;
 use super::sobi::LAGS;
 use super::white::{EXCERPT_RUNS, View, White};
+use crate::entropy::dependence::Octiles;
 use crate::entropy::grid::Grid;
 use crate::recording::{Block, ReadError};
 

@@ -7,10 +7,9 @@ use crate::engine::kernels::project;
 use crate::engine::rows::Tile;
 use crate::engine::sums::{Moments, Samples, centre};
 use crate::engine::whitening::principal_axes;
+use crate::numeric::cpu;
 use crate::recording::tiles::{TILE, Threaded};
-use crate::recording::{
-    Block, Instant, Projection, ReadError, Scratch, Signals, Silent, Stored, cpu,
-};
+use crate::recording::{Block, Instant, Projection, ReadError, Scratch, Signals, Silent, Stored};
 
 /// A direction that the subset hardly shows is not stretched further than this variance allows.
 const LEAST_SUBSET_VARIANCE: f64 = 0.01;

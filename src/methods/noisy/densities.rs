@@ -11,7 +11,8 @@ use rayon::prelude::*;
 use super::factors::LEAST_NOISE;
 use crate::model::lanes::{LANES, Lanes, Recovery};
 use crate::model::noisy::{Mode, Posterior, Prior};
-use crate::recording::{Progress, cpu};
+use crate::numeric::cpu;
+use crate::recording::Progress;
 
 /// Frames that one thread sums at a time: a whole number of lanes.
 const RUN: usize = 64 * LANES;

@@ -13,7 +13,7 @@ use super::directions::Directions;
 use super::runs;
 use super::unmixer::{Unmixer, weighted_sum};
 use crate::model::room::{Bands, Grid, LANES, Reals};
-use crate::recording::cpu;
+use crate::numeric::cpu;
 
 /// Rounds in which the clusters of the whole spectrum settle.
 const OVERALL_ROUNDS: usize = 3;

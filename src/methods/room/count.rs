@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::leakage::refit;
 use super::unmixer::Unmixer;
 use crate::model::room::{Bands, Grid, LANES, Reals, predict};
-use crate::recording::cpu;
+use crate::numeric::cpu;
 
 /// How fast the model of an echo dies away, as the share lost in each frame.
 const ECHO_DECAY: f32 = 0.4;

@@ -10,8 +10,8 @@
 
 use std::ops::Range;
 
+use crate::dsp::stft::{Complex32, Spectra, Stft};
 use crate::methods::Problem;
-use crate::recording::stft::{Complex32, Spectra, Stft};
 use crate::recording::{Block, ReadError, Scratch, Signals};
 
 use super::MOST_CHANNELS;

@@ -14,9 +14,9 @@ use realfft::RealFftPlanner;
 use super::MOST_CHANNELS;
 use super::band::{Band, TINY};
 use super::unmixer::Unmixer;
+use crate::dsp::stft::Complex32;
 use crate::model::room::{Complex, Grid, LANES, Phasors, Reals};
-use crate::recording::cpu;
-use crate::recording::stft::Complex32;
+use crate::numeric::cpu;
 
 /// Delays are found to this fraction of a period of the highest frequency.
 const STEPS_A_PERIOD: usize = 8;

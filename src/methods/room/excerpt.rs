@@ -11,9 +11,9 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::microphones::Microphones;
+use crate::dsp::stft::{Complex32, Stft, Workspace};
 use crate::methods::{FitError, Problem};
 use crate::model::room::{LONGEST_WINDOW, Room};
-use crate::recording::stft::{Complex32, Stft, Workspace};
 use crate::recording::{Block, ReadError, Scratch, Signals};
 
 /// Passages are several times the longest window, so that few frames straddle a join.

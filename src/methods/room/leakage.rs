@@ -6,9 +6,9 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::unmixer::Unmixer;
+use crate::dsp::stft::Complex32;
 use crate::model::room::{Bands, Grid, LANES, Phasors, Reals, Room, Smoothing, predict};
-use crate::recording::cpu;
-use crate::recording::stft::Complex32;
+use crate::numeric::cpu;
 
 /// The share of an output's power that is at first put down to each other source.
 const FIRST_LEAK: f32 = 0.01;

@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
+use crate::dsp::stft::{Complex32, Stft, Workspace};
 use crate::recording::Block;
-use crate::recording::stft::{Complex32, Stft, Workspace};
 
 /// Speech is sparsest at about this window. It is also far shorter than those of the fits, which
 /// cannot then flatter themselves here.

@@ -11,7 +11,7 @@ use super::align::DIRECTION_WEIGHT;
 use super::directions::Directions;
 use super::unmixer::Unmixer;
 use crate::model::room::{Bands, Grid, LANES};
-use crate::recording::cpu;
+use crate::numeric::cpu;
 
 /// The distance at which the bond between two bands has fallen by a factor of e.
 const BOND_HERTZ: f32 = 300.0;

@@ -6,9 +6,10 @@ use rayon::prelude::*;
 
 use super::band::{Band, TINY};
 use super::excerpt::Excerpt;
+use crate::dsp::stft::{Spectra, Stft};
 use crate::model::room::{Bands, Grid, LANES, Phasors, Reals, Smoothing};
-use crate::recording::stft::{Spectra, Stft};
-use crate::recording::{Block, cpu};
+use crate::numeric::cpu;
+use crate::recording::Block;
 
 /// Spectra are made this many cells at a time, and sorted into bands while still in cache.
 const CELLS_A_TILE: usize = 1 << 16;

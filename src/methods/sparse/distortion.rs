@@ -8,12 +8,12 @@ use nalgebra::{DMatrix, DVector};
 use num_complex::Complex64;
 use rayon::prelude::*;
 
+use crate::dsp::stft::{Complex32, Spectra, Stft};
 use crate::methods::excerpt::block;
 use crate::methods::scoring::{Assessment, Likelihood, Limits, maximise};
 use crate::methods::straightening::{Readings, finished};
 use crate::model::Curve;
 use crate::recording::Block;
-use crate::recording::stft::{Complex32, Spectra, Stft};
 
 /// The loudest pieces of the sound, which show the most of each curve, are fitted.
 const PIECES: usize = 12;

@@ -15,7 +15,7 @@ use crate::methods::scoring::{Assessment, Likelihood, roughness};
 use crate::model::lanes::{LANES, Lanes, dot};
 use crate::model::sparse::{Sensor, Sparse, States};
 use crate::model::{Curve, locate};
-use crate::recording::cpu;
+use crate::numeric::cpu;
 
 /// The knots of a response on each side of zero, in spreads. Curves bend most near the middle.
 const KNOTS: [f64; 6] = [0.22, 0.48, 0.8, 1.25, 1.9, 3.0];

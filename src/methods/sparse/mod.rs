@@ -4,6 +4,7 @@
 //! short-time spectrum and has its lines found there; other signals, in their samples.
 
 pub mod cloud;
+pub mod cluster_mlp;
 pub mod distortion;
 mod likelihood;
 mod lines;

@@ -7,8 +7,8 @@ use crate::methods::excerpt::{Excerpt, thinned};
 use crate::methods::{Count, FitError};
 use crate::model::panned::{REACH, local_covariances};
 
+use crate::dsp::stft::{Spectra, Stft};
 use crate::model::Curve;
-use crate::recording::stft::{Spectra, Stft};
 use crate::recording::{Block, Signals};
 
 /// Blocks that are analysed, from all over the recording.

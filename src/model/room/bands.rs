@@ -9,7 +9,7 @@ use fearless_simd::Simd;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{Complex, LANES};
-use crate::recording::stft::Spectra;
+use crate::dsp::stft::Spectra;
 
 /// A matrix of vectors, stored row by row. Indexing gives a row.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -5,8 +5,8 @@ use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
 use super::{Bands, Grid, LANES, Phasors, Reals, Room, Smoothing, predict};
-use crate::recording::cpu;
-use crate::recording::stft::{Complex32, Spectra};
+use crate::dsp::stft::{Complex32, Spectra};
+use crate::numeric::cpu;
 
 /// Narrow enough to follow the harmonics of a voice.
 const SMOOTHING: Smoothing = Smoothing::Four;

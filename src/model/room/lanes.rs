@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
-use crate::recording::stft::Complex32;
+use crate::dsp::stft::Complex32;
 
 /// The number of frequencies in a band.
 pub const LANES: usize = 16;

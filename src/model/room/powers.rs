@@ -94,7 +94,7 @@ mod tests {
 
     use super::super::LANES;
     use super::*;
-    use crate::recording::cpu;
+    use crate::numeric::cpu;
 
     #[test]
     fn smoothing_spreads_one_bin_into_a_triangle_at_every_vector_width() {

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use crate::dsp::stft::{Complex32, Stft, Workspace};
 use crate::model::apply::AsFitted;
-use crate::recording::quantile::range;
-use crate::recording::stft::{Complex32, Stft, Workspace};
+use crate::numeric::quantile::range;
 use crate::recording::{Block, ReadError, Signals};
 
 /// The columns of a trace of half the page: about one a pixel.

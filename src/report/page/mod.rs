@@ -19,7 +19,7 @@ use crate::entropy::mean_and_sigma;
 use crate::entropy::sample::{Estimator, PAPER_BANDWIDTH, Sample};
 use crate::model::apply::{AsFitted, each_block};
 use crate::model::{Model, Source};
-use crate::recording::quantile::range;
+use crate::numeric::quantile::range;
 use crate::recording::{Operator, ReadError, Signals};
 use digest::{Plan, Row, digest};
 use scalp::Scalp;

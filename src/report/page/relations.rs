@@ -6,8 +6,8 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::digest::{Plan, Row};
+use crate::dsp::stft::Complex32;
 use crate::entropy::mean_and_sigma;
-use crate::recording::stft::Complex32;
 
 /// Dependence is judged on a table of this many equally common ranges of each source.
 const RANGES: usize = 8;

@@ -5,10 +5,10 @@ use nalgebra::{DMatrix, DVector};
 use super::densities::Densities;
 use super::stages;
 use crate::entropy::spacing;
-use crate::methods::lbfgs::{self, Objective, Stop};
 use crate::methods::linear::relative::{Cost, LEAST_CURVATURE};
 use crate::methods::linear::white::White;
 use crate::methods::linear::{Limits, Solution};
+use crate::numeric::lbfgs::{self, Objective, Stop};
 use crate::recording::{Progress, ReadError};
 
 /// Refines an orthogonal `start`. The limit on iterations holds for each source.

@@ -9,10 +9,10 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::densities::least_blurs;
+use crate::entropy::dependence::Octiles;
 use crate::entropy::grid::Grid;
 use crate::entropy::parzen::Density;
 use crate::entropy::spacing;
-use crate::methods::linear::dependence::Octiles;
 use crate::methods::linear::relative::normalise;
 use crate::methods::linear::white::White;
 

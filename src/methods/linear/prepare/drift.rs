@@ -6,7 +6,7 @@ use realfft::RealFftPlanner;
 
 use super::rank::Axes;
 use super::survey::Survey;
-use crate::recording::quantile::median;
+use crate::numeric::quantile::median;
 
 /// The usual cutoff for EEG and ECG, in hertz.
 const CUTOFF: f64 = 1.0;

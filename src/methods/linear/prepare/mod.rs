@@ -14,8 +14,8 @@ use self::moments::{Moments, Pilot};
 use self::rank::Axes;
 use self::survey::Survey;
 use super::white::White;
+use crate::dsp::filter::HighPass;
 use crate::methods::{FitError, Problem, flat_note, list};
-use crate::recording::filter::HighPass;
 use crate::recording::{Finding, GLITCHES, ReadError, Signals, Stored};
 
 /// Memory grows with the square of the channels, and time with the cube.

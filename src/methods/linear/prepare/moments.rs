@@ -11,8 +11,9 @@ use super::survey::Survey;
 use crate::engine::kernels::{Affine, lanes, load};
 use crate::engine::rows::Tile;
 use crate::engine::sums::{self, Sum, centre};
-use crate::recording::quantile::quantile;
-use crate::recording::{Block, Projection, ReadError, Signals, Stored, cpu};
+use crate::numeric::cpu;
+use crate::numeric::quantile::quantile;
+use crate::recording::{Block, Projection, ReadError, Signals, Stored};
 
 /// Frames beyond this many times the 99th percentile of distance are looked into. Blinks and speech
 /// stay under 2.

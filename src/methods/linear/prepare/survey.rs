@@ -3,7 +3,8 @@
 use fearless_simd::{dispatch, prelude::*};
 
 use crate::engine::kernels::lanes;
-use crate::recording::{Block, ReadError, Signals, Stored, cpu};
+use crate::numeric::cpu;
+use crate::recording::{Block, ReadError, Signals, Stored};
 
 /// Frames in a block of the subset.
 const SUBSET_BLOCK: usize = 1024;

@@ -6,10 +6,10 @@
 use rayon::prelude::*;
 
 use super::{Traces, mean};
+use crate::dsp::filter::{ABREAST, HighPass};
 use crate::entropy::mean_and_sigma;
 use crate::methods::statistics::Statistics;
 use crate::recording::Block;
-use crate::recording::filter::{ABREAST, HighPass};
 
 /// The excess kurtosis from which a channel has events, as blinks and heartbeats give it.
 const EVENTFUL: f64 = 2.0;

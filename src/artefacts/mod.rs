@@ -24,8 +24,8 @@ use self::background::Background;
 use self::baseline::Baseline;
 use self::smoother::Smoother;
 use self::stages::{Chain, Mixed, Remainder, Rows};
-use super::FitError;
 use crate::entropy::average;
+use crate::methods::FitError;
 use crate::model::room::Room;
 use crate::model::{Kind, Model};
 use crate::recording::{Operator, Projection, Stream};
@@ -199,7 +199,7 @@ impl<'a> Correction<'a> {
 
 /// The value that `share` of `values` are under. There must be some.
 fn quantile(mut values: Vec<f32>, share: f64) -> f32 {
-    crate::recording::quantile::quantile(&mut values, share)
+    crate::numeric::quantile::quantile(&mut values, share)
 }
 
 fn mean(values: &[f32]) -> f64 {

@@ -12,7 +12,7 @@ pub use num_complex::Complex32;
 use rayon::prelude::*;
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 
-use super::{Block, Stream};
+use crate::recording::{Block, Stream};
 
 /// A job of fewer samples than this is not worth handing to another thread.
 const SAMPLES_A_JOB: usize = 1 << 15;

@@ -2,10 +2,10 @@
 //! gain on the source's short-time spectrum takes only what stands above that background.
 
 use super::quantile;
+use crate::dsp::stft::{Complex32, Edit, Spectra, Stft, Workspace};
 use crate::entropy::average;
 use crate::methods::statistics::Statistics;
 use crate::recording::Stream;
-use crate::recording::stft::{Complex32, Edit, Spectra, Stft, Workspace};
 
 /// The length of a frame, in seconds: a little more than a blink.
 const FRAME: f64 = 0.75;

@@ -9,7 +9,7 @@ use super::Recording;
 use super::recording::complete_frames;
 use super::relay::Stage;
 use crate::formats::{Chunk, Values};
-use crate::recording::quantile::{median, quantile};
+use crate::numeric::quantile::{median, quantile};
 use crate::recording::{Block, Finding, Progress, ReadError, Scratch, Signals};
 
 /// The share of the memory allowed that samples may take. The rest is for the program, its

@@ -10,10 +10,10 @@ use nalgebra::{DMatrix, DVector};
 use super::background::has_bursts;
 use super::smoother::Smoother;
 use super::{Correction, Match, Traces, mean};
+use crate::dsp::stft::{Complex32, Stft, Workspace};
 use crate::entropy::mean_and_sigma;
 use crate::methods::linear::unmix;
 use crate::model::{Kind, Linear};
-use crate::recording::stft::{Complex32, Stft, Workspace};
 use crate::recording::{Block, Projection};
 
 /// The frequencies of the mains, in hertz.

@@ -11,10 +11,10 @@ mod spectral;
 use nalgebra::{DMatrix, DVector};
 
 use self::mlp::{Clusters, Mlp, Straightening};
-use super::excerpt::{ranked, thinned};
-use super::scoring::{Limits, maximise};
-use super::sparse::cloud::Cloud;
-use super::{Count, FitError, Outcome, Problem, sparse};
+use crate::methods::excerpt::{ranked, thinned};
+use crate::methods::scoring::{Limits, maximise};
+use crate::methods::sparse::cloud::Cloud;
+use crate::methods::{Count, FitError, Outcome, Problem, sparse};
 use crate::model::least_l1::LeastL1;
 use crate::model::sparse::Sparse;
 use crate::model::{Curve, Kind};

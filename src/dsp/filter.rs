@@ -6,7 +6,8 @@ use std::f64::consts::{PI, SQRT_2};
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f64x4};
 
-use super::{Block, cpu};
+use crate::numeric::cpu;
+use crate::recording::Block;
 
 /// Channels filtered side by side, in one vector.
 pub const ABREAST: usize = 4;

@@ -9,8 +9,8 @@ use itertools::Itertools;
 
 use super::stages::Chain;
 use super::{mean, quantile};
+use crate::dsp::stft::{Complex32, Stft, Workspace};
 use crate::methods::excerpt::thinned;
-use crate::recording::stft::{Complex32, Stft, Workspace};
 use crate::recording::{Block, Stream};
 
 /// The length of a cell, in seconds.

@@ -9,7 +9,7 @@ use super::{Recording, write_sources};
 use crate::formats::output::Sink;
 use crate::formats::rewrite::{Extremes, Original, amount, rewriter};
 use crate::formats::{self, Chunk, Encoder, Format, Layout, Regroup, Sample, Values};
-use crate::recording::quantile::{median, range, usual_peak};
+use crate::numeric::quantile::{median, range, usual_peak};
 use crate::recording::tiles::TILE;
 use crate::recording::{Block, Finding, Operator, Progress, Role, counted, list};
 

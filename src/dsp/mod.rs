@@ -1,0 +1,4 @@
+//! Signal processing on blocks: the short-time transform, spectra and filters.
+
+pub mod filter;
+pub mod stft;

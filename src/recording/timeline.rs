@@ -1,0 +1,81 @@
+//! When each frame was recorded, and what happened meanwhile.
+
+use std::ops::Range;
+
+/// Something that a file marks in time, such as an EDF annotation.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    /// In seconds after the first frame, counting any pauses.
+    pub onset: f64,
+    /// In seconds: zero for an instant.
+    pub duration: f64,
+    /// What the file calls it.
+    pub text: String,
+}
+
+/// A frame at which the recording goes on after a pause.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Resumption {
+    /// Counted from 0.
+    pub frame: u64,
+    /// After the first frame, counting the pause.
+    pub seconds: f64,
+}
+
+/// What a file says of its own time.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Timeline {
+    /// In order of their frames.
+    pub resumptions: Vec<Resumption>,
+    /// In any order.
+    pub events: Vec<Event>,
+}
+
+impl Timeline {
+    /// Each stretch without a pause, by its start.
+    fn takes(&self) -> impl DoubleEndedIterator<Item = Resumption> {
+        let (frame, seconds) = (0, 0.0);
+        std::iter::once(Resumption { frame, seconds }).chain(self.resumptions.iter().copied())
+    }
+
+    /// The time of `frame`, at `rate` frames a second.
+    pub fn seconds(&self, frame: u64, rate: f64) -> f64 {
+        let take = self.takes().rfind(|take| take.frame <= frame);
+        take.map_or(0.0, |take| {
+            take.seconds + (frame - take.frame) as f64 / rate
+        })
+    }
+
+    /// The frame nearest to `seconds`, or in a pause the first one after it.
+    pub fn frame(&self, seconds: f64, rate: f64) -> u64 {
+        let mut end = u64::MAX;
+        for take in self.takes().rev() {
+            if take.seconds <= seconds {
+                let within = ((seconds - take.seconds) * rate).round() as u64;
+                return take.frame.saturating_add(within).min(end);
+            }
+            end = take.frame;
+        }
+        0
+    }
+
+    /// The frames that do not follow on from the one before: after a pause, or at an event that
+    /// EEGLAB, MNE or BrainVision puts on a join.
+    pub fn joins(&self, rate: f64) -> impl Iterator<Item = u64> {
+        let events = self.events.iter().filter(|event| {
+            let text = event.text.to_lowercase();
+            text.ends_with("boundary") || text.starts_with("new segment")
+        });
+        let marked = events.map(move |event| self.frame(event.onset, rate));
+        self.resumptions.iter().map(|take| take.frame).chain(marked)
+    }
+
+    /// The frames under events whose text starts with `BAD`, which is MNE's mark for rejection.
+    pub fn rejected(&self, rate: f64) -> impl Iterator<Item = Range<u64>> {
+        let events = self.events.iter();
+        let bad = events.filter(|event| event.text.to_lowercase().starts_with("bad"));
+        bad.map(move |event| {
+            self.frame(event.onset, rate)..self.frame(event.onset + event.duration, rate)
+        })
+    }
+}
