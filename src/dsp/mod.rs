@@ -2,3 +2,4 @@
 
 pub mod filter;
 pub mod stft;
+pub mod welch;

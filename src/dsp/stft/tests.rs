@@ -1,11 +1,11 @@
 use proptest::prelude::*;
-use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::*;
+use crate::numeric::Generator;
 
 fn noise(channels: usize, samples: usize) -> Block {
-    let mut rng = SmallRng::seed_from_u64(1);
+    let mut rng = Generator::seed_from_u64(1);
     let mut block = Block::zeros(channels, samples);
     for row in block.rows_mut() {
         row.fill_with(|| rng.random_range(-1.0..1.0));

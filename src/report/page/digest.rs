@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::dsp::stft::{Complex32, Stft, Workspace};
+use crate::dsp::stft::Stft;
 use crate::model::apply::AsFitted;
 use crate::numeric::quantile::range;
 use crate::recording::{Block, ReadError, Signals};
@@ -143,7 +143,8 @@ pub struct Row {
     pub outline: Outline,
     pub clip: Vec<f32>,
     pub scattered: Vec<f32>,
-    segments: Vec<f32>,
+    /// The frames of the spectrum, each less its mean, one after another.
+    pub segments: Vec<f32>,
 }
 
 impl Row {
@@ -151,22 +152,6 @@ impl Row {
         let mut outline = Outline::new(plan.clip.clone(), COLUMNS);
         outline.add(plan.clip.start, &self.clip);
         outline
-    }
-
-    /// The spectrum of each segment less its mean, one after another.
-    pub fn spectra(&self, plan: &Plan) -> Vec<Complex32> {
-        let (stft, mut work) = (&plan.stft, Workspace::default());
-        let mut spectra = vec![Complex32::ZERO; plan.segments.len() * stft.bins()];
-        for (segment, spectrum) in self
-            .segments
-            .chunks(stft.length())
-            .zip(spectra.chunks_mut(stft.bins()))
-        {
-            let mean = crate::entropy::mean_and_sigma(segment).0 as f32;
-            let centred: Vec<f32> = segment.iter().map(|x| x - mean).collect();
-            stft.analyse_frame(&centred, 0, spectrum, &mut work);
-        }
-        spectra
     }
 }
 
@@ -209,5 +194,10 @@ pub fn digest(
         }
         position = end;
     })?;
+    let segments = rows.iter_mut().map(|row| &mut row.segments);
+    for segment in segments.flat_map(|all| all.chunks_mut(plan.stft.length())) {
+        let mean = crate::entropy::mean_and_sigma(segment).0 as f32;
+        segment.iter_mut().for_each(|x| *x -= mean);
+    }
     Ok(rows)
 }

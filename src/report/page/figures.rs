@@ -1,6 +1,7 @@
 //! The small figures that describe a signal.
 
 use super::digest::{Outline, Plan, Row};
+use crate::dsp::welch::welch;
 use crate::entropy::stated::Mixture;
 use crate::report::entropy::visible;
 use crate::report::plot::{Axis, Colour, Figure, Point, Scale, Style};
@@ -41,13 +42,9 @@ pub fn spectrum<'a>(plan: &Plan, rows: impl IntoIterator<Item = Named<'a, &'a Ro
     let numbers: Vec<usize> = (1..bins - 1).collect();
     let band = |bin: &usize| ((*bin as f64).ln() / (bins as f64).ln() * BANDS) as usize;
     for (name, colour, row) in rows {
-        let spectra = row.spectra(plan);
+        let powers = welch(&plan.stft, &row.segments, plan.stft.length());
         let point = |band: &[usize]| {
-            let values = spectra
-                .chunks(bins)
-                .flat_map(|spectrum| &spectrum[band[0]..][..band.len()]);
-            let sum: f64 = values.map(|x| f64::from(x.norm()).powi(2)).sum();
-            let power = sum / (band.len() * spectra.len() / bins) as f64;
+            let power = powers[band[0]..][..band.len()].iter().sum::<f64>() / band.len() as f64;
             let centre = band[0] as f64 + 0.5 * (band.len() - 1) as f64;
             (
                 centre * rate / plan.stft.length() as f64,

@@ -6,7 +6,7 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::digest::{Plan, Row};
-use crate::dsp::stft::Complex32;
+use crate::dsp::stft::{Complex32, Workspace};
 use crate::entropy::mean_and_sigma;
 
 /// Dependence is judged on a table of this many equally common ranges of each source.
@@ -40,9 +40,19 @@ pub fn weights(sources: &[Row], channels: &[Row]) -> DMatrix<f64> {
 /// The same without signs, for sources that reach the channels through filters: the root of the
 /// share of each channel's power that is coherent with each source.
 pub fn filtered_weights(sources: &[Row], channels: &[Row], plan: &Plan) -> DMatrix<f64> {
+    let (stft, mut work) = (&plan.stft, Workspace::default());
+    let mut spectra = |row: &Row| {
+        let mut spectra = vec![Complex32::ZERO; row.segments.len() / stft.length() * stft.bins()];
+        for (segment, spectrum) in
+            (row.segments.chunks(stft.length())).zip(spectra.chunks_mut(stft.bins()))
+        {
+            stft.analyse_frame(segment, 0, spectrum, &mut work);
+        }
+        spectra
+    };
     let [sources, channels] =
-        [sources, channels].map(|rows| rows.iter().map(|row| row.spectra(plan)).collect_vec());
-    let bins = plan.stft.bins();
+        [sources, channels].map(|rows| rows.iter().map(&mut spectra).collect_vec());
+    let bins = stft.bins();
     DMatrix::from_fn(sources.len(), channels.len(), |source, channel| {
         let mut sums = vec![(Complex32::ZERO, f32::MIN_POSITIVE); bins];
         for (n, (y, x)) in sources[source].iter().zip(&channels[channel]).enumerate() {
