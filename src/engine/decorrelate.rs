@@ -115,7 +115,7 @@ mod tests {
 
     #[test]
     fn the_symmetric_way_gives_the_polar_factor() {
-        let mut rng = rand::rngs::SmallRng::seed_from_u64(1);
+        let mut rng = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1);
         for size in [1, 2, 3, 17, 64] {
             let mut values: Vec<f32> = (0..size * size)
                 .map(|_| rng.random_range(-1.0..1.0))

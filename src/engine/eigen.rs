@@ -134,7 +134,7 @@ mod tests {
 
     #[test]
     fn agrees_with_nalgebra_at_any_rank() {
-        let mut rng = rand::rngs::SmallRng::seed_from_u64(1);
+        let mut rng = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1);
         for (size, rank) in [
             (1, 1),
             (2, 2),

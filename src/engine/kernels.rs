@@ -328,7 +328,7 @@ mod tests {
     }
 
     fn random(seed: u64, rows: usize, columns: usize) -> (Vec<f32>, DMatrix<f64>) {
-        let mut rng = rand::rngs::SmallRng::seed_from_u64(seed);
+        let mut rng = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(seed);
         let values: Vec<f32> = (0..rows * columns)
             .map(|_| rng.random_range(-1.0..1.0))
             .collect();

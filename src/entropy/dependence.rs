@@ -1,9 +1,9 @@
 //! The mutual information of pairs of signals, from joint counts of their octiles.
 
-use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 
+use crate::numeric::Generator;
 use crate::recording::Block;
 
 const BINS: usize = 8;
@@ -31,7 +31,7 @@ pub struct Pair {
 
 impl Octiles {
     pub fn new(signals: &Block) -> Self {
-        let mut noise = SmallRng::seed_from_u64(0);
+        let mut noise = Generator::seed_from_u64(0);
         let dither: Vec<f32> = (0..signals.frames() + signals.channels())
             .map(|_| noise.random_range(-DITHER..DITHER))
             .collect();
@@ -134,7 +134,7 @@ mod tests {
 
     #[test]
     fn a_copy_shares_three_bits_and_a_stranger_none() {
-        let mut rng = SmallRng::seed_from_u64(1);
+        let mut rng = Generator::seed_from_u64(1);
         let [a, b]: [Vec<f32>; 2] =
             [(); 2].map(|()| (0..20_001).map(|_| 1000.0 * rng.random::<f32>()).collect());
         let octiles = Octiles::new(&Block::from_rows(&[&a, &b, &a]));

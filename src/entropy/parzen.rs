@@ -199,14 +199,15 @@ fn slide<S: Simd>(simd: S, values: &[f64], kernel: &[f64]) -> Vec<f64> {
 
 #[cfg(test)]
 mod tests {
-    use rand::{Rng, SeedableRng, rngs::SmallRng};
+    use rand::{Rng, SeedableRng};
     use rand_distr::StandardNormal;
 
     use super::*;
     use crate::entropy::grid::Histogram;
+    use crate::numeric::Generator;
 
     fn gaussians(seed: u64, count: usize) -> Vec<f32> {
-        let rng = SmallRng::seed_from_u64(seed);
+        let rng = Generator::seed_from_u64(seed);
         rng.sample_iter(StandardNormal).take(count).collect()
     }
 
@@ -261,7 +262,7 @@ mod tests {
 
     #[test]
     fn a_mostly_silent_or_constant_signal_has_a_finite_entropy() {
-        let mut rng = SmallRng::seed_from_u64(4);
+        let mut rng = Generator::seed_from_u64(4);
         let mut sparse = gaussians(5, 2000);
         sparse
             .iter_mut()

@@ -158,28 +158,29 @@ impl Smoothed {
 mod tests {
     use std::f64::consts::{LN_2, PI};
 
-    use rand::{Rng, SeedableRng, rngs::SmallRng};
+    use rand::{Rng, SeedableRng};
     use rand_distr::{Exp1, StandardNormal};
 
     use super::*;
+    use crate::numeric::Generator;
 
-    type Law = fn(&mut SmallRng) -> f64;
+    type Law = fn(&mut Generator) -> f64;
     const GAUSSIAN: f64 = 1.418_938_5;
 
-    fn normal(rng: &mut SmallRng) -> f64 {
+    fn normal(rng: &mut Generator) -> f64 {
         rng.sample(StandardNormal)
     }
 
-    fn laplace(rng: &mut SmallRng) -> f64 {
+    fn laplace(rng: &mut Generator) -> f64 {
         rng.sample::<f64, _>(Exp1) - rng.sample::<f64, _>(Exp1)
     }
 
-    fn bimodal(rng: &mut SmallRng) -> f64 {
+    fn bimodal(rng: &mut Generator) -> f64 {
         normal(rng) + 20.0 * f64::from(rng.random_bool(0.5))
     }
 
-    fn draw(seed: u64, count: usize, law: impl Fn(&mut SmallRng) -> f64) -> Sample {
-        let mut rng = SmallRng::seed_from_u64(seed);
+    fn draw(seed: u64, count: usize, law: impl Fn(&mut Generator) -> f64) -> Sample {
+        let mut rng = Generator::seed_from_u64(seed);
         Sample::new((0..count).map(|_| law(&mut rng)).collect()).unwrap()
     }
 
@@ -255,7 +256,7 @@ mod tests {
 
     #[test]
     fn the_modes_of_example_4_are_found() {
-        let law = |rng: &mut SmallRng| normal(rng) + [0.0, 5.0, 5.0, 10.0][rng.random_range(0..4)];
+        let law = |rng: &mut Generator| normal(rng) + [0.0, 5.0, 5.0, 10.0][rng.random_range(0..4)];
         let mixture = draw(5, 5000, law)
             .estimate(Estimator::Mixture)
             .mixture

@@ -97,14 +97,15 @@ fn sorted_keys(samples: &[f32], low: f32, keys_per_unit: f32) -> Vec<u32> {
 
 #[cfg(test)]
 mod tests {
-    use rand::{Rng, SeedableRng, rngs::SmallRng};
+    use rand::{Rng, SeedableRng};
     use rand_distr::StandardNormal;
 
     use super::*;
+    use crate::numeric::Generator;
 
     #[test]
     fn uniform_and_gaussian_samples_give_their_entropies() {
-        let mut rng = SmallRng::seed_from_u64(1);
+        let mut rng = Generator::seed_from_u64(1);
         let uniform: Vec<f32> = (0..2000).map(|_| rng.random_range(5.0..9.0)).collect();
         let gaussian: Vec<f32> = (0..2000).map(|_| rng.sample(StandardNormal)).collect();
         assert!((entropy(&uniform) - 4f64.ln()).abs() < 0.01);

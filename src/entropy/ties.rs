@@ -9,11 +9,11 @@ use std::iter::once;
 use std::ops::Range;
 
 use itertools::Itertools;
-use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rand_distr::Exp1;
 use serde::Serialize;
 
+use crate::numeric::Generator;
 use crate::numeric::quantile::median;
 
 /// The width given to a point mass, in standard deviations.
@@ -91,7 +91,7 @@ pub fn spread(samples: &mut [f64], origin: f64, sigma: f64) -> Ties {
     let digital = tied == samples.len() && runs.len() <= MOST_LEVELS && runs.iter().all(common);
     samples.iter_mut().for_each(|sample| *sample -= origin);
 
-    let mut rng = SmallRng::seed_from_u64(0);
+    let mut rng = Generator::seed_from_u64(0);
     let (mut ties, mut steps, mut rounded) = (Ties::default(), Vec::new(), 0);
     for run in runs {
         let (value, count) = (run.value, run.place.len());
@@ -127,7 +127,7 @@ pub fn spread(samples: &mut [f64], origin: f64, sigma: f64) -> Ties {
 }
 
 /// Fills `samples` with sorted draws from `low` up to `low + width`, whose gaps are exponential.
-fn fill_in_order(samples: &mut [f64], low: f64, width: f64, rng: &mut SmallRng) {
+fn fill_in_order(samples: &mut [f64], low: f64, width: f64, rng: &mut Generator) {
     let mut reached = 0.0;
     let mut advance = || {
         reached += rng.sample::<f64, _>(Exp1);

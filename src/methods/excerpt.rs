@@ -3,11 +3,12 @@
 use std::ops::RangeInclusive;
 
 use nalgebra::DMatrix;
-use rand::{Rng, SeedableRng, rngs::SmallRng};
+use rand::{Rng, SeedableRng};
 
 use super::arrangement::Arrangement;
 use super::{FitError, Outcome, Problem, list};
 use crate::model::{Curve, Kind, Matrix};
+use crate::numeric::Generator;
 use crate::numeric::quantile;
 use crate::recording::{Block, Finding, Signals};
 
@@ -47,7 +48,7 @@ impl Excerpt {
         let most_frames = most_frames.min(MOST_VALUES / channels.max(1));
         let stride = signals.frames().div_ceil(most_frames).max(1);
         let runs = signals.fold(16, Vec::new, |kept, index, block, (): &mut ()| {
-            let mut rng = SmallRng::seed_from_u64(index as u64);
+            let mut rng = Generator::seed_from_u64(index as u64);
             for first in (0..block.frames()).step_by(stride) {
                 let frame = first + rng.random_range(0..stride);
                 kept.extend(

@@ -6,3 +6,6 @@ pub mod lbfgs;
 pub mod quantile;
 
 pub use aligned::Aligned;
+
+/// The source of every random draw. A seed gives the same stream on every platform.
+pub type Generator = rand_xoshiro::Xoshiro256PlusPlus;

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use assert_cmd::Command;
-use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
 use serde_json::Value;
 
 pub type Rows = Vec<Vec<f64>>;
@@ -207,12 +207,12 @@ pub fn real(name: &str) -> PathBuf {
     Path::new(&std::env::var_os("ICA_DATA").expect("ICA_DATA names the real recordings")).join(name)
 }
 
-pub fn rng(seed: u64) -> SmallRng {
-    SmallRng::seed_from_u64(seed)
+pub fn rng(seed: u64) -> Xoshiro256PlusPlus {
+    Xoshiro256PlusPlus::seed_from_u64(seed)
 }
 
 /// Laplace and uniform sources in turn, of unit variance.
-pub fn easy_sources(rng: &mut SmallRng, count: usize, frames: usize) -> Rows {
+pub fn easy_sources(rng: &mut Xoshiro256PlusPlus, count: usize, frames: usize) -> Rows {
     let mut draw = |source: usize| {
         let uniform: f64 = rng.random_range(-1.0..1.0);
         match source % 2 {
@@ -226,7 +226,7 @@ pub fn easy_sources(rng: &mut SmallRng, count: usize, frames: usize) -> Rows {
 }
 
 /// `channels` random, well-conditioned blends of `sources`.
-pub fn mix(rng: &mut SmallRng, sources: &Rows, channels: usize) -> Rows {
+pub fn mix(rng: &mut Xoshiro256PlusPlus, sources: &Rows, channels: usize) -> Rows {
     let random =
         nalgebra::DMatrix::from_fn(channels, sources.len(), |_, _| rng.random_range(-1.0..1.0));
     let mut svd = random.svd(true, true);
@@ -299,7 +299,7 @@ pub fn column<'a>(report: &'a Value, field: &'a str) -> impl Iterator<Item = &'a
 }
 
 /// Gaussian sources that differ only in their spectra: one first-order filter for each pole.
-pub fn coloured(rng: &mut SmallRng, poles: &[f64], frames: usize) -> Rows {
+pub fn coloured(rng: &mut Xoshiro256PlusPlus, poles: &[f64], frames: usize) -> Rows {
     let mut source = |pole: &f64| {
         let mut state = 0.0;
         let mut next = |_| {
@@ -327,7 +327,7 @@ pub fn changed(rows: &Rows, mut change: impl FnMut(usize, f64) -> f64) -> Rows {
 }
 
 /// `rows` with Gaussian noise whose standard deviation is `level` of each channel's index.
-pub fn with_noise(rng: &mut SmallRng, rows: &Rows, level: impl Fn(usize) -> f64) -> Rows {
+pub fn with_noise(rng: &mut Xoshiro256PlusPlus, rows: &Rows, level: impl Fn(usize) -> f64) -> Rows {
     changed(rows, |channel, x| {
         x + level(channel) * rng.sample::<f64, _>(rand_distr::StandardNormal)
     })

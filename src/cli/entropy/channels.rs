@@ -2,7 +2,6 @@
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
-use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 use serde_json::{Value, json};
@@ -13,6 +12,7 @@ use crate::cli::exhibit::{Csv, Exhibit, ExhibitArgs, Unit};
 use crate::entropy::sample::{Estimator, Sample};
 use crate::entropy::stated::Mode;
 use crate::entropy::ties::POINT_MASS_WIDTH;
+use crate::numeric::Generator;
 use crate::pipeline::Recording;
 use crate::recording::Finding;
 use crate::report::entropy::densities;
@@ -111,7 +111,7 @@ pub fn measure(
 /// has more than `most`. Keeping every nth could fall in step with a periodic signal.
 fn read(recording: &Recording, most: usize, console: &Console) -> Result<(Vec<Vec<f64>>, f64)> {
     let mut channels = vec![Vec::new(); recording.chosen().len()];
-    let (mut share, mut rng) = (1.0, SmallRng::seed_from_u64(0));
+    let (mut share, mut rng) = (1.0, Generator::seed_from_u64(0));
     recording.read_values(recording.chosen(), console, |values| {
         for (kept, row) in channels.iter_mut().zip(values.rows()) {
             kept.extend(

@@ -1,8 +1,8 @@
 //! Signals are matrices with a row each.
 
 use nalgebra::DMatrix;
-use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::*;
 use crate::engine::{Approach, Nonlinearity};
@@ -16,7 +16,7 @@ const NONLINEARITIES: [Nonlinearity; 3] =
 
 /// Laplace and uniform sources in turn, and a well-conditioned matrix to mix them with.
 fn problem(seed: u64, channels: usize, sources: usize, frames: usize) -> (Matrix, Matrix) {
-    let mut rng = SmallRng::seed_from_u64(seed);
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
     let mut uniform = || rng.random_range(-1.0..1.0_f64);
     let signals = Matrix::from_fn(sources, frames, |source, _| match (source % 2, uniform()) {
         (0, u) => (1.0 - u.abs()).ln().copysign(u),
@@ -351,7 +351,7 @@ fn the_matrix_and_mean_are_what_transform_applies_at_any_length() {
 
 #[test]
 fn tiny_and_extreme_inputs_give_an_error_or_a_finite_model() {
-    let mut rng = SmallRng::seed_from_u64(10);
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(10);
     let values = [
         0.0,
         0.0,

@@ -256,18 +256,19 @@ fn whiten([first, second]: &mut [Vec<f32>; 2]) -> Result<f32, PairError> {
 
 #[cfg(test)]
 mod tests {
-    use rand::{Rng, SeedableRng, rngs::SmallRng};
+    use rand::{Rng, SeedableRng};
     use rand_distr::StandardNormal;
 
     use super::*;
+    use crate::numeric::Generator;
 
     fn minima(
         seed: u64,
         frames: usize,
         warped: bool,
-        mut law: impl FnMut(&mut SmallRng) -> f32,
+        mut law: impl FnMut(&mut Generator) -> f32,
     ) -> Vec<Minimum> {
-        let mut rng = SmallRng::seed_from_u64(seed);
+        let mut rng = Generator::seed_from_u64(seed);
         let signals = [(); 2].map(|()| (0..frames).map(|_| law(&mut rng)).collect());
         let pair = SampledPair::new(
             signals,
@@ -294,7 +295,7 @@ mod tests {
     fn gaussian_noise_has_no_minima_even_when_its_samples_are_correlated() {
         for (seed, memory) in (0..10).zip([0.0, 0.95].into_iter().cycle()) {
             let mut last = 0.0;
-            let law = |rng: &mut SmallRng| {
+            let law = |rng: &mut Generator| {
                 last = memory * last + rng.sample::<f32, _>(StandardNormal);
                 last
             };

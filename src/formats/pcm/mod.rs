@@ -180,11 +180,11 @@ fn encode(level: Level, block: &Block, sample: Sample, bytes: &mut Vec<u8>) {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use rand::rngs::SmallRng;
     use rand::{Rng, SeedableRng};
 
     use super::Sample::*;
     use super::*;
+    use crate::numeric::Generator;
 
     proptest! {
         #[test]
@@ -195,7 +195,7 @@ mod tests {
             frames in 0..300usize,
         ) {
             let pcm = Pcm { sample, big_endian, channels, planar, audio };
-            let mut rng = SmallRng::seed_from_u64(seed);
+            let mut rng = Generator::seed_from_u64(seed);
             let bytes = (0..frames * pcm.frame_bytes()).map(|_| rng.random()).collect();
             let chunk = Chunk { bytes, position: 0 };
             let chosen: Vec<usize> = (0..channels).rev().filter(|_| rng.random_bool(0.8)).collect();
@@ -218,7 +218,7 @@ mod tests {
             channels in 1..40usize,
             frames in 0..300usize,
         ) {
-            let mut rng = SmallRng::seed_from_u64(seed);
+            let mut rng = Generator::seed_from_u64(seed);
             let mut block = Block::zeros(channels, frames);
             block.samples_mut().fill_with(|| rng.random_range(-1.2..1.2));
             let (mut bytes, full) = (Vec::new(), sample.full_scale());

@@ -121,7 +121,7 @@ mod tests {
 
     #[test]
     fn finds_the_basis_that_matrices_share() {
-        let mut rng = rand::rngs::SmallRng::seed_from_u64(1);
+        let mut rng = crate::numeric::Generator::seed_from_u64(1);
         let basis = DMatrix::from_fn(6, 6, |_, _| rng.random_range(-1.0..1.0))
             .qr()
             .q();

@@ -7,13 +7,13 @@
 use std::f32::consts::FRAC_PI_2;
 use std::ops::Range;
 
-use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::microphones::Microphones;
 use crate::dsp::stft::{Complex32, Stft, Workspace};
 use crate::methods::{FitError, Problem};
 use crate::model::room::{LONGEST_WINDOW, Room};
+use crate::numeric::Generator;
 use crate::recording::{Block, ReadError, Scratch, Signals};
 
 /// Passages are several times the longest window, so that few frames straddle a join.
@@ -68,7 +68,7 @@ impl Excerpt {
         let (mut samples, runs) = join(problem.signals, &pieces)?;
         let microphones = Microphones::find(&samples, problem.names)?;
         let gain = (1.0 / microphones.levels.max()) as f32;
-        let mut rng = SmallRng::seed_from_u64(0);
+        let mut rng = Generator::seed_from_u64(0);
         for (row, &level) in samples.rows_mut().zip(&microphones.levels) {
             for run in &runs {
                 fade(&mut row[run.clone()], (FADE_SECONDS * rate) as usize);

@@ -341,16 +341,17 @@ fn log_odds_index(model: &Sparse, source: usize, level: usize) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use rand::{Rng, SeedableRng, rngs::SmallRng};
+    use rand::{Rng, SeedableRng};
 
     use super::*;
     use crate::methods::scoring::assert_gradient;
     use crate::model::Matrix;
     use crate::model::sparse::Level;
+    use crate::numeric::Generator;
 
     #[test]
     fn the_scores_sum_to_the_gradient() {
-        let mut rng = SmallRng::seed_from_u64(1);
+        let mut rng = Generator::seed_from_u64(1);
         let frames = DMatrix::from_fn(2, 300, |_, frame| {
             rng.random_range(-1.0..1.0) * if frame % 2 == 0 { 1.0 } else { 0.05 }
         });
