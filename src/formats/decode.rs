@@ -5,8 +5,8 @@ use std::io;
 use std::sync::Arc;
 
 use super::pcm::Sample;
-use super::{Format, Store};
-use crate::recording::{Block, Description, Finding, Role};
+use super::{Format, Stamps, Store};
+use crate::recording::{Block, Description, Finding, Role, Timeline};
 
 /// What the user can say about an input that its bytes do not.
 #[derive(Clone, Copy, Debug, Default)]
@@ -148,6 +148,11 @@ pub trait Decoder: Any + Send + Sync {
         Ok(())
     }
 
+    /// The events and pauses that the file states beside the samples of its `body`.
+    fn timeline(&self, _body: &dyn Indexed) -> io::Result<Timeline> {
+        Ok(Timeline::default())
+    }
+
     /// Whether `channel` holds numbers, and not words or dates.
     fn is_numeric(&self, _channel: usize) -> bool {
         true
@@ -176,6 +181,8 @@ pub struct Values {
     channels: usize,
     frames: usize,
     samples: Vec<f64>,
+    /// The time of each frame, if a table has a column for it.
+    pub stamps: Stamps,
 }
 
 impl Values {

@@ -24,7 +24,7 @@ pub use decode::{
 pub use encode::{Encoder, Layout, Regroup};
 pub use input::{Input, Store};
 pub use pcm::Sample;
-pub use table::defused;
+pub use table::{Pauses, Stamps, defused};
 
 /// The most channels that a recording may have. Dense EEG and electrode arrays have 256 to 384.
 pub const MAX_CHANNELS: usize = 4096;

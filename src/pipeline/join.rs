@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use super::Recording;
 use crate::formats::input::Store;
 use crate::formats::pcm::{Pcm, Sample};
-use crate::formats::{MAX_CHANNELS, Opened, records};
+use crate::formats::{MAX_CHANNELS, Opened, Pauses, records};
 use crate::recording::{Channel, Description, Progress};
 
 /// A channel's samples, as they lie in a store from some offset on.
@@ -24,6 +24,7 @@ pub fn join(parts: &[Recording], names: &[String], progress: &dyn Progress) -> R
         parts.len() <= MAX_CHANNELS,
         "a recording may have at most {MAX_CHANNELS} channels"
     );
+    let mut pauses = Vec::from_iter(parts.iter().map(|_| Pauses::default()));
     let (pcm, planes) = match in_place(parts) {
         Some(found) => found,
         None => {
@@ -38,7 +39,8 @@ pub fn join(parts: &[Recording], names: &[String], progress: &dyn Progress) -> R
                 pcm,
                 parts
                     .iter()
-                    .map(|part| widened(part, progress))
+                    .zip(&mut pauses)
+                    .map(|(part, pauses)| widened(part, pauses, progress))
                     .collect::<Result<_>>()?,
             )
         }
@@ -96,7 +98,9 @@ pub fn join(parts: &[Recording], names: &[String], progress: &dyn Progress) -> R
         body: records::side_by_side(starts, frames, pcm.sample.bytes()),
     };
     let files: Vec<&str> = parts.iter().map(|part| part.name.as_str()).collect();
-    Ok(Recording::new(files.join(" + "), opened))
+    let mut joined = Recording::new(files.join(" + "), opened);
+    joined.joined = Some(first.timeline(pauses.swap_remove(0))?);
+    Ok(joined)
 }
 
 /// The files' own samples, if they are all of one binary type.
@@ -114,7 +118,7 @@ fn in_place(parts: &[Recording]) -> Option<(Pcm, Vec<Plane>)> {
 }
 
 /// The samples of `part` as `f64`, in a temporary file.
-fn widened(part: &Recording, progress: &dyn Progress) -> Result<Plane> {
+fn widened(part: &Recording, pauses: &mut Pauses, progress: &dyn Progress) -> Result<Plane> {
     let trouble = || {
         format!(
             "cannot keep the samples of {} in a temporary file",
@@ -124,6 +128,7 @@ fn widened(part: &Recording, progress: &dyn Progress) -> Result<Plane> {
     let (mut file, mut frames) = (tempfile::tempfile().with_context(trouble)?, 0);
     part.read_values(&part.chosen, progress, |values| {
         frames += values.frames() as u64;
+        pauses.extend(&values.stamps);
         let bytes: Vec<u8> = values
             .row(0)
             .iter()

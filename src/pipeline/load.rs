@@ -8,9 +8,9 @@ use anyhow::{Context, Result, bail};
 use super::Recording;
 use super::recording::complete_frames;
 use super::relay::Stage;
-use crate::formats::{Chunk, Values};
+use crate::formats::{Chunk, Pauses, Values};
 use crate::numeric::quantile::{median, quantile};
-use crate::recording::{Block, Finding, Progress, ReadError, Scratch, Signals};
+use crate::recording::{Block, Finding, Progress, ReadError, Scratch, Signals, Timeline};
 
 /// The share of the memory allowed that samples may take. The rest is for the program, its
 /// buffers, and the subsets that methods work on.
@@ -31,6 +31,11 @@ pub struct Loaded<'a> {
     origin: Vec<f64>,
     /// What is really taken off each recording.
     centres: Vec<Vec<f64>>,
+    /// The events and pauses, in the frame numbers of [`Block::start`] and at the first
+    /// recording's rate. Each later recording starts with a resumption.
+    pub timeline: Timeline,
+    /// All the frames, loaded or not.
+    pub length: u64,
     /// Whether the fit sees all the samples, as a model will later see them.
     pub exhaustive: bool,
     /// What reading the recordings gave reason to say.
@@ -73,8 +78,8 @@ struct Spread {
     /// The frames offered, and how many of them were complete.
     frames: u64,
     complete: u64,
-    /// The start of the current recording.
-    offset: u64,
+    /// Of the current recording.
+    pauses: Pauses,
     /// The values that each channel lacks.
     missing: Vec<u64>,
 }
@@ -91,7 +96,7 @@ impl Spread {
         if self.in_run.0 >= self.run_frames || self.in_run.1 >= self.budget / MIN_RUNS {
             (self.run, self.in_run) = (self.run + 1, (0, 0));
         }
-        let start = self.frames + self.offset;
+        let start = self.frames;
         let piece = Piece {
             recording,
             index,
@@ -143,6 +148,7 @@ impl Spread {
         let stage = Stage::new(self);
         recording.stream(|chunk, turn, (block, values): &mut (Block, Values)| {
             let gaps = recording.decode(turn.index, chunk, &zeros, block, values)?;
+            let stamps = std::mem::take(&mut values.stamps);
             let kept = (recording.indexed().is_none() && values.frames() > 0)
                 .then(|| std::mem::take(values));
             let frames = block.frames();
@@ -158,6 +164,7 @@ impl Spread {
                 for (missing, row) in spread.missing.iter_mut().zip(block.rows()).filter(|_| gaps) {
                     *missing += row.iter().filter(|value| value.is_nan()).count() as u64;
                 }
+                spread.pauses.extend(&stamps);
                 spread.offer(number, turn.index, frames, complete, kept);
                 progress.report(
                     "reading",
@@ -240,14 +247,17 @@ pub fn load<'a>(
         ..Spread::default()
     };
     let (mut findings, pooled) = (Vec::new(), recordings.len() > 1);
+    let rate = recordings[0].description.sample_rate.unwrap_or(1.0);
+    let mut timeline = Timeline::default();
     for (number, recording) in recordings.iter_mut().enumerate() {
         // What an earlier load kept would stand in for the values that the survey must read.
         recording.parsed.clear();
         let before = spread.frames;
         spread.survey(number, recording, progress)?;
         recording.description.frames = Some(spread.frames - before);
-        // A gap keeps filters and windows from running on into the next recording.
-        spread.offset += 1;
+        let own = recording.timeline(std::mem::take(&mut spread.pauses))?;
+        let own_rate = recording.description.sample_rate.unwrap_or(1.0);
+        timeline.append(own, own_rate, before..spread.frames, rate);
         for finding in recording.findings() {
             findings.push(if pooled {
                 finding.of(&recording.name)
@@ -268,6 +278,8 @@ pub fn load<'a>(
         recordings,
         pieces: spread.pieces,
         origin: Vec::new(),
+        timeline,
+        length: spread.frames,
         exhaustive: spread.stride == 1 && !pooled,
         findings,
     };

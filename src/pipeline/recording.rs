@@ -7,9 +7,10 @@ use anyhow::{Context, Result, bail};
 use super::relay::{Relay, Stage, Turn};
 
 use crate::formats::{
-    self, Body, Chunk, Decoder, Format, Indexed, Input, Opened, ReadOptions, Reader, Store, Values,
+    self, Body, Chunk, Decoder, Format, Indexed, Input, Opened, Pauses, ReadOptions, Reader, Store,
+    Values,
 };
-use crate::recording::{Block, Description, Finding, Progress, Role};
+use crate::recording::{Block, Description, Finding, Progress, Role, Timeline};
 
 /// Sums of squares of larger values would overflow an `f32`.
 const MAX_MAGNITUDE: f32 = 1e15;
@@ -30,6 +31,8 @@ pub struct Recording {
     pub(super) findings: Vec<Finding>,
     /// The values of those chunks of a table that a fit has kept, to save parsing them again.
     pub(super) parsed: Vec<Option<Values>>,
+    /// The timeline of joined files, which their samples no longer hold.
+    pub(super) joined: Option<Timeline>,
     chunks: Chunks,
     /// Its bytes, unless it is a pipe or several files.
     pub(super) store: Option<Arc<Store>>,
@@ -65,6 +68,7 @@ impl Recording {
             decoder: opened.decoder,
             findings: opened.findings,
             parsed: Vec::new(),
+            joined: None,
             chunks: match opened.body {
                 Body::Sequential(reader) => Chunks::Sequential(Mutex::new((reader, false))),
                 Body::Indexed(body) => Chunks::Indexed(body),
@@ -97,6 +101,21 @@ impl Recording {
             findings.extend(reader.lock().expect("no pass is running").0.findings());
         }
         findings
+    }
+
+    /// Its events and pauses. A table's are the `pauses` that a pass over its values has found.
+    pub(super) fn timeline(&self, pauses: Pauses) -> Result<Timeline> {
+        Ok(match (&self.joined, self.indexed()) {
+            (Some(timeline), _) => timeline.clone(),
+            (_, Some(body)) => self
+                .decoder
+                .timeline(body)
+                .with_context(|| self.name.clone())?,
+            _ => Timeline {
+                resumptions: pauses.resumptions(self.description.sample_rate.unwrap_or(1.0)),
+                events: Vec::new(),
+            },
+        })
     }
 
     pub(super) fn indexed(&self) -> Option<&dyn Indexed> {
@@ -228,4 +247,74 @@ pub(super) fn complete_frames(block: &Block) -> Vec<bool> {
         }
     }
     complete
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pipeline::load;
+    use crate::recording::Silent;
+
+    /// The timeline of `files` when they are pooled.
+    fn timeline(files: &[&[u8]]) -> Timeline {
+        let open = |file: &&[u8]| {
+            Recording::open("x".into(), file.to_vec().into(), &ReadOptions::default())
+        };
+        let mut recordings: Vec<_> = files.iter().map(|file| open(file).unwrap()).collect();
+        load(&mut recordings, 1 << 30, &Silent).unwrap().timeline
+    }
+
+    fn takes(timeline: &Timeline) -> Vec<(u64, f64)> {
+        let takes = timeline.resumptions.iter();
+        takes
+            .map(|take| (take.frame, (take.seconds * 100.0).round() / 100.0))
+            .collect()
+    }
+
+    #[test]
+    fn a_table_pauses_where_its_clock_jumps_and_not_at_midnight() {
+        let row = |row: u32| {
+            let tenths = (863_000 + row + 600 * (row / 2000)) % 864_000;
+            let (hours, minutes) = (tenths / 36_000, tenths / 600 % 60);
+            let seconds = f64::from(tenths % 600) / 10.0;
+            format!(
+                "{hours:02}:{minutes:02}:{seconds:04.1},{}\n",
+                row * row % 17
+            )
+        };
+        let table = String::from_iter((0..3000).map(row));
+        assert_eq!(takes(&timeline(&[table.as_bytes()])), [(2000, 260.0)]);
+    }
+
+    #[test]
+    fn gaps_and_annotations_of_edf_keep_their_frames_when_files_are_pooled() {
+        let field = |width: usize, texts: &str| {
+            String::from_iter(texts.split('|').map(|text| format!("{text:width$}")))
+        };
+        let mut edf = [
+            field(8, "0"),
+            field(80, "X|X"),
+            field(8, "01.01.20|00.00.00|768"),
+            field(44, "EDF+D"),
+            field(8, "3|1"),
+            field(4, "2"),
+            field(16, "Fp1|EDF Annotations"),
+            field(80, "|"),
+            field(8, "||-1|-1|1|1|-9|-9|9|9"),
+            field(80, "|"),
+            field(8, "10|16"),
+            field(32, "|"),
+        ]
+        .concat();
+        for lists in [
+            "+0.5\x14\x14",
+            "+1.5\x14\x14\0+10\x159\x14BAD_move\x14",
+            "+9.5\x14\x14",
+        ] {
+            edf += &format!("{:20}{lists:\0<32}", "");
+        }
+        let pooled = timeline(&[edf.as_bytes(), edf.as_bytes()]);
+        assert_eq!(takes(&pooled), [(20, 9.0), (30, 10.0), (50, 19.0)]);
+        assert_eq!(Vec::from_iter(pooled.rejected(10.0)), [25..30, 55..60]);
+    }
 }

@@ -22,7 +22,7 @@ pub struct Resumption {
     pub seconds: f64,
 }
 
-/// What a file says of its own time.
+/// What a file says of its own time. Where the sample rate is unknown, it is taken as 1 Hz.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Timeline {
     /// In order of their frames.
@@ -57,6 +57,25 @@ impl Timeline {
             end = take.frame;
         }
         0
+    }
+
+    /// Adds the timeline of a `later` recording, which fills `frames` and has a rate of its own.
+    pub fn append(&mut self, later: Self, later_rate: f64, frames: Range<u64>, rate: f64) {
+        let (start, pace) = (self.seconds(frames.start, rate), later_rate / rate);
+        let end = later.seconds(frames.end - frames.start, later_rate);
+        // An event must not reach into the recordings around its own.
+        let moved = |seconds: f64| start + pace * seconds.max(0.0).min(end);
+        let takes = later.takes().map(|take| Resumption {
+            frame: frames.start + take.frame,
+            seconds: moved(take.seconds),
+        });
+        self.resumptions.extend(takes.filter(|take| take.frame > 0));
+        self.events
+            .extend(later.events.into_iter().map(|event| Event {
+                onset: moved(event.onset),
+                duration: moved(event.onset + event.duration) - moved(event.onset),
+                ..event
+            }));
     }
 
     /// The frames that do not follow on from the one before: after a pause, or at an event that

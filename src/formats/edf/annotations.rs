@@ -1,4 +1,4 @@
-//! The annotations of EDF+, as cells for a table.
+//! The annotations of EDF+, as events or as cells for a table.
 //!
 //! A record holds lists of the form `+onset[21 duration]20 text 20 ... 0`, in byte values. The
 //! first list has an empty text, and its onset is the time at which the record starts.
@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use crate::formats::table::defused;
+use crate::recording::Event;
 
 const DURATION_MARK: char = '\u{15}';
 const TEXT_MARK: char = '\u{14}';
@@ -19,9 +20,25 @@ fn lists(bytes: &[u8]) -> impl Iterator<Item = (f64, Option<String>, Vec<String>
         let list = String::from_utf8_lossy(list);
         let mut parts = list.split(TEXT_MARK);
         let mut times = parts.next()?.split(DURATION_MARK);
-        let onset = times.next()?.parse().ok()?;
+        let onset = seconds(times.next()?)?;
         let texts = parts.filter(|text| !text.is_empty()).map(str::to_owned);
         Some((onset, times.next().map(str::to_owned), texts.collect()))
+    })
+}
+
+fn seconds(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|time: &f64| time.is_finite())
+}
+
+/// The annotations in `bytes`, with onsets that count from `origin`.
+pub fn events(bytes: &[u8], origin: f64) -> impl Iterator<Item = Event> {
+    lists(bytes).flat_map(move |(onset, duration, texts)| {
+        let duration = duration.as_deref().and_then(seconds).unwrap_or(0.0);
+        texts.into_iter().map(move |text| Event {
+            onset: onset - origin,
+            duration: duration.max(0.0),
+            text,
+        })
     })
 }
 

@@ -18,11 +18,15 @@ pub use write::encoder;
 
 use super::records::Records;
 use super::table::may_be_marker;
-use super::{Cells, Chunk, Decoder, Format, Input, Opened, Values, positional_name};
+use super::{Cells, Chunk, Decoder, Format, Indexed, Input, Opened, Values, positional_name};
 use crate::numeric::cpu;
-use crate::recording::{Block, Channel, Description, Role};
+use crate::recording::{Block, Channel, Description, Resumption, Role, Timeline};
 use fearless_simd::dispatch;
 use header::{Header, Signal};
+use itertools::Itertools;
+
+/// Small records are read this many bytes at a time when only their annotations are wanted.
+const BATCH_BYTES: usize = 1 << 15;
 
 /// Whether `input` starts as EDF or BDF does.
 pub fn recognise(input: &mut Input) -> io::Result<bool> {
@@ -245,6 +249,49 @@ impl Decoder for Edf {
             }
         }
         Ok(())
+    }
+
+    fn timeline(&self, body: &dyn Indexed) -> io::Result<Timeline> {
+        let signals = self.header.signals.iter().positions(Signal::is_annotations);
+        let spans: Vec<_> = signals.map(|signal| &self.spans[signal]).collect();
+        let mut timeline = Timeline::default();
+        let (Some(first), Some(last), Some((store, offset))) =
+            (spans.first(), spans.last(), body.start())
+        else {
+            return Ok(timeline);
+        };
+        let (size, duration) = (self.header.record_bytes(), self.header.duration);
+        let may_pause = self.header.continuity() == Some('D') && duration > 0.0;
+        let (count, batch) = (
+            body.frames() / self.frames as u64,
+            BATCH_BYTES.div_ceil(size),
+        );
+        let (mut bytes, mut origin, mut due) = (Vec::new(), None, 0.0);
+        for top in (0..count).step_by(batch) {
+            let more = (count - top).min(batch as u64) as usize - 1;
+            bytes.resize(more * size + last.end, 0);
+            let from = offset + top * size as u64 + first.start as u64;
+            store.read_at(from, &mut bytes[first.start..])?;
+            for (index, record) in (top..).zip(bytes.chunks(size)) {
+                let stated = annotations::record_start(&record[first.start..first.end]);
+                let origin = *origin.get_or_insert(stated.unwrap_or(0.0));
+                let start = stated.map_or(due, |stated| (stated - origin).max(due));
+                if may_pause && start - due > 0.5 * duration / self.frames as f64 {
+                    let frame = index * self.frames as u64;
+                    timeline.resumptions.push(Resumption {
+                        frame,
+                        seconds: start,
+                    });
+                }
+                due = start + duration;
+                for &span in &spans {
+                    timeline
+                        .events
+                        .extend(annotations::events(&record[span.clone()], origin));
+                }
+            }
+        }
+        Ok(timeline)
     }
 
     fn always_finite(&self) -> bool {

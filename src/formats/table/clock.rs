@@ -3,7 +3,7 @@
 use crate::numeric::quantile::ranked;
 
 /// A step this many times the usual one is a pause or a restart, and not jitter.
-const GAP: f64 = 20.0;
+pub const GAP: f64 = 20.0;
 
 /// The most by which a measured rate is moved to reach a round one.
 const MAX_ROUNDING: f64 = 0.01;
@@ -207,6 +207,32 @@ fn time_of_day(text: &str) -> Option<(&str, f64)> {
     known.then_some((day, hours * 3600.0 + seconds))
 }
 
+/// Reads date-time cells in order, in full only where more than the seconds have changed.
+#[derive(Default)]
+pub struct TimeOfDay {
+    /// The last cell up to its seconds, and the time at which that minute starts.
+    minute: (Vec<u8>, f64),
+}
+
+impl TimeOfDay {
+    /// The seconds since midnight, or NaN.
+    pub fn read(&mut self, cell: &[u8]) -> f64 {
+        let second_colon = memchr::memchr_iter(b':', cell).nth(1);
+        let (minute, rest) = cell.split_at(second_colon.map_or(0, |at| at + 1));
+        let seconds = match fast_float2::parse_partial::<f64, _>(rest) {
+            Ok((seconds, end)) if !matches!(rest.get(end), Some(b':' | b',')) => seconds,
+            _ => f64::NAN,
+        };
+        if !minute.is_empty() && minute == self.minute.0 && !(self.minute.1 + seconds).is_nan() {
+            return self.minute.1 + seconds;
+        }
+        let time = str::from_utf8(cell.trim_ascii()).ok().and_then(time_of_day);
+        let time = time.map_or(f64::NAN, |(_, time)| time);
+        self.minute = (minute.to_vec(), (time - seconds).round());
+        time
+    }
+}
+
 /// The seconds that date-time cells show, with a NaN wherever the date changes.
 pub fn seconds_of<'a>(cells: impl Iterator<Item = (u64, &'a [u8])>) -> Series {
     let (mut series, mut today) = (Vec::new(), "");
@@ -259,6 +285,9 @@ mod tests {
                 Some(46_801.5),
                 "{text}"
             );
+            let mut clock = TimeOfDay::default();
+            clock.read(text.replace(":01", ":00").as_bytes());
+            assert_eq!(clock.read(text.as_bytes()), 46_801.5, "{text}");
         }
         for text in ["1.234.567", "-1.5", "ratio 1:2", "a:b"] {
             assert!(!is_date_time(text.as_bytes()), "{text}");

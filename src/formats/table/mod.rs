@@ -10,6 +10,7 @@ mod digits;
 mod header;
 mod names;
 mod number;
+mod pauses;
 mod rewrite;
 mod rows;
 mod separator;
@@ -21,6 +22,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 pub use names::may_be_marker;
+pub use pauses::{Pauses, Stamps};
 pub use rewrite::rewriter;
 pub use write::{defused, encoder};
 
@@ -294,11 +296,17 @@ impl Decoder for Table {
         let clocks: Vec<usize> = (0..self.columns.len()).filter(is_clock).collect();
         let mut numbers =
             Vec::with_capacity(Block::usual_frames(self.columns.len()) * channels.len());
-        let mut frames = 0;
+        let time = (0..self.columns.len())
+            .filter(|&column| self.columns[column].channel.role == Role::Time)
+            .min_by_key(|&column| !self.columns[column].numeric);
+        let of_day = time.filter(|&column| !self.columns[column].numeric);
+        let (mut frames, mut times, mut day) = (0, Vec::new(), clock::TimeOfDay::default());
         self.each_sample(chunk, |row| {
             for &column in &clocks {
-                self.number(&row, column)?;
+                let value = self.number(&row, column)?;
+                times.extend((time == Some(column)).then_some(value));
             }
+            times.extend(of_day.map(|column| day.read(row.cells.get(column).unwrap_or(&&[][..]))));
             for &column in channels {
                 numbers.push(self.number(&row, column)?);
             }
@@ -306,6 +314,10 @@ impl Decoder for Table {
             Ok(())
         })?;
         values.reshape(channels.len(), frames);
+        values.stamps = Stamps {
+            times,
+            of_day: of_day.is_some(),
+        };
         for channel in 0..channels.len() {
             let column = numbers.iter().skip(channel).step_by(channels.len());
             values
