@@ -6,10 +6,10 @@ use super::UsageError;
 use crate::engine;
 use crate::methods::finish::{self, finish};
 use crate::methods::linear::{self, Algorithm, Highpass};
-use crate::methods::scoring::Limits;
 use crate::methods::sparse::cluster_mlp;
 use crate::methods::{Count, Problem, noisy, post_nonlinear, room, sparse};
 use crate::model::Model;
+use crate::numeric::bhhh::Limits;
 use crate::recording::Finding;
 
 #[derive(Args, Clone)]

@@ -1,16 +1,15 @@
 //! The ways to fit a model, one module a method.
 
 mod arrangement;
+mod compensation;
 pub mod excerpt;
 pub mod finish;
 pub mod linear;
 pub mod noisy;
 pub mod post_nonlinear;
 pub mod room;
-pub mod scoring;
 pub mod sparse;
 pub mod statistics;
-mod straightening;
 
 use nalgebra::DMatrix;
 
@@ -74,4 +73,19 @@ fn counted(count: usize) -> Finding {
 fn flat_note(names: &[&String]) -> Option<Finding> {
     let message = || format!("flat, and left out of the fit: {}", list(names));
     (!names.is_empty()).then(|| Finding::note("flat_channels", message()))
+}
+
+impl<M> crate::numeric::bhhh::Fitted<M> {
+    /// Records in `outcome` how this fit ended.
+    fn stamp(&self, mut outcome: Outcome) -> Outcome {
+        outcome.converged = self.converged;
+        outcome.iterations += self.iterations;
+        if !self.converged {
+            let message = "the fit had not converged when it was stopped; raise --max-iter";
+            outcome
+                .findings
+                .push(Finding::warning("not_converged", message));
+        }
+        outcome
+    }
 }

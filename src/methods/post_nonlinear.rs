@@ -7,15 +7,15 @@ use fearless_simd::dispatch;
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
+use super::compensation::{Readings, finished, undistorted};
 use super::excerpt::{Excerpt, block};
-use super::scoring::{Assessment, Fitted, Likelihood, Limits, maximise};
 use super::sparse::{Stretches, distortion};
-use super::straightening::{Readings, finished, undistorted};
 use super::{Count, FitError, Outcome, Problem, linear};
 use crate::entropy::grid::{Grid, Histogram};
 use crate::entropy::parzen::Density;
 use crate::model::post_nonlinear::PostNonlinear;
 use crate::model::{Curve, Kind, Linear, Matrix};
+use crate::numeric::bhhh::{Assessment, Fitted, Likelihood, Limits, maximise};
 use crate::numeric::cpu;
 
 /// The Hessian has a row for each knot of each channel, and its cost is their square.
@@ -26,7 +26,7 @@ const TRIAL: Limits = Limits {
     max_iterations: 10,
     tolerance: 1.0,
 };
-/// Half of what suits a linear fit: curves can exploit blurred edges, as a matrix cannot.
+/// Half of a linear fit's kernel width, as curves could otherwise hide dependence in the blur.
 const BANDWIDTH: f64 = 0.32;
 /// The mutual information that curves must remove, in nats a frame and channel.
 const LEAST_GAIN: f64 = 0.004;
@@ -53,7 +53,7 @@ pub fn fit(problem: &Problem, options: &linear::Options) -> Result<Outcome, FitE
     };
 
     // Voices that pause together are not independent, and false curves can make them more so.
-    // Where the spectrum has gaps, it is the surer witness of distortion.
+    // Distortion fills the gaps of a sparse spectrum, so such signals are judged by that instead.
     let stretches = Stretches::take(problem.signals, &excerpt, WINDOW)?;
     if stretches.spectral_fullness() < GAPPY {
         let Some(curves) = distortion::learn(&stretches.samples, limits) else {
@@ -157,7 +157,7 @@ fn unclipped(frames: &DMatrix<f64>) -> DMatrix<f64> {
             .all(|(x, ends)| !ends.contains(x))
     };
     let kept: Vec<usize> = (0..frames.ncols()).filter(inside).collect();
-    // Channels of a few levels are all ends.
+    // A channel of only a few levels is often at its extremes, without being clipped.
     if 2 * kept.len() < frames.ncols() {
         frames.clone()
     } else {

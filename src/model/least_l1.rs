@@ -6,9 +6,10 @@
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use super::lanes::{InLanes, Lanes, Recovery};
 use super::sparse::MOST_SOURCES;
 use super::{Curve, Matrix, Separation, check_count, check_positive};
+use crate::model::recovery::{InLanes, Recovery};
+use crate::numeric::lanes::Lanes;
 use crate::recording::Operator;
 
 /// The parameters of curve(x − `mean`) = `mixing` · sources.

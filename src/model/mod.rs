@@ -3,13 +3,13 @@
 pub mod apply;
 mod curve;
 mod file;
-pub mod lanes;
 pub mod least_l1;
 mod linear;
 mod matrix;
 pub mod noisy;
 pub mod panned;
 pub mod post_nonlinear;
+pub mod recovery;
 pub mod room;
 pub mod sparse;
 

@@ -7,13 +7,14 @@
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-use super::lanes::{InLanes, Lanes, Recovery, dot};
 use super::{Matrix, Separation, check_count, check_positive};
+use crate::model::recovery::{InLanes, Recovery};
+use crate::numeric::lanes::{Lanes, dot};
 use crate::recording::Operator;
 
 /// Passes over the sources. Two come within 0.01 dB of the exact sum.
 const SWEEPS: usize = 2;
-/// The least precision of a source's stand-in Gaussian, over that of its prior. Between two
+/// The least precision of a source's Gaussian site, over that of its prior. Between two
 /// modes the exact one is negative, which could leave no proper posterior.
 const LEAST_PRECISION: f64 = 0.1;
 
@@ -73,7 +74,7 @@ impl Separation for Noisy {
     }
 }
 
-/// What some frames say of one mode of one source.
+/// The posterior of one mode of one source.
 #[derive(Clone, Copy)]
 pub struct Belief {
     pub probability: Lanes,
@@ -93,7 +94,7 @@ pub struct Posterior {
     pub beliefs: Vec<[Belief; 3]>,
     /// The precision, and precision times mean, of the Gaussian that stands in for each prior.
     sites: Vec<(Lanes, Lanes)>,
-    /// The variance of each source that its stand-in is too narrow to give.
+    /// The variance of each source that its site is too narrow to give.
     shortfalls: Vec<Lanes>,
     column: Vec<Lanes>,
 }
@@ -131,8 +132,8 @@ impl Posterior {
         }
     }
 
-    /// Takes the stand-in for one source's prior out, puts the prior itself in, and matches the
-    /// stand-in to the mean and variance that result.
+    /// One site update of expectation propagation: removes the source's Gaussian site, multiplies
+    /// the cavity by the true prior, and matches the site to the mean and variance that result.
     #[inline(always)]
     fn refine(&mut self, source: usize, means: &mut [Lanes]) {
         let (sources, prior) = (means.len(), &self.priors[source]);

@@ -10,10 +10,10 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::lanes::{LANES, Lanes, dot, invert};
 use super::{Curve, Matrix, Separation, check_count};
 use crate::dsp::stft::{Complex32, Edit, Spectra, Stft};
 use crate::numeric::cpu;
+use crate::numeric::lanes::{LANES, Lanes, dot, invert};
 use crate::recording::{Block, Operator, Stream};
 
 /// The weights of the frames, and of the bins, around a cell.
@@ -56,7 +56,7 @@ impl Separation for Panned {
             directions,
             gains,
         };
-        Operator::Stream(Box::new(Straightened {
+        Operator::Stream(Box::new(Compensated {
             curves: self.curves.clone(),
             block: Block::default(),
             stream: Stft::new(self.window).stream(inputs, outputs, filter),
@@ -88,13 +88,13 @@ impl Separation for Panned {
 }
 
 /// A stream whose input first passes through curves, if there are any.
-struct Straightened {
+struct Compensated {
     curves: Vec<Curve>,
     block: Block,
     stream: Box<dyn Stream>,
 }
 
-impl Stream for Straightened {
+impl Stream for Compensated {
     fn push(&mut self, input: &Block, output: &mut Block) {
         self.block.clone_from(input);
         Curve::apply(&self.curves, &mut self.block);

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::lanes::{InLanes, Lanes, Recovery};
 use super::{Curve, Linear, Separation, check_count};
+use crate::model::recovery::{InLanes, Recovery};
+use crate::numeric::lanes::Lanes;
 use crate::recording::Operator;
 
 /// The parameters of sources = `unmixing` · (curve(x − `mean`) − `centre`).

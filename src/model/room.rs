@@ -1,18 +1,18 @@
-//! Mixing with delays and echoes: a matrix for each frequency, then a Wiener filter.
+//! Convolutive mixing: an unmixing matrix for each frequency, a Wiener filter, and projection
+//! back to a microphone.
 
 mod bands;
 mod filter;
-mod lanes;
 mod powers;
 
 use serde::{Deserialize, Serialize};
 
 pub use bands::{Bands, Grid};
-pub use lanes::{Complex, LANES, Phasors, Reals};
 pub use powers::{Smoothing, predict};
 
 use super::Separation;
 use crate::dsp::stft::{Spectra, Stft};
+use crate::numeric::lanes::{LANES, Phasors, Reals};
 use crate::recording::{Operator, Stream};
 use filter::{Blend, Filter};
 

@@ -1,7 +1,9 @@
 //! Numerical tools that know nothing of recordings: vectors, robust statistics and optimisers.
 
 mod aligned;
+pub mod bhhh;
 pub mod cpu;
+pub mod lanes;
 pub mod lbfgs;
 pub mod quantile;
 

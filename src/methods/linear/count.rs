@@ -11,7 +11,7 @@ const COMPARABLE: f64 = 0.25;
 const ABOVE_NOISE: f64 = 4.0;
 
 /// Turns the `featureless` outputs to their principal axes, and returns the outputs to keep.
-/// `loadings` has each output's weights on the standardised channels.
+/// `loadings` has each output's topography on the standardised channels.
 pub fn sources(
     unmixing: &mut DMatrix<f64>,
     loadings: &DMatrix<f64>,

@@ -2,12 +2,12 @@
 
 use nalgebra::DMatrix;
 
-use super::trust::Outputs;
+use super::identifiability::Outputs;
 use super::{Algorithm, Solution};
 use crate::methods::list;
 use crate::recording::{Finding, ReadError};
 
-/// What the outputs gave away when questioned. All are indices of outputs.
+/// The results of the identifiability tests. All are indices of outputs.
 pub struct Doubts {
     /// Outputs without what the algorithm tells sources apart by.
     pub featureless: Vec<usize>,

@@ -3,7 +3,7 @@
 use nalgebra::DMatrix;
 
 use super::Solution;
-use super::trust::Outputs;
+use super::identifiability::Outputs;
 use super::white::{View, White};
 use crate::engine::Settings;
 use crate::engine::fastica::{FastIca, Whitening};
@@ -18,7 +18,7 @@ const ROUGH_TOLERANCE: f32 = 2e-3;
 const ROUGH_ITERATIONS: usize = 40;
 /// No step is trusted to leave less than this share of the error.
 const BEST_CONTRACTION: f32 = 0.05;
-/// Iterations between looks at what is still moving.
+/// Iterations between tests of whether only Gaussian outputs are still moving.
 const PATIENCE: usize = 50;
 
 /// A start for another method, from the subset alone.

@@ -20,7 +20,7 @@ use crate::recording::{Progress, ReadError, Silent};
 /// A source on the border between the two scores could flip for ever, so signs are then kept.
 const SIGN_CHOICES: usize = 20;
 
-/// The default unrest, in sampling variances, at which an output has settled. On real EEG the
+/// The default Newton decrement, in sampling variances, at which an output has settled. On real EEG the
 /// likelihood has long flat valleys, which are cheap to follow to their end in a short recording.
 pub fn tolerance(frames: usize) -> f64 {
     (1e-7 * frames as f64).powi(2).clamp(1e-5, 0.1)

@@ -1,13 +1,14 @@
 //! Instantaneous linear mixtures: `x = A s`.
 //!
 //! Every algorithm gets the same whitened data from [`prepare`] and finds a square matrix, whose
-//! outputs are then questioned in the same way ([`trust`]).
+//! outputs are then questioned in the same way ([`identifiability`]).
 
 mod binning;
 mod count;
 mod doubts;
 mod entropy;
 mod fastica;
+mod identifiability;
 mod infomax;
 mod jade;
 mod joint;
@@ -15,16 +16,15 @@ mod prepare;
 mod relative;
 mod shared;
 mod sobi;
-mod trust;
 mod white;
 
 use nalgebra::DMatrix;
 
 use self::doubts::Doubts;
+use self::identifiability::Outputs;
 pub use self::prepare::Highpass;
 use self::prepare::Prepared;
 use self::prepare::silence::Sounding;
-use self::trust::Outputs;
 use self::white::White;
 use super::arrangement::Arrangement;
 use super::statistics::measure;

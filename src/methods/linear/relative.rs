@@ -49,10 +49,10 @@ pub struct Point {
     gradient: DMatrix<f64>,
     /// The Hessian's diagonal.
     curvatures: DMatrix<f64>,
-    /// For each output, what is left to gain, in units of the sampling variance: under 1, further
-    /// steps move it by less than another recording of the same length would.
-    unrest: DVector<f64>,
-    /// The share of the unrest that the step to here left, and so that one more would.
+    /// For each output, its part of the squared Newton decrement gᵀH⁻¹g, in sampling variances:
+    /// under 1, further steps move it by less than another recording of the same length would.
+    decrement: DVector<f64>,
+    /// The share of the Newton decrement that the step to here left, and so that one more would.
     contraction: f64,
     /// The steps that led here.
     passes: usize,
@@ -97,14 +97,14 @@ impl Point {
             loss,
             gradient,
             curvatures,
-            unrest: DVector::zeros(0),
+            decrement: DVector::zeros(0),
             contraction: 1.0,
             passes: 0,
         };
 
         let gains = point.solve(&point.gradient).component_mul(&point.gradient);
         let pairs = (&gains + gains.transpose()).column_sum();
-        point.unrest = pairs * (0.5 * cost.frames() as f64 / (size - 1).max(1) as f64);
+        point.decrement = pairs * (0.5 * cost.frames() as f64 / (size - 1).max(1) as f64);
         Ok(point)
     }
 
@@ -147,7 +147,7 @@ pub fn normalise(unmixing: &mut DMatrix<f64>) {
 /// A descent on one cost.
 pub struct Relative<'a, C> {
     pub cost: &'a C,
-    /// The [`Point::unrest`] at which an output has settled.
+    /// The [`Point::decrement`] at which an output has settled.
     pub tolerance: f64,
     pub progress: &'a dyn Progress,
 }
@@ -168,9 +168,10 @@ impl<C: Cost> Relative<'_, C> {
             stop,
         } = lbfgs::minimise(&mut self, start, allowed)?;
         // The loss has kinks at the scale of its grid, so a descent can also end on one of those.
-        let settled =
-            |unrest: &f64| unrest * point.contraction < self.tolerance || stop == Stop::Stalled;
-        solution.settled = point.unrest.iter().map(settled).collect();
+        let settled = |decrement: &f64| {
+            decrement * point.contraction < self.tolerance || stop == Stop::Stalled
+        };
+        solution.settled = point.decrement.iter().map(settled).collect();
         solution.iterations += iterations;
         let finished = stop == Stop::Converged && !solution.settled.contains(&false);
         solution.unmixing = if finished {
@@ -200,7 +201,8 @@ impl<C: Cost> Objective for Relative<'_, C> {
         let size = from.unmixing.nrows();
         let step = DMatrix::from_column_slice(size, size, step.as_slice());
         let point = Point::new(self.cost, &from.unmixing + step * &from.unmixing)?;
-        let contraction = (point.unrest.sum() / from.unrest.sum()).clamp(BEST_CONTRACTION, 1.0);
+        let contraction =
+            (point.decrement.sum() / from.decrement.sum()).clamp(BEST_CONTRACTION, 1.0);
         Ok(Point {
             contraction,
             passes: from.passes + 1,
@@ -209,7 +211,7 @@ impl<C: Cost> Objective for Relative<'_, C> {
     }
 
     fn converged(&self, point: &Point) -> bool {
-        point.unrest.max() * point.contraction < self.tolerance
+        point.decrement.max() * point.contraction < self.tolerance
             || self.cost.is_stale(&point.evaluation)
     }
 

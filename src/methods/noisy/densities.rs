@@ -9,9 +9,10 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
 use super::factors::LEAST_NOISE;
-use crate::model::lanes::{LANES, Lanes, Recovery};
 use crate::model::noisy::{Mode, Posterior, Prior};
+use crate::model::recovery::Recovery;
 use crate::numeric::cpu;
+use crate::numeric::lanes::{LANES, Lanes};
 use crate::recording::Progress;
 
 /// Frames that one thread sums at a time: a whole number of lanes.

@@ -5,7 +5,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::methods::scoring::{Assessment, Fitted, Likelihood, Limits, maximise};
+use crate::numeric::bhhh::{Assessment, Fitted, Likelihood, Limits, maximise};
 
 /// Noise of a smaller variance than this, in standard units, is below single precision.
 pub const LEAST_NOISE: f64 = 1e-12;
@@ -92,7 +92,7 @@ impl Likelihood for Factors<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::methods::scoring::assert_gradient;
+    use crate::numeric::bhhh::assert_gradient;
 
     #[test]
     fn the_noise_of_an_exact_covariance_is_found() {

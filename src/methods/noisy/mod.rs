@@ -12,11 +12,11 @@ use nalgebra::{DMatrix, DVector, DVectorView};
 use self::densities::{Sources, first_prior};
 use self::factors::{Factors, most_factors};
 use super::excerpt::{Excerpt, block, thinned};
-use super::scoring::{Fitted, Limits};
 use super::{Count, FitError, Outcome, Problem, linear};
 use crate::model::Kind;
-use crate::model::lanes::LANES;
 use crate::model::noisy::Noisy;
+use crate::numeric::bhhh::{Fitted, Limits};
+use crate::numeric::lanes::LANES;
 use crate::recording::Finding;
 
 /// Counting takes an eigendecomposition or two dozen for each possible number of sources.

@@ -7,7 +7,8 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, mask32x16};
 
-use crate::model::room::{Complex, Grid, Phasors, Reals};
+use crate::model::room::Grid;
+use crate::numeric::lanes::{Complex, Phasors, Reals};
 
 /// Rounding leaves this share of a power where two outputs cancel.
 const ROUNDING: f32 = 1e-6;

@@ -9,8 +9,9 @@ use rayon::prelude::*;
 
 use super::leakage::refit;
 use super::unmixer::Unmixer;
-use crate::model::room::{Bands, Grid, LANES, Reals, predict};
+use crate::model::room::{Bands, Grid, predict};
 use crate::numeric::cpu;
+use crate::numeric::lanes::{LANES, Reals};
 
 /// How fast the model of an echo dies away, as the share lost in each frame.
 const ECHO_DECAY: f32 = 0.4;
@@ -33,7 +34,7 @@ pub struct Candidate {
     pub output: usize,
     /// The Itakura-Saito divergence, in nats, of its power from what likelier outputs predict.
     /// It is the root mean square over bands, as a quiet talker shows in only some.
-    surprise: f32,
+    divergence: f32,
     /// The autocovariance, at [`LAG`], of the log of its power's excess over that prediction.
     bursts: f32,
     /// Its share of the recording's power.
@@ -44,16 +45,20 @@ pub struct Candidate {
 
 impl Candidate {
     /// How much it is like a talker: it has bursts, and power of its own. What comes after an echo
-    /// is seldom one, so the surprise of the output `before` counts too.
+    /// is seldom one, so the divergence of the output `before` counts too.
     fn evidence(&self, before: &Self) -> f32 {
-        (self.bursts.max(0.0) * before.surprise).powf(1.5) * self.share * self.own
+        (self.bursts.max(0.0) * before.divergence).powf(1.5) * self.share * self.own
     }
 }
 
 /// All outputs, from the likeliest source to the least likely.
 pub fn rank(unmixer: &mut Unmixer) -> Vec<Candidate> {
     unmixer.measure();
-    let (envelopes, trust, outputs) = (unmixer.envelopes(), unmixer.trust(), unmixer.outputs());
+    let (envelopes, weights, outputs) = (
+        unmixer.envelopes(),
+        unmixer.band_weights(),
+        unmixer.outputs(),
+    );
     // Sixteen bands side by side are fitted as sixteen bins are elsewhere.
     let side_by_side = |bands: &[Grid<f32>]| {
         Grid::from_fn(outputs, bands[0].columns(), |output, frame| {
@@ -77,26 +82,28 @@ pub fn rank(unmixer: &mut Unmixer) -> Vec<Candidate> {
     let mut ranked: Vec<Candidate> = Vec::new();
     let mut rest: Vec<usize> = (0..outputs).collect();
     while !rest.is_empty() {
-        let surprises: Vec<Vec<[Reals; 3]>> = powers
+        let divergences: Vec<Vec<[Reals; 3]>> = powers
             .par_iter()
-            .map(|powers| surprises(powers, &ranked, &rest))
+            .map(|powers| divergences(powers, &ranked, &rest))
             .collect();
         let candidates = rest.iter().enumerate().map(|(index, &output)| {
             let weighted = |part: usize, power: i32| {
-                let by_band = surprises.iter().flat_map(|bands| bands[index][part].0);
-                let terms = by_band.zip(&trust).map(|(x, trust)| x.powi(power) * trust);
+                let by_band = divergences.iter().flat_map(|bands| bands[index][part].0);
+                let terms = by_band
+                    .zip(&weights)
+                    .map(|(x, weight)| x.powi(power) * weight);
                 terms.sum::<f32>()
             };
             Candidate {
                 output,
-                surprise: weighted(0, 2).sqrt(),
+                divergence: weighted(0, 2).sqrt(),
                 bursts: weighted(1, 1),
                 own: weighted(2, 1),
                 share: energies[output] / total,
             }
         });
         let best = candidates
-            .max_by(|a, b| a.surprise.total_cmp(&b.surprise))
+            .max_by(|a, b| a.divergence.total_cmp(&b.divergence))
             .expect("outputs are left");
         rest.retain(|&output| output != best.output);
         ranked.push(best);
@@ -114,8 +121,8 @@ pub fn count(ranked: &[Candidate]) -> usize {
 }
 
 /// For each of the outputs `rest`, what the `known` ones leave unexplained of its `powers`: the
-/// surprise, the bursts and the steady part in each band.
-fn surprises(powers: &Grid<Reals>, known: &[Candidate], rest: &[usize]) -> Vec<[Reals; 3]> {
+/// divergence, the bursts and the steady part in each band.
+fn divergences(powers: &Grid<Reals>, known: &[Candidate], rest: &[usize]) -> Vec<[Reals; 3]> {
     let frames = powers.columns();
     // Each known source as it sounds and as it dies away, after a row for steady noise.
     let mut causes = Grid::filled(1 + 2 * known.len(), frames, Reals::splat(1.0));
@@ -153,11 +160,11 @@ fn surprises(powers: &Grid<Reals>, known: &[Candidate], rest: &[usize]) -> Vec<[
         }
     });
     let of_output = |row: usize| {
-        let [surprise, bursts] = departures(&measured[row], &precisions[row]);
+        let [divergence, bursts] = departures(&measured[row], &precisions[row]);
         // The prediction has a steady term of its own, beside the first cause.
         let [first, last] = [0, causes.rows()].map(|cause| weights[cause][row].0);
         [
-            surprise,
+            divergence,
             bursts,
             Reals(std::array::from_fn(|lane| first[lane] + last[lane])),
         ]
@@ -165,20 +172,20 @@ fn surprises(powers: &Grid<Reals>, known: &[Candidate], rest: &[usize]) -> Vec<[
     (0..rest.len()).map(of_output).collect()
 }
 
-/// The surprise and the bursts of `powers`, whose predictions have these reciprocals.
+/// The divergence and the bursts of `powers`, whose predictions have these reciprocals.
 fn departures(powers: &[Reals], precisions: &[Reals]) -> [Reals; 2] {
-    let (mut surprise, mut bursts, frames) = (Reals::default(), Reals::default(), powers.len());
+    let (mut divergence, mut bursts, frames) = (Reals::default(), Reals::default(), powers.len());
     let mut excesses = vec![0.0; frames];
     for lane in 0..LANES {
         for ((excess, power), precision) in excesses.iter_mut().zip(powers).zip(precisions) {
             let ratio = power.0[lane] * precision.0[lane];
             let log = ratio.ln();
-            surprise.0[lane] += (ratio - log - 1.0) / frames as f32;
+            divergence.0[lane] += (ratio - log - 1.0) / frames as f32;
             *excess = log.max(0.0);
         }
         let mean = excesses.iter().sum::<f32>() / frames as f32;
         let pairs = excesses.iter().zip(excesses.iter().skip(LAG));
         bursts.0[lane] = pairs.map(|(a, b)| (a - mean) * (b - mean)).sum::<f32>() / frames as f32;
     }
-    [surprise, bursts]
+    [divergence, bursts]
 }

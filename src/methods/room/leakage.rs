@@ -7,8 +7,9 @@ use rayon::prelude::*;
 
 use super::unmixer::Unmixer;
 use crate::dsp::stft::Complex32;
-use crate::model::room::{Bands, Grid, LANES, Phasors, Reals, Room, Smoothing, predict};
+use crate::model::room::{Bands, Grid, Room, Smoothing, predict};
 use crate::numeric::cpu;
+use crate::numeric::lanes::{LANES, Phasors, Reals};
 
 /// The share of an output's power that is at first put down to each other source.
 const FIRST_LEAK: f32 = 0.01;
@@ -21,7 +22,7 @@ const LEAST_LEAK: f32 = 1e-7;
 /// of each leak is taken for the output's own source. The Wiener filter makes up for it.
 const UNSEEN_LEAK: f32 = 2.5;
 
-/// Rumble below hearing reaches all microphones alike, so nothing tells whose it is.
+/// Lower frequencies reach all microphones alike, so they cannot be separated and are dropped.
 const LOWEST_HERTZ: f32 = 20.0;
 
 /// Fits the leakage of the first `sources` outputs and the matrices together.

@@ -1,20 +1,18 @@
-//! Separation of sound that reached the microphones with delays and echoes.
+//! Convolutive mixtures: sound that reached the microphones with delays and echoes.
 //!
 //! In the short-time spectrum a room mixes each frequency instantaneously, but only as far as its
 //! echoes fit in the window. Long windows leave too few frames to find the sources from nothing.
 //! So they are found and counted at a short window, and that estimate guides fits at longer ones,
 //! of which the one whose sources overlap least is kept.
 
-mod align;
 mod band;
 mod count;
 mod delays;
-mod directions;
 mod excerpt;
 mod leakage;
 mod microphones;
 mod overlap;
-mod runs;
+mod permutation;
 mod unmixer;
 mod windows;
 
@@ -156,9 +154,9 @@ fn find_sources(excerpt: &Excerpt, wanted: Count) -> Result<Room, FitError> {
     }
     let mut unmixer = Unmixer::new(excerpt, excerpt.window(SHORT_SECONDS, SHORT_WINDOWS));
     unmixer.fit_broadband(BROADBAND_STEPS);
-    align::align_afresh(&mut unmixer);
+    permutation::align(&mut unmixer);
     unmixer.fit_locally(LOCAL_STEPS, Smoothing::Sixteen, outputs);
-    align::align_afresh(&mut unmixer);
+    permutation::align(&mut unmixer);
 
     let ranked = count::rank(&mut unmixer);
     let sources = match wanted {

@@ -7,8 +7,9 @@ use rayon::prelude::*;
 use super::band::{Band, TINY};
 use super::excerpt::Excerpt;
 use crate::dsp::stft::{Spectra, Stft};
-use crate::model::room::{Bands, Grid, LANES, Phasors, Reals, Smoothing};
+use crate::model::room::{Bands, Grid, Smoothing};
 use crate::numeric::cpu;
+use crate::numeric::lanes::{LANES, Phasors, Reals};
 use crate::recording::Block;
 
 /// Spectra are made this many cells at a time, and sorted into bands while still in cache.
@@ -104,11 +105,11 @@ impl<'a> Unmixer<'a> {
         self.powers.par_iter().map(mean).collect()
     }
 
-    /// How far to trust each band about when the sources sound. The weights sum to 1.
+    /// The weight of each band in the sources' overall envelopes. The weights sum to 1.
     ///
     /// The fourth root of the power lets every band of speech count, but not bands of mere hiss.
-    pub fn trust(&self) -> Vec<f32> {
-        let trust = |band: &Band| {
+    pub fn band_weights(&self) -> Vec<f32> {
+        let weight = |band: &Band| {
             band.mixing
                 .values
                 .iter()
@@ -117,18 +118,18 @@ impl<'a> Unmixer<'a> {
                 .sqrt()
                 .sqrt()
         };
-        let trusts: Vec<f32> = self.bands.iter().map(trust).collect();
-        let total: f32 = trusts.iter().sum();
-        trusts.iter().map(|trust| trust / total).collect()
+        let weights: Vec<f32> = self.bands.iter().map(weight).collect();
+        let total: f32 = weights.iter().sum();
+        weights.iter().map(|weight| weight / total).collect()
     }
 
     /// Steps of independent vector analysis: each output has one variance a frame for all
     /// frequencies, which draws the same source into it at each of them.
     pub fn fit_broadband(&mut self, steps: usize) {
         self.measure();
-        let (trust, outputs) = (self.trust(), self.outputs());
+        let (weights, outputs) = (self.band_weights(), self.outputs());
         for _ in 0..steps {
-            let variances = weighted_sum(&self.envelopes(), &trust);
+            let variances = weighted_sum(&self.envelopes(), &weights);
             let precision =
                 |row: usize, frame: usize| Reals::splat(1.0 / (variances[row][frame] + FLOOR));
             let precisions = Grid::from_fn(outputs, variances.columns(), precision);

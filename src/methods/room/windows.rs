@@ -7,7 +7,7 @@
 use super::excerpt::Excerpt;
 use super::overlap::overlap;
 use super::unmixer::Unmixer;
-use super::{align, leakage};
+use super::{leakage, permutation};
 use crate::model::room::{Room, Smoothing};
 use crate::recording::Block;
 
@@ -63,7 +63,7 @@ impl Attempt {
         let (mut unmixer, sources) = (Unmixer::new(excerpt, window), self.sources.channels());
         unmixer.follow(&self.sources);
         unmixer.fit_locally(LOCAL_STEPS, Smoothing::Two, sources);
-        align::realign(&mut unmixer);
+        permutation::realign(&mut unmixer);
         Self::new(excerpt, leakage::conclude(unmixer, sources, LEAKY_STEPS))
     }
 

@@ -9,10 +9,10 @@ use num_complex::Complex64;
 use rayon::prelude::*;
 
 use crate::dsp::stft::{Complex32, Spectra, Stft};
+use crate::methods::compensation::{Readings, finished};
 use crate::methods::excerpt::block;
-use crate::methods::scoring::{Assessment, Likelihood, Limits, maximise};
-use crate::methods::straightening::{Readings, finished};
 use crate::model::Curve;
+use crate::numeric::bhhh::{Assessment, Likelihood, Limits, maximise};
 use crate::recording::Block;
 
 /// The loudest pieces of the sound, which show the most of each curve, are fitted.

@@ -9,13 +9,13 @@ use fearless_simd::dispatch;
 use nalgebra::{DMatrix, DVector, Matrix3xX, Vector3};
 use rayon::prelude::*;
 
-use super::cloud::Cloud;
+use super::noise_floor::WeightedFrames;
 use crate::methods::excerpt::sorted;
-use crate::methods::scoring::{Assessment, Likelihood, roughness};
-use crate::model::lanes::{LANES, Lanes, dot};
 use crate::model::sparse::{Sensor, Sparse, States};
 use crate::model::{Curve, locate};
+use crate::numeric::bhhh::{Assessment, Likelihood, roughness};
 use crate::numeric::cpu;
+use crate::numeric::lanes::{LANES, Lanes, dot};
 
 /// The knots of a response on each side of zero, in spreads. Curves bend most near the middle.
 const KNOTS: [f64; 6] = [0.22, 0.48, 0.8, 1.25, 1.9, 3.0];
@@ -42,9 +42,9 @@ fn knots() -> Vec<f64> {
     negative.chain([0.0]).chain(KNOTS).collect()
 }
 
-/// A cloud, as the data of sparse models.
+/// The likelihood of sparse models for some frames.
 pub struct SparseLikelihood<'a> {
-    cloud: &'a Cloud,
+    data: &'a WeightedFrames,
     /// Each sensor's noise stays above this.
     pub least_noise: DVector<f64>,
     nodes: Vec<Vec<f64>>,
@@ -53,15 +53,15 @@ pub struct SparseLikelihood<'a> {
 }
 
 impl<'a> SparseLikelihood<'a> {
-    pub fn new(cloud: &'a Cloud) -> Self {
-        let loud = cloud.frames.columns(0, cloud.loud);
+    pub fn new(data: &'a WeightedFrames) -> Self {
+        let loud = data.frames.columns(0, data.loud);
         let nodes = loud
             .row_iter()
             .map(|row| nodes(sorted(row.iter().copied())));
-        let log_volume = cloud.loudness().map(|size| (20.0 * size).ln()).sum();
+        let log_volume = data.loudness().map(|size| (20.0 * size).ln()).sum();
         Self {
-            cloud,
-            least_noise: cloud.least_noise.clone(),
+            data,
+            least_noise: data.least_noise.clone(),
             nodes: nodes.collect(),
             log_floor: GLITCHES.ln() - log_volume,
         }
@@ -137,7 +137,7 @@ impl<'a> SparseLikelihood<'a> {
             for (channel, table) in tables.iter().enumerate() {
                 for (lane, place) in places[channel][..count].iter_mut().enumerate() {
                     let (node, along) =
-                        locate(table.nodes, self.cloud.frames[(channel, first + lane)]);
+                        locate(table.nodes, self.data.frames[(channel, first + lane)]);
                     let site = table.sites[node].lerp(&table.sites[node + 1], along);
                     *place = (node, along);
                     values[channel].0[lane] = site.x;
@@ -150,19 +150,20 @@ impl<'a> SparseLikelihood<'a> {
 
             for (lane, log_density) in log_density.0[..count].iter().enumerate() {
                 let odds = (log_density - self.log_floor).exp();
-                loss -= self.cloud.weights[first + lane] * (self.log_floor + odds.ln_1p());
-                let trust = -odds / (1.0 + odds);
+                loss -= self.data.weights[first + lane] * (self.log_floor + odds.ln_1p());
+                let inlier_weight = -odds / (1.0 + odds);
                 let mut column = scores.column_mut(first - frames.start + lane);
                 let (of_sources, of_sensors) =
                     column.as_mut_slice().split_at_mut(slopes.sources.len());
                 for (score, slope) in of_sources.iter_mut().zip(&slopes.sources) {
-                    *score = trust * slope.0[lane];
+                    *score = inlier_weight * slope.0[lane];
                 }
                 for (channel, scores) in of_sensors.chunks_mut(per_sensor).enumerate() {
                     let by_log_variance =
                         slopes.variances[channel].0[lane] * variances[channel].0[lane];
                     let by_site =
-                        Vector3::new(slopes.values[channel].0[lane], by_log_variance, 1.0) * trust;
+                        Vector3::new(slopes.values[channel].0[lane], by_log_variance, 1.0)
+                            * inlier_weight;
                     let (node, along) = places[channel][lane];
                     for (slopes, share) in tables[channel].slopes[node..]
                         .iter()
@@ -192,7 +193,7 @@ impl Likelihood for SparseLikelihood<'_> {
         let parameters = of_sources + channels * per_sensor;
         let mut assessment = Assessment::of_frames(
             parameters,
-            &self.cloud.weights,
+            &self.data.weights,
             |frames, scores| dispatch!(cpu::level(), _simd => self.score(model, &tables, states.clone(), frames, scores)),
         );
 
@@ -344,10 +345,10 @@ mod tests {
     use rand::{Rng, SeedableRng};
 
     use super::*;
-    use crate::methods::scoring::assert_gradient;
     use crate::model::Matrix;
     use crate::model::sparse::Level;
     use crate::numeric::Generator;
+    use crate::numeric::bhhh::assert_gradient;
 
     #[test]
     fn the_scores_sum_to_the_gradient() {
@@ -371,6 +372,10 @@ mod tests {
             levels: vec![levels.to_vec(); 3],
             sensors: vec![sensor; 2],
         };
-        assert_gradient(&SparseLikelihood::new(&Cloud::new(&frames)), &model, 1e-4);
+        assert_gradient(
+            &SparseLikelihood::new(&WeightedFrames::new(&frames)),
+            &model,
+            1e-4,
+        );
     }
 }

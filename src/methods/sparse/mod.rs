@@ -3,28 +3,28 @@
 //! Frames in which one source is active lie on that source's line. Sound is sparse in its
 //! short-time spectrum and has its lines found there; other signals, in their samples.
 
-pub mod cloud;
 pub mod cluster_mlp;
 pub mod distortion;
 mod likelihood;
 mod lines;
+pub mod noise_floor;
 mod search;
 mod spectrum;
 
 use nalgebra::DMatrix;
 
-use self::cloud::Cloud;
 pub use self::lines::{levels, unit_columns};
+use self::noise_floor::WeightedFrames;
 use self::search::Search;
 pub use self::search::activity;
 pub use self::spectrum::Stretches;
+use super::compensation::undistorted;
 use super::excerpt::Excerpt;
-use super::scoring::{Fitted, Limits};
-use super::straightening::undistorted;
 use super::{Count, FitError, Outcome, Problem, list, room};
 use crate::model::panned::Panned;
 use crate::model::sparse::{Level, MOST_SOURCES, Sensor, Sparse};
 use crate::model::{Kind, Separation};
+use crate::numeric::bhhh::{Fitted, Limits};
 use crate::recording::Finding;
 
 /// The work for each frame grows with the cube of the channels.
@@ -51,8 +51,8 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
             return fit_spectrum(problem, options, &excerpt, stretches);
         }
     }
-    let cloud = Cloud::new(&excerpt.values);
-    let (fitted, mut findings) = identify(problem, options, &cloud)?;
+    let data = WeightedFrames::new(&excerpt.values);
+    let (fitted, mut findings) = identify(problem, options, &data)?;
     let model = &fitted.model;
     let noise: Vec<f64> = model.sensors.iter().map(|sensor| sensor.noise).collect();
     let mut outcome = excerpt.outcome(problem, &model.mixing, &noise, |mixing, order| {
@@ -99,13 +99,13 @@ pub fn excerpt(problem: &Problem, sources: Count) -> Result<Excerpt, FitError> {
     Excerpt::take(problem.signals, MOST_FRAMES, 2..=MOST_CHANNELS)
 }
 
-/// The likeliest model of `cloud`, with sources of unit variance.
+/// The likeliest model of `data`, with sources of unit variance.
 pub fn identify(
     problem: &Problem,
     options: &Options,
-    cloud: &Cloud,
+    data: &WeightedFrames,
 ) -> Result<(Fitted<Sparse>, Vec<Finding>), FitError> {
-    let mut search = Search::new(cloud, options.limits, problem.progress)?;
+    let mut search = Search::new(data, options.limits, problem.progress)?;
     let best = search.identify(options.sources, options.post_nonlinear)?;
     let remedy = if options.post_nonlinear {
         ""
@@ -115,7 +115,7 @@ pub fn identify(
     let (count, finding) = agree(options.sources, best.levels.len(), remedy)?;
     let overlap = overlap_warning(&best);
     let suspect = !options.post_nonlinear && search.has_close_lines(&best);
-    let bent = suspect.then(|| distortion_warning(problem, cloud, best.levels.len()));
+    let bent = suspect.then(|| distortion_warning(problem, data, best.levels.len()));
     let mut fitted = search.settle(best, count);
     let to_unit_variance = |levels: &Vec<Level>| {
         let power: f64 = levels.iter().map(|level| level.odds * level.variance).sum();
@@ -190,9 +190,9 @@ fn agree(asked: Count, found: usize, remedy: &str) -> Result<(usize, Option<Find
     }
 }
 
-/// A warning if fewer curves explain `cloud` than the `lines` that it took.
-fn distortion_warning(problem: &Problem, cloud: &Cloud, lines: usize) -> Option<Finding> {
-    let mut search = Search::new(cloud, Limits::default(), problem.progress).ok()?;
+/// A warning if fewer curves explain `data` than the `lines` that it took.
+fn distortion_warning(problem: &Problem, data: &WeightedFrames, lines: usize) -> Option<Finding> {
+    let mut search = Search::new(data, Limits::default(), problem.progress).ok()?;
     let curved = search.identify(Count::Auto, true).ok()?;
     let sources = curved.levels.len();
     let message = format!(

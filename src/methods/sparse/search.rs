@@ -5,15 +5,15 @@
 
 use nalgebra::DMatrix;
 
-use super::cloud::Cloud;
 use super::likelihood::{SparseLikelihood, source_parameters, straight_response};
 use super::lines::{self, LEAST_ANGLE, unit_columns, whitening};
+use super::noise_floor::WeightedFrames;
 use super::not_sparse;
 use crate::methods::excerpt::ranked;
-use crate::methods::scoring::{Fitted, Likelihood, Limits, maximise};
 use crate::methods::{Count, FitError};
 use crate::model::Matrix;
 use crate::model::sparse::{Level, MOST_SOURCES, Sensor, Sparse};
+use crate::numeric::bhhh::{Fitted, Likelihood, Limits, maximise};
 use crate::recording::Progress;
 
 /// Fewer loud frames than this do not show lines.
@@ -45,7 +45,7 @@ const CURVED_WIDTH: f64 = 0.07;
 const CLOSE_ANGLE: f64 = 0.3;
 
 pub struct Search<'a> {
-    cloud: &'a Cloud,
+    data: &'a WeightedFrames,
     likelihood: SparseLikelihood<'a>,
     limits: Limits,
     progress: &'a dyn Progress,
@@ -54,16 +54,16 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(
-        cloud: &'a Cloud,
+        data: &'a WeightedFrames,
         limits: Limits,
         progress: &'a dyn Progress,
     ) -> Result<Self, FitError> {
-        if cloud.loud < LEAST_LOUD {
+        if data.loud < LEAST_LOUD {
             return Err(not_sparse());
         }
         Ok(Self {
-            cloud,
-            likelihood: SparseLikelihood::new(cloud),
+            data,
+            likelihood: SparseLikelihood::new(data),
             limits,
             progress,
             iterations: 0,
@@ -128,7 +128,7 @@ impl<'a> Search<'a> {
 
     /// The directions of more lines than `expected`, and than there are peaks.
     fn directions(&self, expected: usize, curved: bool) -> Result<DMatrix<f64>, FitError> {
-        let loud = self.cloud.loud_frames();
+        let loud = self.data.loud_frames();
         let sizes: Vec<f64> = loud.column_iter().map(|frame| frame.norm()).collect();
         // The quietest frames point anywhere, and distortion bends the loudest.
         let percentile =
@@ -153,19 +153,19 @@ impl<'a> Search<'a> {
     }
 
     fn warm_up(&mut self, directions: DMatrix<f64>, curved: bool) -> Fitted<Sparse> {
-        let (cloud, loudness) = (self.cloud, self.cloud.loudness());
-        let warm = cloud.noise.sup(&(&loudness * WARM_NOISE));
+        let (data, loudness) = (self.data, self.data.loudness());
+        let warm = data.noise.sup(&(&loudness * WARM_NOISE));
         let sensor = |(&noise, &loudness): (&f64, &f64)| Sensor {
             noise: 1.2 * noise,
             spread: 2.0 * loudness,
             response: curved.then(|| straight_response(2.0 * loudness)),
         };
         let level = Level {
-            odds: cloud.loud as f64 / cloud.total_weight() / directions.ncols() as f64,
+            odds: data.loud as f64 / data.total_weight() / directions.ncols() as f64,
             variance: 1.0,
         };
         let start = Sparse {
-            mean: cloud.centre.as_slice().to_vec(),
+            mean: data.centre.as_slice().to_vec(),
             levels: vec![vec![level]; directions.ncols()],
             mixing: Matrix(directions * loudness.norm()),
             sensors: warm.iter().zip(&loudness).map(sensor).collect(),
@@ -173,8 +173,8 @@ impl<'a> Search<'a> {
         self.likelihood.least_noise = &loudness * WARM_NOISE;
         let mut model = self.fit_to(start, WARM_TOLERANCE).model;
         let error = if curved { CURVE_ERROR } else { 0.0 };
-        self.likelihood.least_noise = cloud.least_noise.sup(&(loudness * error));
-        let noise = cloud.noise.sup(&self.likelihood.least_noise);
+        self.likelihood.least_noise = data.least_noise.sup(&(loudness * error));
+        let noise = data.noise.sup(&self.likelihood.least_noise);
         for (sensor, noise) in model.sensors.iter_mut().zip(&noise) {
             sensor.noise = 1.2 * noise;
         }
@@ -211,7 +211,7 @@ impl<'a> Search<'a> {
 
     /// The cosines of the angles between the model's lines, once whitened.
     fn cosines(&self, model: &Sparse) -> DMatrix<f64> {
-        let lines = unit_columns(whitening(&self.cloud.loud_frames()).0 * &model.mixing.0);
+        let lines = unit_columns(whitening(&self.data.loud_frames()).0 * &model.mixing.0);
         lines.tr_mul(&lines).abs()
     }
 
@@ -231,7 +231,7 @@ impl<'a> Search<'a> {
             let commoner =
                 |other: &usize| activity(&model.levels[*other]) > activity(&model.levels[source]);
             let mut others = sources.clone().filter(commoner);
-            activity(&model.levels[source]) * self.cloud.total_weight() < LEAST_FRAMES
+            activity(&model.levels[source]) * self.data.total_weight() < LEAST_FRAMES
                 || contrast(model, source) < LEAST_CONTRAST
                 || others.any(|other| cosines[(source, other)] > LEAST_ANGLE.cos())
         })
@@ -246,7 +246,7 @@ impl<'a> Search<'a> {
             (
                 fewer,
                 loss,
-                activity(&model.levels[source]) * self.cloud.total_weight(),
+                activity(&model.levels[source]) * self.data.total_weight(),
             )
         };
         let removals = (0..model.levels.len()).map(removal);
@@ -263,7 +263,7 @@ impl<'a> Search<'a> {
             .filter(|sensor| sensor.response.is_some());
         let parameters =
             source_parameters(model) - model.levels.len() + CURVE_FREEDOM * curves.count();
-        fitted.loss + 0.5 * parameters as f64 * self.cloud.total_weight().ln()
+        fitted.loss + 0.5 * parameters as f64 * self.data.total_weight().ln()
     }
 
     fn fit(&mut self, start: Sparse) -> Fitted<Sparse> {

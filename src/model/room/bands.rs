@@ -8,8 +8,8 @@ use bytemuck::Pod;
 use fearless_simd::Simd;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Complex, LANES};
 use crate::dsp::stft::Spectra;
+use crate::numeric::lanes::{Complex, LANES};
 
 /// A matrix of vectors, stored row by row. Indexing gives a row.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -4,9 +4,10 @@ use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
-use super::{Bands, Grid, LANES, Phasors, Reals, Room, Smoothing, predict};
+use super::{Bands, Grid, Room, Smoothing, predict};
 use crate::dsp::stft::{Complex32, Spectra};
 use crate::numeric::cpu;
+use crate::numeric::lanes::{LANES, Phasors, Reals};
 
 /// Narrow enough to follow the harmonics of a voice.
 const SMOOTHING: Smoothing = Smoothing::Four;
@@ -109,8 +110,8 @@ impl Band {
         }
     }
 
-    /// Takes from each output the share that a blend's sources have in its variance, and carries
-    /// it back to the blend's channel.
+    /// The Wiener filter and projection back: takes from each output the share that a blend's
+    /// sources have in its variance, times the mixing matrix's entry for the blend's channel.
     #[inline(always)]
     fn blend<S: Simd>(
         &mut self,

@@ -8,7 +8,8 @@
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
-use super::{Grid, Reals};
+use super::Grid;
+use crate::numeric::lanes::Reals;
 
 /// Keeps variances positive in digital silence. Outputs have a mean power near 1.
 const LEAST_POWER: f32 = 1e-12;
@@ -92,9 +93,8 @@ pub fn predict<S: Simd>(
 mod tests {
     use fearless_simd::dispatch;
 
-    use super::super::LANES;
     use super::*;
-    use crate::numeric::cpu;
+    use crate::numeric::{cpu, lanes::LANES};
 
     #[test]
     fn smoothing_spreads_one_bin_into_a_triangle_at_every_vector_width() {

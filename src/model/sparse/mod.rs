@@ -12,8 +12,9 @@ pub use sensor::Sensor;
 use sensor::Sites;
 pub use states::{Level, States};
 
-use super::lanes::{InLanes, LANES, Lanes, Recovery, dot};
 use super::{Matrix, Separation, check_count, check_positive};
+use crate::model::recovery::{InLanes, Recovery};
+use crate::numeric::lanes::{LANES, Lanes, dot};
 use crate::recording::Operator;
 
 /// The most sources of a model that tries combinations of them.

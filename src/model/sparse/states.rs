@@ -8,7 +8,7 @@ use std::f64::consts::TAU;
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use crate::model::lanes::{Lanes, dot, invert};
+use crate::numeric::lanes::{Lanes, dot, invert};
 
 /// States with ever more active sources are listed for as long as there are at most this many.
 const MOST_STATES: usize = 300;
@@ -29,7 +29,7 @@ pub struct Active {
     pub variance: f64,
 }
 
-/// One combination of active sources, and what the latest frames say of it.
+/// One combination of active sources, with its posterior at the latest frames.
 #[derive(Clone)]
 pub struct State {
     pub active: Vec<Active>,

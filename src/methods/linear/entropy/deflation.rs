@@ -70,17 +70,17 @@ struct Point {
     entropy: f64,
     gradient: DVector<f64>,
     curvature: f64,
-    unrest: f64,
+    decrement: f64,
 }
 
 impl First<'_> {
     fn at(&self, rows: DMatrix<f64>) -> Result<Point, ReadError> {
         let evaluation = self.cost.evaluate(&rows)?;
         let mut gradient = evaluation.products.row(0).transpose();
-        // Equation (4) of the entropy paper: σ²J − 1.
+        // The entropy's curvature at a source is σ²J − 1, with J its Fisher information.
         let curvature = (evaluation.slopes[0] - gradient[0]).max(LEAST_CURVATURE);
         gradient[0] = 0.0;
-        let unrest = self.cost.frames() as f64 * gradient.norm_squared()
+        let decrement = self.cost.frames() as f64 * gradient.norm_squared()
             / curvature
             / (rows.nrows() - 1) as f64;
         Ok(Point {
@@ -88,7 +88,7 @@ impl First<'_> {
             entropy: evaluation.cost,
             gradient,
             curvature,
-            unrest,
+            decrement,
         })
     }
 }
@@ -116,7 +116,7 @@ impl Objective for First<'_> {
     }
 
     fn converged(&self, point: &Point) -> bool {
-        point.unrest < self.tolerance
+        point.decrement < self.tolerance
     }
 
     fn precondition(&self, point: &Point, vector: &DVector<f64>) -> Option<DVector<f64>> {

@@ -25,21 +25,21 @@ const ESCAPES: usize = 2;
 /// A descent this short has not changed the outputs' densities.
 const SHORT_DESCENT: usize = 3;
 
-/// The default unrest, in sampling variances, at which each of `size` outputs has settled.
+/// The default Newton decrement, in sampling variances, at which each of `size` outputs has settled.
 ///
 /// Few outputs are left about a nat of likelihood to gain between them. Many must come closer, as
 /// real ones then have long, flat valleys. Long recordings are already within 70 dB of their best
-/// at a higher unrest, and their passes cost more.
+/// at a higher Newton decrement, and their passes cost more.
 pub fn tolerance(frames: usize, size: usize) -> f64 {
     let by_size = (2.0 / (size * size) as f64).clamp(0.002, 0.03);
     (2e-7 * frames as f64).clamp(by_size, 0.5)
 }
 
-/// The views to work through, each with the unrest at which to leave it.
+/// The views to work through, each with the Newton decrement at which to leave it.
 fn stages<'a>(white: &'a White, tolerance: f64) -> Vec<(Binning<'a>, f64)> {
     let stages = white.stages(tolerance).into_iter();
     stages
-        .map(|(view, unrest)| (Binning::new(view), unrest))
+        .map(|(view, decrement)| (Binning::new(view), decrement))
         .collect()
 }
 

@@ -8,8 +8,8 @@
 use itertools::Itertools;
 use nalgebra::{DMatrix, DVector};
 
-use crate::methods::scoring::{Assessment, Likelihood};
 use crate::model::Curve;
+use crate::numeric::bhhh::{Assessment, Likelihood};
 
 const HIDDEN_UNITS: usize = 15;
 /// A log output weight, a log input weight and a bias for each hidden unit.
@@ -116,7 +116,7 @@ fn unscaled(units: &[[f64; 3]; HIDDEN_UNITS], x: f64) -> [Output; 2] {
 
 /// The perceptrons, and the line that each cluster should be mapped to.
 #[derive(Clone)]
-pub struct Straightening {
+pub struct Compensation {
     pub mlps: Vec<Mlp>,
     /// A unit column a cluster. The slope Kⱼₖ is the ratio of rows j and k.
     pub lines: DMatrix<f64>,
@@ -175,9 +175,9 @@ impl Clusters {
 }
 
 impl Likelihood for Clusters {
-    type Model = Straightening;
+    type Model = Compensation;
 
-    fn assess(&self, model: &Straightening) -> Assessment {
+    fn assess(&self, model: &Compensation) -> Assessment {
         let sensors = model.mlps.len();
         let forward: Vec<_> = model.mlps.iter().map(Mlp::forward).collect();
         let parameters = sensors * WEIGHTS + model.lines.len();
@@ -221,7 +221,7 @@ impl Likelihood for Clusters {
         assessment
     }
 
-    fn moved(&self, model: &Straightening, step: &[f64]) -> Straightening {
+    fn moved(&self, model: &Compensation, step: &[f64]) -> Compensation {
         let mut moved = model.clone();
         let weights = moved.mlps.iter_mut().flat_map(|mlp| &mut mlp.moves);
         for (parameter, step) in weights.chain(moved.lines.iter_mut()).zip(step) {
@@ -234,7 +234,7 @@ impl Likelihood for Clusters {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::methods::scoring::assert_gradient;
+    use crate::numeric::bhhh::assert_gradient;
 
     #[test]
     fn a_perceptron_starts_as_the_identity() {
@@ -251,7 +251,7 @@ mod tests {
             tolerance: 0.3,
         };
         let moves = std::array::from_fn(|weight| 0.3 * (weight as f64).cos());
-        let model = Straightening {
+        let model = Compensation {
             mlps: vec![Mlp { moves }; 3],
             lines: DMatrix::from_row_slice(3, 2, &[1.0, 0.2, -0.7, 0.3, 1.0, 0.6]),
         };

@@ -10,14 +10,14 @@ mod spectral;
 
 use nalgebra::{DMatrix, DVector};
 
-use self::mlp::{Clusters, Mlp, Straightening};
+use self::mlp::{Clusters, Compensation, Mlp};
 use crate::methods::excerpt::{ranked, thinned};
-use crate::methods::scoring::{Limits, maximise};
-use crate::methods::sparse::cloud::Cloud;
+use crate::methods::sparse::noise_floor::WeightedFrames;
 use crate::methods::{Count, FitError, Outcome, Problem, sparse};
 use crate::model::least_l1::LeastL1;
 use crate::model::sparse::Sparse;
 use crate::model::{Curve, Kind};
+use crate::numeric::bhhh::{Limits, maximise};
 use crate::recording::Finding;
 
 /// Frames that are clustered. Bounding them bounds the cost, which is cubic.
@@ -47,17 +47,17 @@ pub struct Options {
 
 pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let excerpt = sparse::excerpt(problem, options.sources)?;
-    let cloud = Cloud::new(&excerpt.values);
+    let data = WeightedFrames::new(&excerpt.values);
     // The method takes the number of sources and their activity as known. Here they are measured.
     let measuring = sparse::Options {
         sources: options.sources,
         post_nonlinear: true,
         limits: Limits::new(None, Some(MEASURING_TOLERANCE)),
     };
-    let (measured, mut findings) = sparse::identify(problem, &measuring, &cloud)?;
+    let (measured, mut findings) = sparse::identify(problem, &measuring, &data)?;
     let count = measured.model.levels.len();
 
-    let loud = cloud.loud_frames();
+    let loud = data.loud_frames();
     let attempt = |kept_share: f64| {
         let points = prune(&loud, &measured.model, kept_share);
         let scales = spectral::local_scales(&points, NEIGHBOUR);
@@ -79,14 +79,14 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let clusters = Clusters {
         frames: points / range,
         labels,
-        tolerance: (2.0 * cloud.noise.mean()).max(0.01 * range) / range,
+        tolerance: (2.0 * data.noise.mean()).max(0.01 * range) / range,
     };
     let mlps = vec![Mlp::IDENTITY; lines.nrows()];
     let limits = Limits {
         tolerance: LAXITY * options.limits.tolerance,
         ..options.limits
     };
-    let trained = maximise(&clusters, Straightening { mlps, lines }, limits);
+    let trained = maximise(&clusters, Compensation { mlps, lines }, limits);
     let sensors = trained.model.mlps.iter().zip(clusters.frames.row_iter());
     let curves: Vec<Curve> = sensors
         .map(|(mlp, inputs)| mlp.curve(range, (inputs.min(), inputs.max())))
@@ -95,12 +95,12 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let lines = sparse::unit_columns(trained.model.lines.clone());
     let straight = excerpt
         .values
-        .map_with_location(|c, _, x| curves[c].at(x - cloud.centre[c]));
+        .map_with_location(|c, _, x| curves[c].at(x - data.centre[c]));
     let levels = sparse::levels(&lines, &straight);
     let mixing = lines * DMatrix::from_diagonal(&levels);
-    let mut outcome = excerpt.outcome(problem, &mixing, cloud.noise.as_slice(), |mixing, order| {
+    let mut outcome = excerpt.outcome(problem, &mixing, data.noise.as_slice(), |mixing, order| {
         Kind::LeastL1(LeastL1 {
-            mean: excerpt.point(cloud.centre.as_slice()),
+            mean: excerpt.point(data.centre.as_slice()),
             curves: excerpt.curves(&curves),
             mixing,
             costs: order.iter().map(|&source| levels[source]).collect(),

@@ -1,19 +1,22 @@
-//! Puts the same source in the same output at every frequency.
+//! Permutation alignment: puts the same source in the same output at every frequency.
 //!
 //! A source is loud at the same moments at all its frequencies, and most alike at neighbouring
 //! ones (Sawada, Araki and Makino, 2011). So each output's share of its bin, frame by frame, is
 //! matched with the mean over other bins. Its direction is a second clue.
 
+mod directions;
+mod runs;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16};
 use rayon::prelude::*;
 
+use self::directions::{DIRECTION_WEIGHT, Directions};
 use super::band::{Band, TINY, exchange};
-use super::directions::Directions;
-use super::runs;
 use super::unmixer::{Unmixer, weighted_sum};
-use crate::model::room::{Bands, Grid, LANES, Reals};
+use crate::model::room::{Bands, Grid};
 use crate::numeric::cpu;
+use crate::numeric::lanes::{LANES, Reals};
 
 /// Rounds in which the clusters of the whole spectrum settle.
 const OVERALL_ROUNDS: usize = 3;
@@ -21,13 +24,11 @@ const OVERALL_ROUNDS: usize = 3;
 const NEIGHBOURHOOD_HERTZ: f32 = 150.0;
 /// The weight of the neighbourhood's timing. The whole spectrum's has the rest.
 const NEIGHBOURHOOD_WEIGHT: f32 = 0.7;
-/// The weight of direction, where a perfect match in timing counts 1.
-pub const DIRECTION_WEIGHT: f32 = 0.35;
 /// In frames this far below the bin's mean power, no output has a large share.
 const QUIET: f32 = 0.001;
 
 /// Exchanges outputs within bins that are in no order, to match the spectrum as a whole.
-pub fn align_afresh(unmixer: &mut Unmixer) {
+pub fn align(unmixer: &mut Unmixer) {
     measure_activity(unmixer);
     for _ in 0..OVERALL_ROUNDS {
         round(unmixer, 0.0, None);
@@ -57,7 +58,7 @@ fn measure_activity(unmixer: &mut Unmixer) {
 /// Gives every bin its best order, with the weight `local` on its neighbourhood.
 fn round(unmixer: &mut Unmixer, local: f32, directions: Option<&Directions>) {
     let envelopes = unmixer.envelopes();
-    let overall = weighted_sum(&envelopes, &unmixer.trust());
+    let overall = weighted_sum(&envelopes, &unmixer.band_weights());
     let decay = (-(LANES as f32) * unmixer.hertz_a_bin() / NEIGHBOURHOOD_HERTZ).exp();
     let mut targets = neighbourhoods(envelopes, decay);
     let bands = (&mut unmixer.bands, &mut unmixer.powers, &mut targets).into_par_iter();

@@ -1,4 +1,4 @@
-//! Curves that undo distortion, learned by maximum likelihood.
+//! Nonlinear compensation: curves that undo the sensors' distortion, learned by maximum likelihood.
 //!
 //! Whatever model the straightened channels g(x) are given, the loss of the readings x is that
 //! model's loss less Σ log g′. This module adds that term, and carries the gradient back to g.
@@ -7,8 +7,8 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
 use super::excerpt::sorted;
-use super::scoring::{Assessment, roughness};
 use crate::model::{Curve, exprel, locate};
+use crate::numeric::bhhh::{Assessment, roughness};
 use crate::recording::Finding;
 
 /// Knots lie at quantiles that a Gaussian has this many standard deviations apart.
@@ -25,7 +25,7 @@ pub struct Readings {
 }
 
 /// Readings through some curves.
-pub struct Straightened {
+pub struct Compensated {
     /// A column a frame, less `mean`.
     pub frames: DMatrix<f64>,
     pub mean: DVector<f64>,
@@ -54,7 +54,7 @@ impl Readings {
         self.axes.iter().map(Axis::gaussianising).collect()
     }
 
-    pub fn through(&self, curves: &[Curve]) -> Straightened {
+    pub fn through(&self, curves: &[Curve]) -> Compensated {
         let mut frames = self.frames.clone();
         let jobs = frames
             .as_mut_slice()
@@ -67,7 +67,7 @@ impl Readings {
         frames
             .column_iter_mut()
             .for_each(|mut frame| frame -= &mean);
-        Straightened { frames, mean }
+        Compensated { frames, mean }
     }
 
     /// The curves' part of a loss, whose other part has the gradient `pull` by `straight`.
@@ -76,7 +76,7 @@ impl Readings {
     pub fn assess(
         &self,
         curves: &[Curve],
-        straight: &Straightened,
+        straight: &Compensated,
         pull: &DMatrix<f64>,
         others: usize,
         score_others: impl Fn(usize, &mut [f64]) + Sync,

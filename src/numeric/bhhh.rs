@@ -1,6 +1,6 @@
-//! Maximum likelihood for models with curves in them.
+//! Maximum likelihood by L-BFGS, preconditioned by the BHHH approximation of the Hessian.
 //!
-//! Such models are badly conditioned, and plain L-BFGS needs hundreds of steps. The sum of each
+//! Models with curves in them are badly conditioned, and plain L-BFGS needs hundreds of steps. The sum of each
 //! frame's score times itself approximates the Hessian (Berndt, Hall, Hall and Hausman, 1974),
 //! and with that as its preconditioner it needs tens.
 
@@ -11,12 +11,10 @@ use std::ops::Range;
 use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
 use rayon::prelude::*;
 
-use super::Outcome;
 use crate::engine::kernels::{MAX_LANES, Part, correlate};
 use crate::engine::rows::Rows;
-use crate::numeric::cpu;
 use crate::numeric::lbfgs::{self, Objective, Stop};
-use crate::recording::{Block, Finding};
+use crate::numeric::{Aligned, cpu};
 
 /// Frames whose scores are held at once.
 const RUN: usize = 256;
@@ -71,7 +69,7 @@ impl Assessment {
             hessian: DMatrix::zeros(parameters, parameters),
         };
         let job = |(job, weights): (usize, &[f64])| {
-            let (mut sum, mut rows) = (zeros(), Block::default());
+            let (mut sum, mut rows) = (zeros(), Aligned::default());
             let mut scores = DMatrix::zeros(parameters, RUN.min(weights.len()));
             for (first, weights) in (job * share..).step_by(RUN).zip(weights.chunks(RUN)) {
                 scores.resize_horizontally_mut(weights.len(), 0.0);
@@ -121,25 +119,27 @@ impl Assessment {
 
 /// Adds the weighted products of `scores` to the lower triangle of `totals`. A preconditioner
 /// needs no more than `f32`, which `rows` holds them in.
-fn add_products(scores: &DMatrix<f64>, weights: &[f64], rows: &mut Block, totals: &mut [f64]) {
+fn add_products(scores: &DMatrix<f64>, weights: &[f64], rows: &mut Aligned, totals: &mut [f64]) {
     let parameters = scores.nrows();
-    let mut narrow = Vec::with_capacity(scores.len());
-    for (frame, weight) in scores.as_slice().chunks_exact(parameters).zip(weights) {
+    let frames = weights.len().next_multiple_of(MAX_LANES);
+    // An odd number of cache lines keeps the rows out of each other's cache sets.
+    let stride = frames | MAX_LANES;
+    rows.resize(parameters * stride);
+    rows.fill(0.0);
+    let columns = scores.as_slice().chunks_exact(parameters).zip(weights);
+    for (frame, (column, weight)) in columns.enumerate() {
         let root = weight.sqrt();
-        // The products of negligible scores would be subnormal, which is very slow.
-        let scaled = frame.iter().map(|score| (score * root) as f32);
-        narrow.extend(scaled.map(|score| if score.abs() < 1e-15 { 0.0 } else { score }));
-    }
-    rows.reshape(parameters, weights.len());
-    for (parameter, row) in rows.rows_mut().enumerate() {
-        for (to, frame) in row.iter_mut().zip(narrow.chunks_exact(parameters)) {
-            *to = frame[parameter];
+        for (row, score) in rows.chunks_exact_mut(stride).zip(column) {
+            // The products of negligible scores would be subnormal, which is very slow.
+            let score = (score * root) as f32;
+            row[frame] = if score.abs() < 1e-15 { 0.0 } else { score };
         }
     }
-    rows.zero_padding();
     let padded = Rows {
-        frames: weights.len().next_multiple_of(MAX_LANES),
-        ..rows.as_rows()
+        values: rows,
+        count: parameters,
+        frames,
+        stride,
     };
     correlate(cpu::level(), padded, padded, Part::Lower, totals);
 }
@@ -196,21 +196,6 @@ pub struct Fitted<M> {
     pub loss: f64,
     pub iterations: usize,
     pub converged: bool,
-}
-
-impl<M> Fitted<M> {
-    /// Records in `outcome` how this fit ended.
-    pub fn stamp(&self, mut outcome: Outcome) -> Outcome {
-        outcome.converged = self.converged;
-        outcome.iterations += self.iterations;
-        if !self.converged {
-            let message = "the fit had not converged when it was stopped; raise --max-iter";
-            outcome
-                .findings
-                .push(Finding::warning("not_converged", message));
-        }
-        outcome
-    }
 }
 
 pub fn maximise<L: Likelihood>(

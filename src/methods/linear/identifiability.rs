@@ -1,4 +1,4 @@
-//! Whether each output is a source, or only one of many answers that fit the data as well.
+//! Tests of identifiability: outputs that are Gaussian, alike in spectrum or still dependent.
 
 use std::cell::LazyCell;
 
@@ -16,8 +16,8 @@ const ORDERS: usize = 6;
 /// The test's histogram spans this many standard deviations each way, in this many cells.
 const REACH: f32 = 6.0;
 const CELLS: usize = 256;
-/// The lag up to which a signal's memory is measured.
-const LONGEST_MEMORY: usize = 64;
+/// The lag up to which autocorrelations are summed.
+const LONGEST_LAG: usize = 64;
 /// A negentropy that chance does not reach, however slowly the signal varies.
 const PLAINLY_NOT_GAUSSIAN: f64 = 0.1;
 /// Mutual information under this, in nats, does no harm.
@@ -25,7 +25,7 @@ const HARMLESS: f64 = 0.002;
 /// Lags that undo mixing, but keep the slow swells that independent voices share by chance.
 const DEPENDENCE_LAGS: [usize; 4] = [23, 47, 89, 151];
 
-/// The outputs of one solution, to be questioned.
+/// The outputs of one solution.
 pub struct Outputs<'a> {
     white: &'a White<'a>,
     unmixing: &'a DMatrix<f64>,
@@ -66,7 +66,9 @@ impl<'a> Outputs<'a> {
             let squares = (&features * DVector::from_vec(shares.nodes)).map(|mean| mean * mean);
             if 0.5 * squares.sum() < PLAINLY_NOT_GAUSSIAN + 0.5 * threshold(outputs.len()) / frames
             {
-                let independent = self.memories(output).map(|memory| frames.min(all / memory));
+                let independent = self
+                    .correlation_times(output)
+                    .map(|time| frames.min(all / time));
                 evidence.push((
                     squares
                         .iter()
@@ -87,11 +89,11 @@ impl<'a> Outputs<'a> {
             .collect())
     }
 
-    /// For each order r, the frames that it takes a Gaussian signal with this output's spectrum
-    /// to renew that feature: 1 + 2 Σ ρʳ.
-    fn memories(&self, output: usize) -> [f64; ORDERS] {
+    /// For each order r, the integrated autocorrelation time of that feature in a Gaussian signal
+    /// with this output's spectrum: 1 + 2 Σ ρʳ.
+    fn correlation_times(&self, output: usize) -> [f64; ORDERS] {
         let mut quiet = 0;
-        let correlations = (1..=LONGEST_MEMORY).map(|lag| self.autocorrelation(output, lag));
+        let correlations = (1..=LONGEST_LAG).map(|lag| self.autocorrelation(output, lag));
         let heard = correlations.take_while(|correlation| {
             quiet = if correlation.abs() < 0.1 {
                 quiet + 1

@@ -8,11 +8,9 @@ use std::ops::{Mul, Neg, Sub};
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
+use num_complex::Complex32;
 
-use crate::dsp::stft::Complex32;
-
-/// The number of frequencies in a band.
-pub const LANES: usize = 16;
+use super::LANES;
 
 /// A real number for each frequency of a band, in memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]

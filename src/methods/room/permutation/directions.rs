@@ -1,4 +1,4 @@
-//! Where each source is, as the delays of its direct sound from one microphone to the next.
+//! Direction of arrival: the delays of each source's direct sound between microphones.
 //!
 //! Timing cannot place a bass line or a hiss that has little in common with the rest of its source.
 //! Direction can, though echoes make it a weak clue in any one bin.
@@ -11,13 +11,16 @@ use num_complex::Complex64;
 use rayon::prelude::*;
 use realfft::RealFftPlanner;
 
-use super::MOST_CHANNELS;
-use super::band::{Band, TINY};
-use super::unmixer::Unmixer;
 use crate::dsp::stft::Complex32;
-use crate::model::room::{Complex, Grid, LANES, Phasors, Reals};
+use crate::methods::room::MOST_CHANNELS;
+use crate::methods::room::band::{Band, TINY};
+use crate::methods::room::unmixer::Unmixer;
+use crate::model::room::Grid;
 use crate::numeric::cpu;
+use crate::numeric::lanes::{Complex, LANES, Phasors, Reals};
 
+/// The weight of direction, where a perfect match in timing counts 1.
+pub const DIRECTION_WEIGHT: f32 = 0.35;
 /// Delays are found to this fraction of a period of the highest frequency.
 const STEPS_A_PERIOD: usize = 8;
 
@@ -38,13 +41,13 @@ impl Directions {
         let (outputs, pairs) = (live.len(), live.len() - 1);
         let length = (STEPS_A_PERIOD * LANES * unmixer.bands.len()).next_power_of_two();
         let inverse = RealFftPlanner::<f32>::new().plan_fft_inverse(length);
-        let trust = unmixer.trust();
+        let weights = unmixer.band_weights();
         let slope = |index: usize| {
             let (mut spectrum, mut lags) = (inverse.make_input_vec(), inverse.make_output_vec());
-            let bands = spectrum.chunks_mut(LANES).zip(&unmixer.bands).zip(&trust);
-            dispatch!(cpu::level(), simd => for ((bins, band), &trust) in bands {
+            let bands = spectrum.chunks_mut(LANES).zip(&unmixer.bands).zip(&weights);
+            dispatch!(cpu::level(), simd => for ((bins, band), &weight) in bands {
                 let phase = phase(simd, &band.mixing[index / pairs], &live[index % pairs..]);
-                phase.scale(f32x16::splat(simd, trust)).write(bins);
+                phase.scale(f32x16::splat(simd, weight)).write(bins);
             });
             spectrum[0] = Complex32::ZERO;
             inverse

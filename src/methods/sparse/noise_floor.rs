@@ -1,4 +1,4 @@
-//! The frames of sparse data: a blob of noise where all sources are silent, and the loud rest.
+//! The frames of sparse data: those at the noise floor, where all sources are silent, and the rest.
 
 use nalgebra::{DMatrix, DVector};
 
@@ -11,20 +11,20 @@ const MOST_QUIET: usize = 1000;
 const LEAST_NOISE: f64 = 1e-3;
 
 /// Weighted frames that stand for all of some data.
-pub struct Cloud {
+pub struct WeightedFrames {
     /// A column a frame. The loud ones come first.
     pub frames: DMatrix<f64>,
     pub weights: Vec<f64>,
     pub loud: usize,
-    /// The middle of the blob.
+    /// The mean of the frames at the noise floor.
     pub centre: DVector<f64>,
-    /// Its standard deviation in each channel.
+    /// Their standard deviation in each channel.
     pub noise: DVector<f64>,
     /// The least noise that each channel can have, given its rounding.
     pub least_noise: DVector<f64>,
 }
 
-impl Cloud {
+impl WeightedFrames {
     /// `values` has a column a frame, in standard units.
     pub fn new(values: &DMatrix<f64>) -> Self {
         let (channels, frames) = values.shape();
@@ -34,12 +34,12 @@ impl Cloud {
             let step = gaps.filter(|&gap| gap > 0.0).fold(f64::INFINITY, f64::min);
             (step / 12f64.sqrt()).max(LEAST_NOISE)
         });
-        let (centre, noise) = blob(values, &least_noise);
+        let (centre, noise) = noise_floor(values, &least_noise);
         let distances = distances(values, &centre, &noise);
         let (loud, mut quiet): (Vec<usize>, Vec<usize>) =
-            (0..frames).partition(|&frame| distances[frame] > blob_radius(channels) + 0.5);
+            (0..frames).partition(|&frame| distances[frame] > noise_radius(channels) + 0.5);
 
-        // Thinning quiet frames in order of their distance keeps the shape of the blob.
+        // Thinning quiet frames in order of their distance keeps their distribution.
         quiet.sort_by(|&a, &b| distances[a].total_cmp(&distances[b]));
         let kept_loud = thinned(&loud, MOST_LOUD);
         let kept_quiet = thinned(&quiet, MOST_QUIET);
@@ -81,7 +81,7 @@ impl Cloud {
 }
 
 /// The distance, in noise levels, that holds 99% of the noise.
-fn blob_radius(channels: usize) -> f64 {
+fn noise_radius(channels: usize) -> f64 {
     (channels as f64).sqrt() + 1.6
 }
 
@@ -100,15 +100,15 @@ fn distances(values: &DMatrix<f64>, centre: &DVector<f64>, noise: &DVector<f64>)
         .collect()
 }
 
-/// The centre and noise levels of the blob. An ellipsoid around the innermost frames is refitted
-/// to those inside it, which swells it until it meets the blob's edge.
-fn blob(values: &DMatrix<f64>, least_noise: &DVector<f64>) -> (DVector<f64>, DVector<f64>) {
+/// The mean and standard deviations of the noise floor, by iterative trimming: an ellipsoid around
+/// the innermost frames is refitted to those inside it until it holds 99% of the noise.
+fn noise_floor(values: &DMatrix<f64>, least_noise: &DVector<f64>) -> (DVector<f64>, DVector<f64>) {
     const ROUNDS: usize = 20;
     const ENOUGH_FRAMES: usize = 4096;
     let all: Vec<usize> = (0..values.ncols()).collect();
     let values = values.select_columns(&thinned(&all, ENOUGH_FRAMES));
     let (channels, frames) = values.shape();
-    let radius = blob_radius(channels);
+    let radius = noise_radius(channels);
     let innermost = ranked(values.column_iter().map(|frame| frame.norm()), frames / 20);
     let mut centre = DVector::zeros(channels);
     let mut noise = least_noise.map(|least| least.max(1.001 * innermost / radius));
