@@ -43,3 +43,5 @@ mod pipeline;
 mod recording;
 #[cfg(feature = "cli")]
 mod report;
+#[cfg(feature = "cli")]
+mod wording;

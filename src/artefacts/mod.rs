@@ -47,12 +47,7 @@ impl<'a> Paths<'a> {
             Kind::Panned(panned) if !is_distorted => Ok(Self::Matrix(&panned.mixing)),
             Kind::LeastL1(least) if !is_distorted => Ok(Self::Matrix(&least.mixing)),
             Kind::Room(room) => Ok(Self::Room(room)),
-            _ => Err(FitError::Unsuitable(
-                "the model's sensors distort, so its sources do not add up to the channels and \
-                 cannot be subtracted. Fit a model without sensor curves, or write the sources \
-                 with `ica separate`"
-                    .to_owned(),
-            )),
+            _ => Err(FitError::NotAdditive),
         }
     }
 }

@@ -102,9 +102,7 @@ impl Gatherer {
         audio: bool,
     ) -> Result<Traces, FitError> {
         if self.rows[0].is_empty() {
-            return Err(FitError::Unsuitable(
-                "it has no sample in which every channel of the model has a value".to_owned(),
-            ));
+            return Err(FitError::NoCompleteFrame);
         }
         let drifts = model.highpass.is_some();
         // Drift between two runs would pass for a step in every row.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::advice::{advised, explained};
 use crate::recording::{Finding, Progress, Severity};
 use crate::report::text::printable;
 
@@ -47,10 +48,12 @@ impl Console {
 
     /// Prints a note or a warning.
     pub fn tell(&self, finding: &Finding) {
-        let finding = match &*self.subject.lock().expect("printing does not panic") {
-            Some(name) => finding.clone().of(name),
-            None => finding.clone(),
-        };
+        let subject = self
+            .subject
+            .lock()
+            .expect("printing does not panic")
+            .clone();
+        let finding = advised(&subject.map_or(finding.clone(), |name| finding.clone().of(&name)));
         match finding.severity {
             Severity::Note => self.say(&format!("note: {}", finding.message)),
             Severity::Warning => self.print(&format!("warning: {}", finding.message)),
@@ -58,7 +61,7 @@ impl Console {
     }
 
     pub fn error(&self, error: &anyhow::Error) {
-        self.print(&format!("error: {error:#}"));
+        self.print(&format!("error: {}", explained(error)));
     }
 
     fn print(&self, text: &str) {

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::batch::VerdictArgs;
 use super::console::Console;
-use super::fitted::fit;
+
 use super::fitting::FitArgs;
 use super::input::{InputArgs, Passes, label};
 use super::output::{Destination, Guard};
@@ -78,12 +78,9 @@ impl Fit {
         let open = |files| self.input.open_files(files, Passes::Many, console);
         let mut recordings: Vec<_> = groups.iter().map(open).collect::<Result<_>>()?;
         pool(&mut recordings)?;
-        let model = fit(
-            &mut recordings,
-            &self.fitting,
-            self.input.max_memory,
-            console,
-        )?;
+        let model = self
+            .fitting
+            .fit(&mut recordings, self.input.max_memory, console)?;
 
         let sink = guard.open(&destination, &name)?;
         let mut written =

@@ -1,16 +1,15 @@
 //! The options that `separate`, `fit` and `clean` share, and the fit that they ask for.
 
-use clap::{Args, ValueEnum};
+use std::ops::Range;
 
-use super::UsageError;
-use crate::engine;
-use crate::methods::finish::{self, finish};
-use crate::methods::linear::{self, Algorithm, Highpass};
-use crate::methods::sparse::cluster_mlp;
-use crate::methods::{Count, Problem, noisy, post_nonlinear, room, sparse};
+use clap::Args;
+
+use super::advice::advise;
+use crate::engine::{Approach, Nonlinearity};
+use crate::methods::{Count, Method, OptionError, Options, Scale};
 use crate::model::Model;
-use crate::numeric::bhhh::Limits;
-use crate::recording::Finding;
+use crate::pipeline::{self, Recording};
+use crate::recording::Progress;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Fitting")]
@@ -38,24 +37,25 @@ pub struct FitArgs {
     nonlinearity: Nonlinearity,
 
     /// Fit on a high-passed copy; 0 for never [default: 1 if the channels drift]
-    #[arg(long, value_name = "HZ", value_parser = not_negative, hide_short_help = true)]
+    #[arg(long, value_name = "HZ", hide_short_help = true)]
     highpass: Option<f64>,
+
+    /// Spans in seconds that steer no fit, such as 10-25,300-
+    ///
+    /// They are still transformed and cleaned.
+    #[arg(long, value_name = "SPANS", value_parser = span, value_delimiter = ',', hide_short_help = true)]
+    skip: Vec<Range<f64>>,
 
     /// The level of the sources
     #[arg(long, value_enum, default_value_t = Scale::Natural, hide_short_help = true)]
     scale: Scale,
 
     /// Give up after this many iterations [default: by method]
-    #[arg(
-        long,
-        value_name = "N",
-        value_parser = clap::value_parser!(u32).range(1..),
-        hide_short_help = true
-    )]
-    max_iter: Option<u32>,
+    #[arg(long, value_name = "N", hide_short_help = true)]
+    max_iter: Option<usize>,
 
     /// Stop once the steps are smaller than this [default: by method]
-    #[arg(long, value_name = "T", value_parser = positive, hide_short_help = true)]
+    #[arg(long, value_name = "T", hide_short_help = true)]
     tolerance: Option<f64>,
 
     /// Picks the random starting point
@@ -63,219 +63,38 @@ pub struct FitArgs {
     seed: u64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Method {
-    /// Choose from the recording
-    Auto,
-    /// Each source's own density: the most accurate for instantaneous mixing
-    Entropy,
-    /// A fixed contrast, and the fastest
-    Fastica,
-    /// Extended Infomax, as in EEGLAB and Picard
-    Infomax,
-    /// Fourth-order cumulants, up to 64 sources
-    Jade,
-    /// Lagged covariances: parts Gaussian sources whose spectra differ
-    Sobi,
-    /// Microphones in a room: sound with delays and echoes
-    Room,
-    /// Noise of its own level on each channel
-    Noisy,
-    /// More sources than channels, seldom active together
-    Sparse,
-    /// Sparse sources behind distorting sensors, by clustering and perceptrons
-    ClusterMlp,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Approach {
-    Symmetric,
-    Deflation,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Nonlinearity {
-    /// Good for most sources
-    Tanh,
-    /// Best for heavy tails
-    Exp,
-    /// Best for light tails
-    Cube,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Scale {
-    /// As in the channel where each is strongest
-    Natural,
-    /// Unit variance
-    Unit,
-}
-
-impl Method {
-    fn name(self) -> String {
-        let value = self.to_possible_value().expect("no method is hidden");
-        value.get_name().to_owned()
-    }
-}
-
 impl FitArgs {
     /// Refuses, before anything is read, options that make no sense together.
-    pub fn check(&self) -> Result<(), UsageError> {
-        if self.post_nonlinear && self.highpass.is_some_and(|hertz| hertz > 0.0) {
-            let fault = "--highpass cannot go with --post-nonlinear";
-            return Err(UsageError(format!(
-                "{fault}: a filter would smear the distortion"
-            )));
-        }
-        match self.method {
-            Method::Auto => Ok(()),
-            stated => self.check_for(stated),
-        }
+    pub fn check(&self) -> Result<(), OptionError> {
+        self.options().check()
     }
 
-    fn check_for(&self, method: Method) -> Result<(), UsageError> {
-        let refusal = |option| Err(UsageError(format!("{option}, not {}", method.name())));
-        self.unsuited_option(method).map_or(Ok(()), refusal)
-    }
-
-    /// Fits a model. `named_channels` says whether the problem's names come from the file.
-    pub fn fit(
-        &self,
-        problem: Problem,
-        named_channels: bool,
-        max_memory: u64,
-    ) -> anyhow::Result<Model> {
-        let (method, choice) = match self.method {
-            Method::Auto => self.choose(&problem)?,
-            stated => (stated, None),
-        };
-        self.check_for(method)?;
-        let linear = |algorithm| match self.post_nonlinear {
-            true => post_nonlinear::fit(&problem, &self.linear(algorithm)),
-            false => linear::fit(&problem, &self.linear(algorithm)),
-        };
-        let (sources, seed) = (self.sources.unwrap_or(Count::Auto), self.seed);
-        let limits = Limits::new(self.max_iter.map(|count| count as usize), self.tolerance);
-        let mut outcome = match method {
-            Method::Auto => unreachable!("a method has been chosen"),
-            Method::Entropy => linear(Algorithm::Entropy)?,
-            Method::Fastica => linear(Algorithm::FastIca)?,
-            Method::Infomax => linear(Algorithm::Infomax)?,
-            Method::Jade => linear(Algorithm::Jade)?,
-            Method::Sobi => linear(Algorithm::Sobi)?,
-            Method::Room => room::fit(
-                &problem,
-                &room::Options {
-                    sources,
-                    max_memory,
-                },
-            )?,
-            Method::Noisy => noisy::fit(
-                &problem,
-                &noisy::Options {
-                    sources,
-                    limits,
-                    seed,
-                },
-            )?,
-            Method::Sparse => sparse::fit(
-                &problem,
-                &sparse::Options {
-                    sources,
-                    post_nonlinear: self.post_nonlinear,
-                    limits,
-                },
-            )?,
-            Method::ClusterMlp => {
-                cluster_mlp::fit(&problem, &cluster_mlp::Options { sources, limits })?
-            }
-        };
-        outcome.findings.splice(0..0, choice);
-
-        let scale = match self.scale {
-            Scale::Natural => finish::Scale::Natural,
-            Scale::Unit => finish::Scale::UnitVariance,
-        };
-        Ok(finish(
-            &problem,
-            &method.name(),
-            outcome,
-            scale,
-            named_channels,
-        )?)
-    }
-
-    /// What an option is for, if one was given that `method` has no use for.
-    fn unsuited_option(&self, method: Method) -> Option<&'static str> {
-        use Method::*;
-        if self.approach == Approach::Deflation && !matches!(method, Entropy | Fastica) {
-            Some("--approach deflation is for entropy and fastica")
-        } else if self.nonlinearity != Nonlinearity::Tanh
-            && !matches!(method, Entropy | Fastica | Infomax)
-        {
-            Some("--nonlinearity is for fastica, entropy and infomax")
-        } else if self.post_nonlinear && matches!(method, Room | Noisy) {
-            Some("--post-nonlinear is for the linear and sparse methods")
-        } else if self.highpass.is_some_and(|hertz| hertz > 0.0)
-            && matches!(method, Room | Noisy | Sparse | ClusterMlp)
-        {
-            Some("--highpass is for entropy, fastica, infomax, jade and sobi")
-        } else {
-            None
-        }
-    }
-
-    /// The method that `auto` stands for, and a note saying why.
-    fn choose(&self, problem: &Problem) -> anyhow::Result<(Method, Option<Finding>)> {
-        let channels = problem.signals.channels();
-        let (method, reason) = if matches!(self.sources, Some(Count::Exactly(count)) if count > channels)
-        {
-            (
-                Method::Sparse,
-                "auto chose sparse, because there are more sources than channels",
-            )
-        } else if !self.post_nonlinear && room::has_delays(problem)? {
-            (
-                Method::Room,
-                "auto chose room, because the channels differ by delays or echoes",
-            )
-        } else {
-            (
-                Method::Entropy,
-                "auto chose entropy, the most accurate for channels that mix without delay",
-            )
-        };
-        Ok((method, Some(Finding::note("method", reason))))
-    }
-
-    fn linear(&self, algorithm: Algorithm) -> linear::Options {
-        linear::Options {
-            algorithm,
+    fn options(&self) -> Options {
+        Options {
+            method: self.method,
             sources: self.sources,
-            highpass: match self.highpass {
-                None => Highpass::Auto,
-                Some(0.0) => Highpass::Off,
-                Some(hertz) => Highpass::Hertz(hertz),
-            },
-            approach: match self.approach {
-                Approach::Symmetric => engine::Approach::Symmetric,
-                Approach::Deflation => engine::Approach::Deflation,
-            },
-            nonlinearity: self.nonlinearity.into(),
-            max_iterations: self.max_iter.map(|count| count as usize),
+            post_nonlinear: self.post_nonlinear,
+            approach: self.approach,
+            nonlinearity: self.nonlinearity,
+            highpass: self.highpass,
+            skip: self.skip.clone(),
+            scale: self.scale,
+            max_iterations: self.max_iter,
             tolerance: self.tolerance,
             seed: self.seed,
         }
     }
-}
 
-impl From<Nonlinearity> for engine::Nonlinearity {
-    fn from(nonlinearity: Nonlinearity) -> Self {
-        match nonlinearity {
-            Nonlinearity::Tanh => Self::Tanh,
-            Nonlinearity::Exp => Self::Exp,
-            Nonlinearity::Cube => Self::Cube,
-        }
+    /// One model for stored `recordings`, with advice in its findings.
+    pub fn fit(
+        &self,
+        recordings: &mut [Recording],
+        max_memory: u64,
+        progress: &dyn Progress,
+    ) -> anyhow::Result<Model> {
+        let mut model = pipeline::fit(recordings, &self.options(), max_memory, progress)?;
+        advise(&mut model);
+        Ok(model)
     }
 }
 
@@ -287,15 +106,12 @@ fn count(text: &str) -> Result<Count, &'static str> {
     }
 }
 
-fn not_negative(text: &str) -> Result<f64, &'static str> {
-    let number = text
-        .parse()
-        .ok()
-        .filter(|number| (0.0..f64::INFINITY).contains(number));
-    number.ok_or("expected a number from 0 up")
-}
-
-fn positive(text: &str) -> Result<f64, &'static str> {
-    let number = not_negative(text).ok().filter(|&number| number > 0.0);
-    number.ok_or("expected a number above 0")
+fn span(text: &str) -> Result<Range<f64>, &'static str> {
+    let seconds = |text: &str, open| match text.trim() {
+        "" => Some(open),
+        number => number.parse().ok(),
+    };
+    let ends = text.split_once('-').filter(|_| text.trim() != "-");
+    ends.and_then(|(start, end)| Some(seconds(start, 0.0)?..seconds(end, f64::INFINITY)?))
+        .ok_or("expected seconds from and to, such as 10-25, or 300- for the rest")
 }

@@ -124,7 +124,7 @@ fn of_recording(recording: &Recording, console: &Console) -> Result<Account> {
 
     // The table already shows which channels are skipped.
     let mut findings = recording.findings();
-    findings.retain(|finding| finding.code != "skipped_channels");
+    findings.retain(|finding| finding.code() != "skipped_channels");
     let signals = recording.chosen().len();
     if signals == 0 {
         findings.push(Finding::note(

@@ -1,5 +1,6 @@
 //! The command line: one file a subcommand. Only this module prints.
 
+mod advice;
 mod batch;
 mod clean;
 mod console;
@@ -7,7 +8,7 @@ mod entropy;
 mod exhibit;
 mod export;
 mod fit;
-mod fitted;
+
 mod fitting;
 mod input;
 mod inspect;
@@ -109,7 +110,14 @@ pub fn main() -> ExitCode {
         Err(error) if reader_left(&error) => 0,
         Err(error) => {
             console.error(&error);
-            if error.is::<UsageError>() { 2 } else { 1 }
+            let is_misuse = error
+                .chain()
+                .any(|cause| advice::option_error(cause).is_some());
+            if is_misuse || error.is::<UsageError>() {
+                2
+            } else {
+                1
+            }
         }
     })
 }

@@ -8,7 +8,7 @@ use clap::Args;
 use super::Status;
 use super::batch::{self, VerdictArgs};
 use super::console::Console;
-use super::fitted::fit;
+
 use super::fitting::FitArgs;
 use super::input::{Files, InputArgs, Passes, labels};
 use super::page::PageArgs;
@@ -64,12 +64,9 @@ impl Separate {
                 std::slice::from_ref(files),
                 recordings.len() > 1,
             )?;
-            let mut model = fit(
-                &mut recording,
-                &self.fitting,
-                self.input.max_memory,
-                progress,
-            )?;
+            let mut model = self
+                .fitting
+                .fit(&mut recording, self.input.max_memory, progress)?;
             let (mut written, findings) = plan.write(&recording[0], &stem, &model, progress)?;
             model.add_findings(findings);
             if let Some(page) = page {

@@ -9,6 +9,7 @@ use super::kernels::constant;
 
 /// The derivative `g` of the contrast that FastICA makes extreme.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Nonlinearity {
     /// `tanh y`: a good choice for most sources.
     #[default]

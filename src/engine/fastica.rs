@@ -33,6 +33,7 @@ const ROUNDING: f32 = 1e-11;
 
 /// How the outputs are kept uncorrelated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Approach {
     /// All sources are treated alike.
     #[default]

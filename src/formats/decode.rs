@@ -46,8 +46,7 @@ impl Opened {
         match self.description.sample_rate {
             Some(stated) if stated == rate => {}
             Some(stated) if !self.format.is_table() => {
-                let message = format!("--rate is not used: the file states {stated} Hz");
-                self.findings.push(Finding::note("rate_ignored", message));
+                self.findings.push(Finding::RateIgnored { stated });
             }
             _ => {
                 self.description.sample_rate = Some(rate);

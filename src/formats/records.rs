@@ -90,25 +90,13 @@ impl Records {
     fn mismatch(&self, count: u64, spare: u64) -> Vec<Finding> {
         let frames = |records: u64| records.saturating_mul(self.frames as u64);
         let read = frames(count);
-        let message = match self.count {
-            Some(stated) if stated > count => format!(
-                "the data is cut short: {read} of the {} samples that the header states were read",
-                frames(stated)
-            ),
-            Some(stated) if stated < count => {
-                let message = format!(
-                    "the header states {} samples, but they go on: all {read} were read",
-                    frames(stated)
-                );
-                return vec![Finding::warning("inconsistent_header", message)];
-            }
+        match self.count.map(frames) {
+            Some(stated) if stated > read => vec![Finding::Truncated { read, stated }],
+            Some(stated) if stated < read => vec![Finding::Overlong { read, stated }],
             // One byte is the padding of a RIFF chunk.
-            None if spare > 1 => format!(
-                "the data is cut short: {spare} bytes after the first {read} samples were left out"
-            ),
-            _ => return Vec::new(),
-        };
-        vec![Finding::warning("truncated_input", message)]
+            None if spare > 1 => vec![Finding::PartialFrame { read, spare }],
+            _ => Vec::new(),
+        }
     }
 }
 

@@ -9,7 +9,6 @@ use rayon::prelude::*;
 use super::excerpt::sorted;
 use crate::model::{Curve, exprel, locate};
 use crate::numeric::bhhh::{Assessment, roughness};
-use crate::recording::Finding;
 
 /// Knots lie at quantiles that a Gaussian has this many standard deviations apart.
 const KNOT_SPACING: f64 = 0.33;
@@ -119,13 +118,6 @@ impl Readings {
         let by_chance = 0.25 * self.axes[0].knots.len() as f64 * frames.ln();
         gain / channels > by_chance.max(least * frames)
     }
-}
-
-pub fn undistorted() -> Finding {
-    Finding::note(
-        "undistorted",
-        "the sensors show no distortion, so the model has no curves",
-    )
 }
 
 /// The curve as it is saved, and what its values were divided by to give it a slope of 1 at 0.

@@ -6,7 +6,7 @@ use nalgebra::DMatrix;
 use rand::{Rng, SeedableRng};
 
 use super::arrangement::Arrangement;
-use super::{FitError, Outcome, Problem, list};
+use super::{FitError, Outcome, Problem};
 use crate::model::{Curve, Kind, Matrix};
 use crate::numeric::Generator;
 use crate::numeric::quantile;
@@ -62,10 +62,10 @@ impl Excerpt {
         let kept = runs.concat();
         let frames = kept.len() / channels.max(1);
         if frames < LEAST_FRAMES {
-            return Err(FitError::Unsuitable(format!(
-                "this method needs at least {LEAST_FRAMES} samples of each channel, and there are \
-                 {frames}: use a longer recording"
-            )));
+            return Err(FitError::TooShort {
+                frames,
+                needed: LEAST_FRAMES,
+            });
         }
         let mut all = DMatrix::from_vec(channels, frames, kept);
         let (mut live, mut scales, mut medians) = (Vec::new(), Vec::new(), Vec::new());
@@ -94,10 +94,11 @@ impl Excerpt {
         }
         if !allowed.contains(&live.len()) {
             let (count, (least, most)) = (live.len(), allowed.into_inner());
-            return Err(FitError::Unsuitable(format!(
-                "this method takes {least} to {most} channels that vary and differ, and there \
-                 are {count}; pick others with --channels, or use another --method"
-            )));
+            return Err(FitError::LiveChannels {
+                live: count,
+                least,
+                most,
+            });
         }
         Ok(Self {
             values: all.select_rows(&live),
@@ -149,14 +150,10 @@ impl Excerpt {
         let [copies, flat] = [copies, flat].map(|channels| {
             channels
                 .iter()
-                .map(|&c| &problem.names[c])
+                .map(|&c| problem.names[c].clone())
                 .collect::<Vec<_>>()
         });
-        let repeated = format!(
-            "copies of other channels, and left out of the fit: {}",
-            list(&copies)
-        );
-        let repeated = (!copies.is_empty()).then(|| Finding::note("dependent_channels", repeated));
+        let repeated = (!copies.is_empty()).then_some(Finding::CopiedChannels { names: copies });
         Outcome {
             kind,
             converged: true,
@@ -164,10 +161,7 @@ impl Excerpt {
             loadings,
             kurtosis: None,
             highpass: None,
-            findings: super::flat_note(&flat)
-                .into_iter()
-                .chain(repeated)
-                .collect(),
+            findings: super::flat_note(flat).into_iter().chain(repeated).collect(),
         }
     }
 
@@ -175,13 +169,12 @@ impl Excerpt {
     pub fn noise_note(&self, problem: &Problem, noise: &[f64]) -> Finding {
         let level = |((noise, scale), &channel): ((&f64, &f64), &usize)| {
             let (name, decibels) = (&problem.names[channel], 20.0 * noise.log10());
-            format!("{name} {:.2e} ({decibels:.0} dB)", noise * scale)
+            (name.clone(), noise * scale, decibels)
         };
-        let levels = list(noise.iter().zip(&self.scales).zip(&self.live).map(level));
-        Finding::note(
-            "noise",
-            format!("noise, as a standard deviation and against its channel: {levels}"),
-        )
+        let levels = noise.iter().zip(&self.scales).zip(&self.live).map(level);
+        Finding::Noise {
+            levels: levels.collect(),
+        }
     }
 
     /// A list for all channels: `convert` of each live one's entry and scale, and `flat` elsewhere.

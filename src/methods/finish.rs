@@ -1,7 +1,7 @@
 //! From any method's outcome to a model: levels, headroom, and a description of each source.
 
 use super::statistics::{Statistics, measure};
-use super::{FitError, Outcome, Problem};
+use super::{FitError, Outcome, Problem, Scale};
 use crate::model::{FORMAT_VERSION, Kind, Model, Source};
 use crate::numeric::quantile::range;
 use crate::recording::{Finding, ReadError, Signals, glitches};
@@ -12,14 +12,6 @@ const CEILING: f64 = 0.999;
 const GLITCH: f64 = 16.0;
 /// Channels listed as a source's strongest.
 const STRONGEST: usize = 3;
-
-/// The level of the sources.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Scale {
-    /// As in the channel where each is strongest.
-    Natural,
-    UnitVariance,
-}
 
 /// Completes the model that `method` found.
 pub fn finish(
@@ -42,9 +34,9 @@ pub fn finish(
         .iter()
         .any(|source| !source.deviation().is_finite() || !source.peak().is_finite())
     {
-        return Err(FitError::Unsuitable(format!(
-            "the {method} fit broke down on this recording; try another --method or fewer --sources"
-        )));
+        return Err(FitError::BrokeDown {
+            method: method.to_owned(),
+        });
     }
 
     // Only the linear methods tell glitches from rare events, and name them.
@@ -56,7 +48,7 @@ pub fn finish(
     };
     let peaks: Vec<f64> = statistics.iter().map(peak_of).collect();
     let peak = peaks.iter().copied().fold(0.0, f64::max);
-    let gains = if scale == Scale::UnitVariance {
+    let gains = if scale == Scale::Unit {
         let deviations = statistics.iter().map(|source| source.deviation());
         deviations
             .map(|deviation| {
@@ -68,7 +60,7 @@ pub fn finish(
             })
             .collect()
     } else if problem.audio && peak > CEILING && within_full_scale(problem.signals)? {
-        outcome.findings.push(headroom(peak, "none clips"));
+        outcome.findings.push(headroom(peak, false));
         vec![CEILING / peak; count]
     } else {
         vec![1.0; count]
@@ -108,7 +100,7 @@ pub fn finish(
         picked_from: None,
         sample_rate: problem.sample_rate,
         highpass: outcome.highpass,
-        unit_variance: scale == Scale::UnitVariance,
+        unit_variance: scale == Scale::Unit,
         method: method.to_owned(),
         converged: outcome.converged,
         iterations: outcome.iterations,
@@ -134,9 +126,7 @@ pub fn cover_peaks(model: &mut Model, peaks: &[f64], audio: bool) {
             .kind
             .separation_mut()
             .amplify(&vec![gain; peaks.len()]);
-        model
-            .notes
-            .push(headroom(peak, "none clips outside the fitted blocks"));
+        model.notes.push(headroom(peak, true));
     }
     for (source, &peak) in model.sources.iter_mut().zip(peaks) {
         let most = if audio { peak } else { GLITCH * source.peak };
@@ -144,12 +134,9 @@ pub fn cover_peaks(model: &mut Model, peaks: &[f64], audio: bool) {
     }
 }
 
-fn headroom(peak: f64, aim: &str) -> Finding {
+fn headroom(peak: f64, unseen: bool) -> Finding {
     let decibels = 20.0 * (peak / CEILING).log10();
-    Finding::note(
-        "headroom",
-        format!("all sources are turned down by {decibels:.1} dB so that {aim}"),
-    )
+    Finding::Headroom { decibels, unseen }
 }
 
 /// Whether the recording stays within ±1. Float files that do not are left at their own level.

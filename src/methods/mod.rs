@@ -2,10 +2,13 @@
 
 mod arrangement;
 mod compensation;
+mod dispatch;
+mod error;
 pub mod excerpt;
 pub mod finish;
 pub mod linear;
 pub mod noisy;
+mod options;
 pub mod post_nonlinear;
 pub mod room;
 pub mod sparse;
@@ -13,8 +16,13 @@ pub mod statistics;
 
 use nalgebra::DMatrix;
 
+pub use dispatch::fit;
+pub use error::FitError;
+pub use options::{Count, Method, OptionError, Options, Scale, Setting};
+
 use crate::model::Kind;
-use crate::recording::{Finding, Progress, ReadError, Signals, list};
+use crate::numeric::bhhh::Fitted;
+use crate::recording::{Finding, Progress, Signals};
 
 /// The recording that a method is asked to separate.
 #[derive(Clone, Copy)]
@@ -25,14 +33,6 @@ pub struct Problem<'a> {
     pub sample_rate: Option<f64>,
     pub audio: bool,
     pub progress: &'a dyn Progress,
-}
-
-/// How many sources to look for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Count {
-    Exactly(usize),
-    /// Estimate it from the data.
-    Auto,
 }
 
 /// What a method found. Sources are in their final order, sign and natural level.
@@ -50,42 +50,19 @@ pub struct Outcome {
     pub findings: Vec<Finding>,
 }
 
-/// Why no model could be fitted.
-#[derive(Debug, thiserror::Error)]
-pub enum FitError {
-    #[error(transparent)]
-    Read(#[from] ReadError),
-    /// The data cannot be separated as asked. The message says why, and what to do.
-    #[error("{0}")]
-    Unsuitable(String),
-}
-
-/// Tells how many sources `--sources auto` found.
-fn counted(count: usize) -> Finding {
-    let sources = crate::recording::counted(count, "source");
-    Finding::note(
-        "counted",
-        format!("counted {sources}; --sources sets another number"),
-    )
-}
-
-/// Names the flat channels, if there are any.
-fn flat_note(names: &[&String]) -> Option<Finding> {
-    let message = || format!("flat, and left out of the fit: {}", list(names));
-    (!names.is_empty()).then(|| Finding::note("flat_channels", message()))
-}
-
-impl<M> crate::numeric::bhhh::Fitted<M> {
+impl<M> Fitted<M> {
     /// Records in `outcome` how this fit ended.
     fn stamp(&self, mut outcome: Outcome) -> Outcome {
         outcome.converged = self.converged;
         outcome.iterations += self.iterations;
-        if !self.converged {
-            let message = "the fit had not converged when it was stopped; raise --max-iter";
-            outcome
-                .findings
-                .push(Finding::warning("not_converged", message));
-        }
+        outcome
+            .findings
+            .extend((!self.converged).then_some(Finding::NotConverged));
         outcome
     }
+}
+
+/// Names the flat channels, if there are any.
+fn flat_note(names: Vec<String>) -> Option<Finding> {
+    (!names.is_empty()).then_some(Finding::FlatChannels { names })
 }

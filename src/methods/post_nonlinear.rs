@@ -7,7 +7,7 @@ use fearless_simd::dispatch;
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
-use super::compensation::{Readings, finished, undistorted};
+use super::compensation::{Readings, finished};
 use super::excerpt::{Excerpt, block};
 use super::sparse::{Stretches, distortion};
 use super::{Count, FitError, Outcome, Problem, linear};
@@ -17,6 +17,7 @@ use crate::model::post_nonlinear::PostNonlinear;
 use crate::model::{Curve, Kind, Linear, Matrix};
 use crate::numeric::bhhh::{Assessment, Fitted, Likelihood, Limits, maximise};
 use crate::numeric::cpu;
+use crate::recording::Finding;
 
 /// The Hessian has a row for each knot of each channel, and its cost is their square.
 const MOST_CHANNELS: usize = 16;
@@ -40,10 +41,7 @@ pub fn fit(problem: &Problem, options: &linear::Options) -> Result<Outcome, FitE
     let readings = Readings::new(unclipped(&excerpt.without_glitches()));
     let channels = excerpt.live.len();
     if matches!(options.sources, Some(Count::Exactly(count)) if count != channels) {
-        return Err(FitError::Unsuitable(format!(
-            "--post-nonlinear takes as many sources as channels, here {channels}; leave out \
-             --sources, pick fewer --channels, or use --method sparse if the sources are sparse"
-        )));
+        return Err(FitError::NotSquare { channels });
     }
     let limits = Limits::new(options.max_iterations, options.tolerance);
     let start = |curves: Vec<Curve>| -> Result<Unmixing, FitError> {
@@ -97,7 +95,7 @@ pub fn fit(problem: &Problem, options: &linear::Options) -> Result<Outcome, FitE
 
 fn without_curves(problem: &Problem, options: &linear::Options) -> Result<Outcome, FitError> {
     let mut outcome = linear::fit(problem, options)?;
-    outcome.findings.push(undistorted());
+    outcome.findings.push(Finding::Undistorted);
     Ok(outcome)
 }
 
@@ -115,8 +113,8 @@ fn outcome(
         .matrix
         .map_with_location(|_, channel, weight| weight * factors[channel]);
     let unmixing = normalised(&unmixing, &straight.frames);
-    let mixing = unmixing.clone().try_inverse().ok_or_else(|| {
-        FitError::Unsuitable("two outputs became the same signal; pick fewer --channels".to_owned())
+    let mixing = unmixing.clone().try_inverse().ok_or(FitError::Collapsed {
+        post_nonlinear: true,
     })?;
 
     let outcome = excerpt.outcome(

@@ -66,21 +66,22 @@ impl Model {
 
     /// The codes, in words, of the warnings about source `number`, counted from 1.
     pub fn doubts(&self, number: usize) -> Vec<String> {
-        let about = |warning: &&Finding| warning.sources.contains(&number);
+        let about = |warning: &&Finding| warning.doubted().contains(&(number - 1));
         let warnings = self.warnings.iter().filter(about);
         warnings
-            .map(|warning| warning.code.replace('_', " "))
+            .map(|warning| warning.code().replace('_', " "))
             .collect()
     }
 
     /// Files each of `findings` as a note or a warning, unless it is there already.
     pub fn add_findings(&mut self, findings: impl IntoIterator<Item = Finding>) {
         for finding in findings {
-            let list = match finding.severity {
+            let list = match finding.severity() {
                 Severity::Note => &mut self.notes,
                 Severity::Warning => &mut self.warnings,
             };
-            if !list.contains(&finding) {
+            let message = finding.to_string();
+            if !list.iter().any(|known| known.to_string() == message) {
                 list.push(finding);
             }
         }

@@ -198,25 +198,21 @@ impl Spread {
                 .zip(first.names())
                 .max()
                 .context("no channels")?;
-            let advice = format!("{worst} lacks {count} values; --channels can leave it out");
-            let message =
-                format!("{lacking} of {frames} rows have missing values, and stay out of the fit");
+            let (rows, of) = (lacking, frames);
             findings.push(match self.complete {
-                0 => bail!("{name}: every row has a missing value. {advice}"),
-                complete if complete < lacking => {
-                    Finding::warning("missing_values", format!("{message}. {advice}"))
-                }
-                _ => Finding::note("missing_values", message),
-            });
+0 => bail!("{name}: every row has a missing value. {worst} lacks {count} values; --channels can leave it out"),
+complete if complete < lacking => Finding::MostlyMissing { rows, of, worst, lacks: *count },
+_ => Finding::MissingValues { rows, of },
+});
         }
         if self.stride > 1 {
             let used: usize = self.pieces.iter().map(|piece| piece.frames).sum();
             let runs = self.pieces.chunk_by(|a, b| a.run == b.run).count();
-            let message = format!(
-                "to keep under --max-memory, the fit uses {used} of {frames} samples, in {runs} \
-                 blocks spread over the whole recording"
-            );
-            findings.push(Finding::note("sampled", message));
+            findings.push(Finding::Sampled {
+                used,
+                of: frames,
+                blocks: runs,
+            });
         }
         Ok(findings)
     }

@@ -2,6 +2,7 @@
 //! through a model into outputs.
 
 mod apply;
+mod fit;
 mod join;
 mod lag;
 mod load;
@@ -11,8 +12,9 @@ mod select;
 mod subtract;
 
 pub use apply::{beside, peaks, write_sources};
+pub use fit::fit;
 pub use join::join;
 pub use load::load;
 pub use recording::Recording;
 pub use select::pool;
-pub use subtract::{ROWS_NOT_CLEANED, Subtraction};
+pub use subtract::Subtraction;

@@ -128,13 +128,10 @@ impl Recording {
                 recording::list(&missing),
                 recording::list(&own)
             );
-            let message = format!(
-                "{} are taken for {}",
-                recording::list(&own),
-                recording::list(names)
-            );
-            self.findings
-                .push(Finding::note("renamed_channels", message));
+            self.findings.push(Finding::RenamedChannels {
+                own: own.clone(),
+                taken_for: names.to_vec(),
+            });
         }
         ensure!(
             own.len() == names.len(),
@@ -160,12 +157,11 @@ impl Recording {
                 Role::Signal => "not in the model",
                 role => role.reason(),
             };
-            Some(format!("{} ({reason})", channel.name))
+            Some((channel.name.clone(), reason.to_owned()))
         };
         let all = self.description.channels.iter().enumerate();
-        let left: Vec<String> = all.filter_map(describe).collect();
-        let message = format!("not used as signals: {}", recording::list(&left));
-        (!left.is_empty()).then(|| Finding::note("skipped_channels", message))
+        let channels: Vec<_> = all.filter_map(describe).collect();
+        (!channels.is_empty()).then_some(Finding::SkippedChannels { channels })
     }
 }
 

@@ -11,10 +11,7 @@ use crate::formats::rewrite::{Extremes, Original, amount, rewriter};
 use crate::formats::{self, Chunk, Encoder, Format, Layout, Regroup, Sample, Values};
 use crate::numeric::quantile::{median, range, usual_peak};
 use crate::recording::tiles::TILE;
-use crate::recording::{Block, Finding, Operator, Progress, Role, counted, list};
-
-/// The code of the warning about rows that have a missing value.
-pub const ROWS_NOT_CLEANED: &str = "rows_not_cleaned";
+use crate::recording::{Block, Finding, Operator, Progress, Role};
 
 /// A stored recording, and what each of its chosen channels must lose.
 pub struct Subtraction<'a> {
@@ -95,10 +92,12 @@ impl Subtraction<'_> {
         });
         let (sink, mut findings) = self.stream(sink, encoder)?;
         if !others.is_empty() && (format.is_audio() || format == Format::Npy) {
-            let names: Vec<&String> = others.iter().map(|&index| &all[index].name).collect();
-            let (format, names) = (format.extension(), list(names));
-            let message = format!("{format} holds only signals, so the output lacks {names}");
-            findings.push(Finding::note("channels_not_written", message));
+            let lost = others
+                .iter()
+                .map(|&index| all[index].name.clone())
+                .collect();
+            let format = format.extension().to_owned();
+            findings.push(Finding::OnlySignals { format, lost });
         }
         Ok((sink, findings))
     }
@@ -115,10 +114,7 @@ impl Subtraction<'_> {
         let [(sink, encoder)] = outputs;
         let mut findings = encoder.findings();
         if incomplete > 0 {
-            let rows = counted(incomplete, "row");
-            let message =
-                format!("left as they were, since a missing value hides the sources there: {rows}");
-            findings.push(Finding::warning(ROWS_NOT_CLEANED, message));
+            findings.push(Finding::RowsNotCleaned { rows: incomplete });
         }
         Ok((sink, findings))
     }

@@ -1,6 +1,10 @@
-//! Things that a user should be told, as data: only `cli` prints.
+//! Things that a user should be told, as data: only `cli` prints, and only it names flags.
+
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
+
+use crate::wording::{counted, list, numbered};
 
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -8,18 +12,217 @@ use serde::{Deserialize, Serialize};
 pub enum Severity {
     /// A decision taken for the user, such as a channel left out.
     Note,
-    /// A reason to doubt the result. `--strict` exits with status 3 on any.
+    /// A reason to doubt the result.
     Warning,
 }
 
-/// A note or a warning about a recording or a fit.
+/// Declares [`Finding`] from rows of `severity "code" Variant { facts } => message`.
+macro_rules! findings {
+    ($($severity:ident $code:literal $name:ident $({ $($fact:ident: $type:ty),+ })?
+        => $text:literal $(, $argument:expr)*;)+) => {
+        /// A note or a warning about a recording or a fit. Indices count from 0.
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(from = "Record", into = "Record")]
+        #[non_exhaustive]
+        #[allow(missing_docs, reason = "each variant's message explains its fields")]
+        pub enum Finding {
+            $(#[doc = concat!(stringify!($severity), " `", $code, "`: `", $text, "`")]
+            $name $({ $($fact: $type),+ })?,)+
+            /// A finding about the recording `name`, one of several.
+            Of { name: String, finding: Box<Finding> },
+            /// A finding that is already in words, as those of a model's file are.
+            Recorded(Record),
+        }
+
+        impl Finding {
+            /// How much it matters, and its stable name for scripts.
+            fn class(&self) -> (Severity, &str) {
+                match self {
+                    $(Self::$name { .. } => (Severity::$severity, $code),)+
+                    Self::Of { finding, .. } => finding.class(),
+                    Self::Recorded(record) => (record.severity, &record.code),
+                }
+            }
+        }
+
+        impl fmt::Display for Finding {
+            #[allow(unused_variables, reason = "some facts are only for advice")]
+            fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+                match self {
+                    $(Self::$name $({ $($fact),+ })? => write!(out, $text $(, $argument)*),)+
+                    Self::Of { name, finding } => write!(out, "{name}: {finding}"),
+                    Self::Recorded(record) => out.write_str(&record.message),
+                }
+            }
+        }
+    };
+}
+
+findings! {
+    // Reading.
+    Note "rate_ignored" RateIgnored { stated: f64 }
+        => "the file states {stated} Hz, so the given rate is not used";
+    Warning "truncated_input" Truncated { read: u64, stated: u64 }
+        => "the data is cut short: {read} of the {stated} samples that the header states were read";
+    Warning "truncated_input" PartialFrame { read: u64, spare: u64 }
+        => "the data is cut short: {spare} bytes after the first {read} samples were left out";
+    Warning "inconsistent_header" Overlong { read: u64, stated: u64 }
+        => "the header states {stated} samples, but they go on: all {read} were read";
+    Warning "inconsistent_header" FrameSize { stated: u64, channels: u64, bits: u64, used: u64 }
+        => "the header gives {stated} bytes a frame for {channels} channels of {bits} bits; read \
+            as {used} bytes a frame";
+    Note "renamed_channels" RenamedChannels { own: Vec<String>, taken_for: Vec<String> }
+        => "{} are taken for {}", list(own), list(taken_for);
+    Note "skipped_channels" SkippedChannels { channels: Vec<(String, String)> }
+        => "not used as signals: {}",
+            list(channels.iter().map(|(name, reason)| format!("{name} ({reason})")));
+    Note "missing_values" MissingValues { rows: u64, of: u64 }
+        => "{rows} of {of} rows have missing values, and stay out of the fit";
+    Warning "missing_values" MostlyMissing { rows: u64, of: u64, worst: String, lacks: u64 }
+        => "{rows} of {of} rows have missing values, and stay out of the fit. {worst} lacks \
+            {lacks} values";
+    Note "sampled" Sampled { used: usize, of: u64, blocks: usize }
+        => "to keep under the memory limit, the fit uses {used} of {of} samples, in {blocks} \
+            blocks spread over the whole recording";
+
+    // Screening.
+    Note "flat_channels" FlatChannels { names: Vec<String> }
+        => "flat, and left out of the fit: {}", list(names);
+    Note "dependent_channels" CopiedChannels { names: Vec<String> }
+        => "copies of other channels, and left out of the fit: {}", list(names);
+    Note "dependent_channels" LowRank { channels: usize, rank: usize }
+        => "the {channels} channels have rank {rank}: some are copies or combinations of others, \
+            so they hold at most {rank} sources";
+    Note "glitches" Glitches { frames: Vec<u64> }
+        => "{} left out of the fit, at {} (counting from 0)",
+            match frames.len() { 1 => "1 glitch was".into(), n => format!("{n} glitches were") },
+            numbered("sample", frames.iter().copied());
+    Note "highpass" Highpassed { cutoff: f64, sample_rate: Option<f64>, drift: bool }
+        => "{}the fit used a copy high-passed at {}; the outputs are not filtered",
+            if *drift { "the channels drift, so " } else { "" },
+            match sample_rate {
+                Some(rate) => format!("{} Hz", (cutoff * rate * 1e4).round() / 1e4),
+                None => format!("1/{:.0} of the sample rate", cutoff.recip()),
+            };
+
+    // Fitting.
+    Note "method" ChoseSparse => "auto chose sparse, because there are more sources than channels";
+    Note "method" ChoseRoom => "auto chose room, because the channels differ by delays or echoes";
+    Note "method" ChoseEntropy
+        => "auto chose entropy, the most accurate for channels that mix without delay";
+    Note "counted" Counted { sources: usize } => "counted {}", counted(sources, "source");
+    Note "source_count" AboveNoise { sources: usize, rank: usize }
+        => "{sources} of the {rank} dimensions stand out from noise as sources";
+    Note "source_count" Heard { sources: usize, microphones: usize }
+        => "{microphones} microphones hear {}", counted(sources, "source");
+    Note "latency" Latency { seconds: f64 }
+        => "the filters are {:.0} ms long, so a live stream lags by that much", 1000.0 * seconds;
+    Note "noise" Noise { levels: Vec<(String, f64, f64)> }
+        => "noise, as a standard deviation and against its channel: {}",
+            list(levels.iter().map(|(name, level, db)| format!("{name} {level:.2e} ({db:.0} dB)")));
+    Note "activity" Activity { shares: Vec<f64> } => "the sources are active {} of the time",
+        list(shares.iter().map(|share| format!("{:.1}%", 100.0 * share)));
+    Note "clusters" NoClusters
+        => "spectral clustering did not find two opposite clusters for each source, so frames \
+            went to the nearest curve of the likelihood model";
+    Note "undistorted" Undistorted => "the sensors show no distortion, so the model has no curves";
+    Note "nothing_mixed" NothingMixed
+        => "the channels were independent already, so each source is one of them. If they record \
+            the same scene, check that they start at the same instant";
+    Note "headroom" Headroom { decibels: f64, unseen: bool }
+        => "all sources are turned down by {decibels:.1} dB so that none clips{}",
+            if *unseen { " outside the fitted blocks" } else { "" };
+    Warning "same_spectrum" SameSpectrum { sources: Vec<usize> }
+        => "{} have much the same spectrum, so sobi may have left them mixed", named(sources);
+    Warning "gaussian" Gaussian { sources: Vec<usize>, spectra_differ: bool }
+        => "{} cannot be told from Gaussian, so any blend of them fits as well", named(sources);
+    Warning "dependent" Dependent { sources: Vec<usize>, nats: f64 }
+        => "{} still depend on one another (by up to {nats:.2} nats): they may be parts of one \
+            source, or the channels hold more sources than this, or are not mixed linearly",
+            named(sources);
+    Warning "not_converged" Unsettled { sources: Vec<usize>, iterations: usize, hopeless: bool }
+        => "{} had not converged after iteration {iterations}{}", named(sources),
+            if *hopeless { "; nothing in the data holds them in place" } else { "" };
+    Warning "not_converged" NotConverged => "the fit had not converged when it was stopped";
+    Warning "too_few_samples" FewSamples
+        { sources: Vec<usize>, frames: usize, fitted: usize, needed: usize }
+        => "{frames} samples are too few to trust: {fitted} sources need about {needed}";
+    Warning "more_sources" SharedSound { fitted: usize }
+        => "some sound is left in several sources: there seem to be more than {fitted} sounds, or \
+            loud noise";
+    Warning "more_sources" MoreFactors { fitted: usize, most: usize }
+        => "the channels share more sources than the {fitted} fitted, and the rest will leak in";
+    Warning "more_sources" MoreLines { fitted: usize, found: usize, may_distort: bool }
+        => "there seem to be {found} sources, and the other {} will leak into these",
+            found - fitted;
+    Warning "distorted" Distorted { sources: usize, lines: usize }
+        => "the sensors seem to distort, which makes {sources} sources look like {lines}";
+    Warning "not_sparse" Crowded { active: f64, channels: usize }
+        => "the sources are hardly sparse enough: {active:.1} are active at once on average, so \
+            {channels} channels can part them only in part; record more channels";
+    Warning "overlapping" Overlapping { microphones: usize }
+        => "the sources still overlap, so they are only partly separated. There may be more sounds \
+            than {microphones} microphones can part, or too much echo; use more microphones, or \
+            closer ones";
+
+    // Cleaning.
+    Note "under_hum" UnderHum { sources: Vec<usize> }
+        => "mains hum hides the artefact, so {} were separated again with the hum averaged out. \
+            The hum stays in the recording", named(sources);
+    Warning "no_source_follows" NoSourceFollows
+        { channel: String, closest: usize, correlation: f64, kurtosis: f64 }
+        => "no source follows {channel} as an artefact would, so none is removed for it. The \
+            closest is source {} (correlation {correlation:.2}, kurtosis {kurtosis:.1})",
+            closest + 1;
+    Warning "rows_not_cleaned" RowsNotCleaned { rows: u64 }
+        => "left as they were, since a missing value hides the sources there: {}",
+            counted(rows, "row");
+
+    // Writing.
+    Note "missing_sources" MissingSources { rows: u64 }
+        => "the sources are missing where an input value is: {}", counted(rows, "row");
+    Note "channels_not_written" OnlySignals { format: String, lost: Vec<String> }
+        => "{format} holds only signals, so the output lacks {}", list(lost);
+    Note "channels_not_written" OnlyNumbers { lost: Vec<String> }
+        => "EDF signals are numbers, so the output lacks {}", list(lost);
+    Note "shortened_names" ShortenedNames { names: Vec<(String, String)> }
+        => "EDF labels have 16 characters, so it has {}",
+            list(names.iter().map(|(name, label)| format!("{name} as {label}")));
+    Note "widened_range" WidenedRange { labels: Vec<String> }
+        => "so that nothing clips, the header gives a wider range to {}", labels.join(", ");
+    Warning "clipped_output" ClippedToRange { samples: u64 }
+        => "{samples} samples were clipped to the range in the EDF header: they are glitches, or \
+            far louder than what the model was fitted on. NPY and tables hold them";
+    Warning "missing_as_zero" MissingAsZero { samples: u64 }
+        => "EDF cannot mark a sample as missing, so {samples} are zero, or mid-range where zero is \
+            out of range. NPY and tables can";
+    Note "padded_output" Padded { samples: u64 }
+        => "the last EDF record is filled up with {samples} samples of zero";
+    Note "written_as_floats" WrittenAsFloats { bits: usize }
+        => "the input's sample type cannot hold the cleaned values, so they are {bits}-bit floats";
+    Warning "past_full_scale" PastFullScale { clipped: bool }
+        => "some samples of the sources pass full scale: {}", if *clipped { "they were clipped" }
+            else { "the floats keep their values, but players will clip them" };
+    Note "past_full_scale" PastUnity
+        => "the sources pass ±1: the floats keep their values, but players will clip them";
+    Note "missing_as_silence" MissingAsSilence
+        => "audio cannot mark missing values, so those rows are written as silence";
+}
+
+fn named(sources: &[usize]) -> String {
+    numbered("source", sources.iter().map(|source| source + 1))
+}
+
+/// A finding as JSON holds it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
+pub struct Record {
+    /// How much it matters.
     pub severity: Severity,
     /// A stable name in snake case, for scripts.
     pub code: String,
+    /// What happened, in English.
     pub message: String,
-    /// The sources concerned, counted from 1.
+    /// The sources in doubt, counted from 1.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<usize>,
     /// The frames concerned, in order and counted from 0.
@@ -27,66 +230,78 @@ pub struct Finding {
     pub frames: Vec<u64>,
 }
 
-impl Finding {
-    pub fn note(code: &str, message: impl Into<String>) -> Self {
+impl From<Record> for Finding {
+    fn from(record: Record) -> Self {
+        Self::Recorded(record)
+    }
+}
+
+impl From<Finding> for Record {
+    fn from(finding: Finding) -> Self {
         Self {
+            severity: finding.severity(),
+            code: finding.code().to_owned(),
+            message: finding.to_string(),
+            sources: finding.doubted().iter().map(|index| index + 1).collect(),
+            frames: finding.frames().to_vec(),
+        }
+    }
+}
+
+impl Finding {
+    /// How much it matters.
+    pub fn severity(&self) -> Severity {
+        self.class().0
+    }
+
+    /// A stable name in snake case, which a model's file keeps.
+    pub fn code(&self) -> &str {
+        self.class().1
+    }
+
+    /// The indices of the sources that it casts doubt on.
+    pub fn doubted(&self) -> Vec<usize> {
+        match self {
+            Self::SameSpectrum { sources }
+            | Self::Gaussian { sources, .. }
+            | Self::Dependent { sources, .. }
+            | Self::Unsettled { sources, .. }
+            | Self::FewSamples { sources, .. } => sources.clone(),
+            Self::Of { finding, .. } => finding.doubted(),
+            Self::Recorded(Record { sources, .. }) => {
+                sources.iter().filter_map(|n| n.checked_sub(1)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn frames(&self) -> &[u64] {
+        match self {
+            Self::Glitches { frames } | Self::Recorded(Record { frames, .. }) => frames,
+            _ => &[],
+        }
+    }
+
+    /// A note in the words of whoever presents it.
+    pub(crate) fn note(code: &str, message: impl Into<String>) -> Self {
+        Self::Recorded(Record {
             severity: Severity::Note,
             code: code.to_owned(),
             message: message.into(),
             sources: Vec::new(),
             frames: Vec::new(),
-        }
-    }
-
-    pub fn warning(code: &str, message: impl Into<String>) -> Self {
-        Self {
-            severity: Severity::Warning,
-            ..Self::note(code, message)
-        }
+        })
     }
 
     /// The same finding, with the name of the recording that it concerns.
-    pub fn of(self, name: &str) -> Self {
-        Self {
-            message: format!("{name}: {}", self.message),
-            ..self
-        }
-    }
-
-    /// The same finding, about the sources at these indices (from 0).
-    pub fn about(self, indices: &[usize]) -> Self {
-        Self {
-            sources: indices.iter().map(|index| index + 1).collect(),
-            ..self
-        }
+    pub(crate) fn of(self, name: &str) -> Self {
+        let (name, finding) = (name.to_owned(), Box::new(self));
+        Self::Of { name, finding }
     }
 }
-
-/// Items for a message, as "a, b and c". A long list is cut short.
-pub fn list(items: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
-    const MOST: usize = 12;
-    let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
-    if items.len() > MOST + 1 {
-        let more = items.split_off(MOST).len();
-        items.push(format!("{more} more"));
-    }
-    match items.split_last() {
-        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
-        _ => items.concat(),
-    }
-}
-
-/// The code of the note that lists the frames left out of a fit.
-pub const GLITCHES: &str = "glitches";
 
 /// The positions of the frames that `findings` name as glitches.
 pub fn glitches(findings: &[Finding]) -> &[u64] {
-    let note = findings.iter().find(|note| note.code == GLITCHES);
-    note.map_or(&[], |note| &note.frames)
-}
-
-/// `count` and `noun`, in the plural unless there is one.
-pub fn counted(count: impl std::fmt::Display, noun: &str) -> String {
-    let count = count.to_string();
-    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+    let note = findings.iter().find(|note| note.code() == "glitches");
+    note.map_or(&[], Finding::frames)
 }

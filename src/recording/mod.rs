@@ -10,9 +10,10 @@ mod signals;
 pub mod tiles;
 mod timeline;
 
+pub use crate::wording::{counted, list};
 pub use block::Block;
 pub use channel::{Channel, Description, Role};
-pub use finding::{Finding, GLITCHES, Severity, counted, glitches, list};
+pub use finding::{Finding, Record, Severity, glitches};
 pub use operator::{Instant, Operator, Stream};
 pub use progress::{Progress, Silent};
 pub use projection::Projection;

@@ -33,7 +33,7 @@ pub fn summary(model: &Model) -> String {
     if model
         .warnings
         .iter()
-        .any(|warning| !warning.sources.is_empty())
+        .any(|warning| !warning.doubted().is_empty())
     {
         columns.push(("doubts", Align::Left));
     }

@@ -12,7 +12,7 @@ use crate::artefacts::{Correction, Gatherer, Match, Reference, Traces};
 use crate::formats::Values;
 use crate::model::Model;
 use crate::pipeline::{Recording, beside};
-use crate::recording::{Block, Finding, Progress, counted, list};
+use crate::recording::{Block, Finding, Progress, counted};
 use crate::report::text::printable;
 
 /// The part of `--max-memory` that may hold the sources while they are judged.
@@ -138,12 +138,7 @@ impl ChoiceArgs {
             let listed = removals.keys().copied().collect_vec();
             let hidden = correction.spare_hum(&all, &listed, traces);
             if !hidden.is_empty() {
-                let numbers = list(hidden.iter().map(|source| source + 1));
-                let message = format!(
-                    "mains hum hides the artefact, so sources {numbers} were separated again with \
-                     the hum averaged out. The hum stays in the recording"
-                );
-                findings.push(Finding::note("under_hum", message));
+                findings.push(Finding::UnderHum { sources: hidden });
                 all = matches(recording, references, traces);
             }
             for (&channel, matches) in references.iter().zip(all) {
@@ -215,14 +210,12 @@ fn matches(recording: &Recording, references: &[usize], traces: &Traces) -> Vec<
 }
 
 fn no_match(channel: &str, closest: &Match) -> Finding {
-    let message = format!(
-        "no source follows {channel} as an artefact would, so none is removed for it. The closest \
-         is source {0} (correlation {1:.2}, kurtosis {2:.1}); --remove {0} takes it anyway",
-        closest.source + 1,
-        closest.correlation,
-        closest.kurtosis
-    );
-    Finding::warning("no_source_follows", message)
+    Finding::NoSourceFollows {
+        channel: channel.to_owned(),
+        closest: closest.source,
+        correlation: closest.correlation,
+        kurtosis: closest.kurtosis,
+    }
 }
 
 /// A line for each of `removals`: which source, why, and how much of it.

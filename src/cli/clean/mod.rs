@@ -12,7 +12,7 @@ use self::choice::{ChoiceArgs, Removal};
 use super::Status;
 use super::batch::{self, VerdictArgs};
 use super::console::Console;
-use super::fitted::fit;
+
 use super::fitting::FitArgs;
 use super::input::{Files, InputArgs, Passes, is_standard, labels, read_model_for};
 use super::page::PageArgs;
@@ -20,8 +20,8 @@ use super::plan::{OutputArgs, Plan};
 use super::summary::{conclude, print_json, tell_fit};
 use crate::artefacts::Correction;
 use crate::model::Model;
-use crate::pipeline::{ROWS_NOT_CLEANED, Subtraction};
-use crate::recording::{Finding, Progress, Severity};
+use crate::pipeline::Subtraction;
+use crate::recording::{Finding, Progress, Record, Severity};
 use crate::report::page::Cleaning;
 
 const EXAMPLES: &str = "\
@@ -118,7 +118,7 @@ impl Clean {
         let references = self.choice.references(&opened[0])?;
         let model = match saved {
             Some(model) => opened[0].match_model(model).map(|()| model.clone())?,
-            None => fit(&mut opened, &self.fitting, memory, progress)?,
+            None => self.fitting.fit(&mut opened, memory, progress)?,
         };
         let recording = &opened[0];
         let mut correction = Correction::new(&model).with_context(|| recording.name.clone())?;
@@ -145,7 +145,9 @@ impl Clean {
         }
         let removed: Vec<usize> = removals.iter().map(|removal| removal.source - 1).collect();
         excuse_blends(&mut run, &removed);
-        findings.retain(|finding| finding.code != ROWS_NOT_CLEANED || !removed.is_empty());
+        findings.retain(|finding| {
+            !matches!(finding, Finding::RowsNotCleaned { .. }) || !removed.is_empty()
+        });
         run.add_findings(findings);
         if let Some(page) = page {
             let cleaning = Some(Cleaning {
@@ -193,13 +195,16 @@ impl Clean {
 /// Turns into notes the warnings about sources that all stay. However they are blended with one
 /// another, the same is subtracted.
 fn excuse_blends(model: &mut Model, removed: &[usize]) {
-    let stays = |number: &usize| !removed.contains(&(number - 1));
-    let is_moot =
-        |warning: &mut Finding| !warning.sources.is_empty() && warning.sources.iter().all(stays);
+    let is_moot = |warning: &mut Finding| {
+        let doubted = warning.doubted();
+        !doubted.is_empty() && !doubted.iter().any(|source| removed.contains(source))
+    };
     let moot: Vec<Finding> = model.warnings.extract_if(.., is_moot).collect();
-    model.add_findings(moot.into_iter().map(|warning| Finding {
-        severity: Severity::Note,
-        message: format!("of no effect on the cleaning: {}", warning.message),
-        ..warning
+    model.add_findings(moot.into_iter().map(|warning| {
+        Finding::Recorded(Record {
+            severity: Severity::Note,
+            message: format!("of no effect on the cleaning: {warning}"),
+            ..warning.into()
+        })
     }));
 }

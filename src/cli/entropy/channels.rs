@@ -59,7 +59,7 @@ pub fn measure(
     }
     let notes = measured.iter().filter_map(|channel| channel.note.clone());
     if measured.iter().all(|channel| channel.curve.is_none()) {
-        let reason = notes.map(|note| note.message).next();
+        let reason = notes.map(|note| note.to_string()).next();
         bail!(
             "{}: {}",
             recording.name,

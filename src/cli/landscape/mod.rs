@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 
 use super::console::Console;
 use super::exhibit::{Csv, Exhibit, ExhibitArgs};
-use super::fitting::Nonlinearity;
 use super::input::InputArgs;
 use super::stated::{self, Kernel, Modes};
 use super::{Status, UsageError};
+use crate::engine::Nonlinearity;
 use crate::entropy::landscape::{Contrast, Minimum, Pair, Smoothing, StatedPair};
 use crate::entropy::sample::PAPER_BANDWIDTH;
 use crate::entropy::stated::Mixture;
@@ -234,10 +234,7 @@ impl Landscape {
     }
 
     fn scan(&self, pair: &dyn Pair, title: &str) -> Exhibit {
-        let (unit, contrast) = (
-            self.exhibit.unit,
-            self.contrast.map(|g| Contrast::new(g.into())),
-        );
+        let (unit, contrast) = (self.exhibit.unit, self.contrast.map(Contrast::new));
         let mut scan = pair.scan(self.steps as usize, contrast.as_ref());
         scan.rescale(unit.per_nat());
 

@@ -17,7 +17,7 @@ use crate::formats::output::Sink;
 use crate::formats::{self, Format, Layout, Sample};
 use crate::model::Model;
 use crate::pipeline::{Recording, write_sources};
-use crate::recording::{Finding, Progress, counted};
+use crate::recording::{Finding, Progress};
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -232,11 +232,7 @@ impl Plan {
         stale.retain(|name| !files.contains(name));
         let written = self.commit(sinks, files, stem, model, stale)?;
         let findings = encoders.iter().flat_map(|encoder| encoder.findings());
-        let gaps = (incomplete > 0).then(|| {
-            let rows = counted(incomplete, "row");
-            let message = format!("the sources are missing where an input value is: {rows}");
-            Finding::note("missing_sources", message)
-        });
+        let gaps = (incomplete > 0).then_some(Finding::MissingSources { rows: incomplete });
         Ok((written, findings.chain(gaps).collect()))
     }
 

@@ -99,11 +99,7 @@ impl Encoder for Rewriter<'_> {
     fn findings(&self) -> Vec<Finding> {
         let label = |&channel: &usize| self.header.signals[channel].label();
         let labels: Vec<String> = self.widened.iter().map(label).collect();
-        let message = format!(
-            "so that nothing clips, the header gives a wider range to {}",
-            labels.join(", ")
-        );
-        Vec::from_iter((!labels.is_empty()).then(|| Finding::note("widened_range", message)))
+        Vec::from_iter((!labels.is_empty()).then_some(Finding::WidenedRange { labels }))
     }
 }
 

@@ -14,7 +14,7 @@ use super::Edf;
 use super::header::{Header, Signal, in_field, labels};
 use super::rewrite::stated_range;
 use crate::formats::{Chunk, Encoder, Format, Layout, Regroup, Values, invalid};
-use crate::recording::{Block, Channel, Finding, Role, list};
+use crate::recording::{Block, Channel, Finding, Role};
 
 /// The encoder of an EDF or BDF file.
 pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
@@ -84,25 +84,17 @@ fn header_notes(layout: &Layout, passed: &[usize], labels: &[String]) -> Vec<Fin
         matches!(channel.role, Role::Marker | Role::Text) && !passed.contains(&index)
     };
     let lost = layout.input.channels.iter().enumerate().filter(is_lost);
-    let lost = lost.map(|(_, channel)| &channel.name).collect_vec();
+    let lost = lost.map(|(_, channel)| channel.name.clone()).collect_vec();
     if !lost.is_empty() {
-        let message = format!(
-            "EDF signals are numbers, so the output lacks {}",
-            list(lost)
-        );
-        notes.push(Finding::note("channels_not_written", message));
+        notes.push(Finding::OnlyNumbers { lost });
     }
     let pairs = labels.iter().zip(layout.names);
     let shortened = pairs.filter(|(label, name)| label != name);
-    let shortened = shortened
-        .map(|(label, name)| format!("{name} as {label}"))
+    let names = shortened
+        .map(|(label, name)| (name.clone(), label.clone()))
         .collect_vec();
-    if !shortened.is_empty() {
-        let message = format!(
-            "EDF labels have 16 characters, so it has {}",
-            list(shortened)
-        );
-        notes.push(Finding::note("shortened_names", message));
+    if !names.is_empty() {
+        notes.push(Finding::ShortenedNames { names });
     }
     notes
 }
@@ -321,24 +313,9 @@ impl Encoder for Writer<'_> {
 
     fn findings(&self) -> Vec<Finding> {
         let count = |counter: &AtomicU64| Some(counter.load(Relaxed)).filter(|&count| count > 0);
-        let clipped = count(&self.clipped).map(|count| {
-            let message = format!(
-                "{count} samples were clipped to the range in the EDF header: they are glitches, \
-                 or far louder than what the model was fitted on. NPY and tables hold them"
-            );
-            Finding::warning("clipped_output", message)
-        });
-        let missing = count(&self.missing).map(|count| {
-            let message = format!(
-                "EDF cannot mark a sample as missing, so {count} are zero, or mid-range where zero \
-                 is out of range. NPY and tables can"
-            );
-            Finding::warning("missing_as_zero", message)
-        });
-        let padded = count(&self.padded).map(|count| {
-            let message = format!("the last EDF record is filled up with {count} samples of zero");
-            Finding::note("padded_output", message)
-        });
+        let clipped = count(&self.clipped).map(|samples| Finding::ClippedToRange { samples });
+        let missing = count(&self.missing).map(|samples| Finding::MissingAsZero { samples });
+        let padded = count(&self.padded).map(|samples| Finding::Padded { samples });
         let counts = [clipped, missing, padded].into_iter().flatten();
         self.notes.iter().cloned().chain(counts).collect()
     }

@@ -157,11 +157,8 @@ impl Encoder for Rewriter<'_> {
     }
 
     fn findings(&self) -> Vec<Finding> {
-        let message = format!(
-            "the input's sample type cannot hold the cleaned values, so they are {}-bit floats",
-            8 * self.to.sample.bytes()
-        );
-        Vec::from_iter((self.from != self.to).then(|| Finding::note("written_as_floats", message)))
+        let bits = 8 * self.to.sample.bytes();
+        Vec::from_iter((self.from != self.to).then_some(Finding::WrittenAsFloats { bits }))
     }
 }
 

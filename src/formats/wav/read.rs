@@ -203,14 +203,12 @@ fn samples(mut input: Input, format: &Fields, sizes: &Sizes) -> io::Result<Opene
     let located = records(pcm, frames).locate_past(input, is_samples);
     let mut opened = audio(Format::Wav, located, pcm, Some(rate as f64));
     if !consistent {
-        opened.findings.push(Finding::warning(
-            "inconsistent_header",
-            format!(
-                "the header gives {frame_bytes} bytes a frame for {channels} channels of {bits} \
-                 bits; read as {} bytes a frame",
-                pcm.frame_bytes()
-            ),
-        ));
+        opened.findings.push(Finding::FrameSize {
+            stated: frame_bytes as u64,
+            channels: channels as u64,
+            bits: bits as u64,
+            used: pcm.frame_bytes() as u64,
+        });
     }
     Ok(opened)
 }
@@ -275,7 +273,7 @@ mod tests {
         assert_eq!(open(file(8).into()).unwrap().description.frames, Some(2));
         let opened = open(file(4000).into()).unwrap();
         assert_eq!(opened.description.frames, Some(4));
-        assert_eq!(opened.findings[0].code, "truncated_input");
+        assert_eq!(opened.findings[0].code(), "truncated_input");
     }
 
     proptest! {

@@ -159,21 +159,14 @@ impl Encoder for Audio {
     fn findings(&self) -> Vec<Finding> {
         let mut findings = Vec::new();
         if self.fitted_within && f32::from_bits(self.peak.load(Relaxed)) > FULL_SCALE {
-            let outcome = match self.sample {
-                Sample::F32 => "the floats keep their values, but players will clip them",
-                _ => "they were clipped. Leave out --bits to write floats, which keep them",
-            };
-            let message = format!("some samples of the sources pass full scale: {outcome}");
-            findings.push(Finding::warning("past_full_scale", message));
+            let clipped = !matches!(self.sample, Sample::F32);
+            findings.push(Finding::PastFullScale { clipped });
         }
         if !self.fitted_within {
-            let message =
-                "the sources pass ±1: the floats keep their values, but players will clip them";
-            findings.push(Finding::note("past_full_scale", message));
+            findings.push(Finding::PastUnity);
         }
         if self.missing.load(Relaxed) {
-            let message = "audio cannot mark missing values, so those rows are written as silence";
-            findings.push(Finding::note("missing_as_silence", message));
+            findings.push(Finding::MissingAsSilence);
         }
         findings
     }

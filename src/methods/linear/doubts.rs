@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 
 use super::identifiability::Outputs;
 use super::{Algorithm, Solution};
-use crate::methods::list;
+
 use crate::recording::{Finding, ReadError};
 
 /// The results of the identifiability tests. All are indices of outputs.
@@ -50,73 +50,44 @@ impl Doubts {
                 .collect()
         };
         let mut findings = Vec::new();
-        let mut warn = |code: &str, places: &[usize], what: &str| {
-            let noun = if places.len() == 1 {
-                "source"
-            } else {
-                "sources"
-            };
-            let numbers = list(places.iter().map(|place| place + 1));
-            findings.push(Finding::warning(code, format!("{noun} {numbers} {what}")).about(places));
-        };
 
         let featureless = places(&self.featureless);
+        let sources = featureless.clone();
         if featureless.len() > 1 && algorithm == Algorithm::Sobi {
-            let what = "have much the same spectrum, so sobi may have left them mixed; try the \
-                 default method";
-            warn("same_spectrum", &featureless, what);
+            findings.push(Finding::SameSpectrum { sources });
         } else if featureless.len() > 1 {
-            let remedy = if self.alike_in_spectrum.len() < self.featureless.len() {
-                "their spectra differ, so try --method sobi"
-            } else {
-                "if they are noise, --sources auto drops them"
-            };
-            warn(
-                "gaussian",
-                &featureless,
-                &format!(
-                    "cannot be told from Gaussian, so any blend of them fits as well; {remedy}"
-                ),
-            );
+            let spectra_differ = self.alike_in_spectrum.len() < self.featureless.len();
+            findings.push(Finding::Gaussian {
+                sources,
+                spectra_differ,
+            });
         }
 
-        let dependent = places(&self.dependent);
-        if dependent.len() > 1 {
-            let what = format!(
-                "still depend on one another (by up to {:.2} nats): they may be parts of one \
-                 source, or the channels hold more sources than this, or are not mixed linearly",
-                self.information
-            );
-            warn("dependent", &dependent, &what);
+        let (sources, nats) = (places(&self.dependent), self.information);
+        if sources.len() > 1 {
+            findings.push(Finding::Dependent { sources, nats });
         }
 
         let moving = places(&solution.moving());
         if !moving.is_empty() {
             let hopeless =
                 featureless.len() > 1 && moving.iter().all(|place| featureless.contains(place));
-            let remedy = if hopeless {
-                "nothing in the data holds them in place"
-            } else {
-                "raise --max-iter"
-            };
-            warn(
-                "not_converged",
-                &moving,
-                &format!(
-                    "had not converged after iteration {}; {remedy}",
-                    solution.iterations
-                ),
-            );
+            findings.push(Finding::Unsettled {
+                sources: moving,
+                iterations: solution.iterations,
+                hopeless,
+            });
         }
 
         let size = solution.settled.len();
         let needed = needed_frames(size);
         if frames < needed {
-            let message = format!(
-                "{frames} samples are too few to trust: {size} sources need about {needed}; \
-                 record for longer, or ask for fewer --sources"
-            );
-            findings.push(Finding::warning("too_few_samples", message).about(&places(outputs)));
+            findings.push(Finding::FewSamples {
+                sources: places(outputs),
+                frames,
+                fitted: size,
+                needed,
+            });
         }
         findings
     }
@@ -129,9 +100,8 @@ pub fn unmixed(loadings: &DMatrix<f64>) -> Option<Finding> {
         let weights = loadings.column(source);
         weights.amax() > ALONE * weights.norm().max(1.0)
     };
-    let message = "the channels were independent already, so each source is one of them. If \
-                   they record the same scene, check that they start at the same instant";
-    ((0..loadings.ncols()).all(is_a_channel)).then(|| Finding::note("nothing_mixed", message))
+
+    ((0..loadings.ncols()).all(is_a_channel)).then_some(Finding::NothingMixed)
 }
 
 /// With fewer frames than a few for each weight, a fit finds spikes in anything.

@@ -22,10 +22,10 @@ const TOTALS_BYTES: usize = 24 << 20;
 pub fn cumulants(white: &White, progress: &dyn Progress) -> Result<Matrices, FitError> {
     let (view, size) = (&white.all, white.size());
     if size > MAX_SOURCES {
-        return Err(FitError::Unsuitable(format!(
-            "jade takes at most {MAX_SOURCES} sources, and there are {size}; add --sources \
-             {MAX_SOURCES} or use the default method"
-        )));
+        return Err(FitError::TooManyForJade {
+            sources: size,
+            most: MAX_SOURCES,
+        });
     }
     let pairs: Vec<(usize, usize)> = (0..size)
         .flat_map(|i| (0..=i).map(move |j| (i, j)))

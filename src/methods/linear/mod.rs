@@ -84,11 +84,12 @@ impl Solution {
     }
 
     fn inverse(&self) -> Result<DMatrix<f64>, FitError> {
-        let collapsed = "two outputs became the same signal; ask for fewer --sources";
         self.unmixing
             .clone()
             .try_inverse()
-            .ok_or_else(|| FitError::Unsuitable(collapsed.to_owned()))
+            .ok_or(FitError::Collapsed {
+                post_nonlinear: false,
+            })
     }
 }
 
@@ -96,10 +97,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let mut prepared = Prepared::new(problem, options.highpass)?;
     let size = match (options.sources, prepared.rank()) {
         (Some(Count::Exactly(count)), rank) if count > rank => {
-            return Err(FitError::Unsuitable(format!(
-                "{count} sources were asked for, but the channels have rank {rank}; ask for at \
-                 most {rank}, or try --method sparse"
-            )));
+            return Err(FitError::AboveRank { asked: count, rank });
         }
         (Some(Count::Exactly(count)), _) => count,
         (Some(Count::Auto) | None, rank) => rank,
@@ -125,11 +123,10 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
             .map_with_location(|c, _, weight| weight / deviations[c].max(f64::MIN_POSITIVE));
         let loadings = standardised * solution.inverse()?;
         kept = count::sources(&mut solution.unmixing, &loadings, &doubts.featureless);
-        let message = format!(
-            "{} of the {size} dimensions stand out from noise as sources",
-            kept.len()
-        );
-        findings.push(Finding::note("source_count", message));
+        findings.push(Finding::AboveNoise {
+            sources: kept.len(),
+            rank: size,
+        });
     }
 
     let mixing = (colouring * solution.inverse()?).select_columns(&kept);

@@ -43,13 +43,8 @@ pub fn warning(white: &White, unmixing: &DMatrix<f64>) -> Result<Option<Finding>
     let is_shared = |&[shared, squares, all]: &[f32; 3]| {
         shared > HEARD * all && shared > SIGNIFICANT * squares.sqrt()
     };
-    let message = format!(
-        "some sound is left in several sources: there seem to be more than {} sounds, or loud \
-         noise. For more sounds than channels, try --method sparse",
-        spectra.len()
-    );
-    Ok(sums
-        .iter()
-        .any(is_shared)
-        .then(|| Finding::warning("more_sources", message)))
+
+    Ok(sums.iter().any(is_shared).then(|| Finding::SharedSound {
+        fitted: spectra.len(),
+    }))
 }

@@ -85,7 +85,7 @@ fn count_factors<'a>(
 ) -> Result<(Factors<'a>, Fitted<DVector<f64>>), FitError> {
     let channels = covariance.nrows();
     let most = most_factors(channels);
-    let limit = format!("{channels} channels can tell at most {most} from noise of unknown levels");
+
     let factors = |count: usize| Factors {
         covariance,
         frames: frames as f64,
@@ -98,10 +98,11 @@ fn count_factors<'a>(
     };
     let count = match options.sources {
         Count::Exactly(count) if count > most => {
-            return Err(FitError::Unsuitable(format!(
-                "{count} sources were asked for, but {limit}; ask for fewer, or use --method \
-                 entropy"
-            )));
+            return Err(FitError::AboveFactors {
+                asked: count,
+                channels,
+                most,
+            });
         }
         Count::Exactly(count) if criterion(count) < criterion(count - 1) => count,
         asked => {
@@ -114,34 +115,24 @@ fn count_factors<'a>(
                 (found, least) = (found + 1, next);
             }
             if found == 0 {
-                return Err(FitError::Unsuitable(
-                    "the channels have nothing in common, so no source stands out of their noise; \
-                     use --method entropy if they are not noisy"
-                        .to_owned(),
-                ));
+                return Err(FitError::NothingInCommon);
             }
             if let Count::Exactly(count) = asked {
-                return Err(FitError::Unsuitable(format!(
-                    "{count} sources were asked for, but only {found} can be identified above the \
-                     noise; ask for {found}, or use --sources auto"
-                )));
+                return Err(FitError::UnderNoise {
+                    asked: count,
+                    found,
+                });
             }
-            findings.push(super::counted(found));
+            findings.push(Finding::Counted { sources: found });
             found
         }
     };
     let fitted = factors(count).fit(options.limits);
     if factors(count).criterion(fitted.loss) > MISFIT {
-        let advice = if count < most {
-            "try --sources auto".to_owned()
-        } else {
-            format!("{limit}, so try --method entropy")
-        };
-        let message = format!(
-            "the channels share more sources than the {count} fitted, and the rest will leak in; \
-             {advice}"
-        );
-        findings.push(Finding::warning("more_sources", message));
+        findings.push(Finding::MoreFactors {
+            fitted: count,
+            most,
+        });
     }
     Ok((factors(count), fitted))
 }

@@ -54,12 +54,8 @@ impl Microphones {
             }
         }
         if live.len() < 2 {
-            let faults: Vec<&str> = faults.iter().map(|(_, fault)| fault.as_str()).collect();
-            return Err(FitError::Unsuitable(format!(
-                "there is nothing to separate: {}. Record with two or more microphones in \
-                 different places",
-                faults.join(" and ")
-            )));
+            let faults = faults.into_iter().map(|(_, fault)| fault).collect();
+            return Err(FitError::OneMicrophone { faults });
         }
 
         let with_all = covariance.select_rows(&live);

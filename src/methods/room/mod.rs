@@ -21,7 +21,7 @@ pub use delays::has_delays;
 use super::{Count, FitError, Outcome, Problem};
 use crate::model::Kind;
 use crate::model::room::{Room, Smoothing};
-use crate::recording::{Finding, counted};
+use crate::recording::Finding;
 use excerpt::Excerpt;
 use unmixer::Unmixer;
 use windows::Choice;
@@ -90,25 +90,16 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let mut findings = excerpt.microphones.findings;
     let microphones = excerpt.microphones.live.len();
     if options.sources == Count::Auto && sources < microphones {
-        let found = counted(sources, "source");
-        findings.push(Finding::note(
-            "source_count",
-            format!("{microphones} microphones hear {found}; --sources sets another count"),
-        ));
+        findings.push(Finding::Heard {
+            sources,
+            microphones,
+        });
     }
     if sources == microphones && overlap > CROWDED * (sources - 1) as f64 {
-        let message = format!(
-            "the sources still overlap, so they are only partly separated. There may be more \
-             sounds than {microphones} microphones can part, or too much echo; use more \
-             microphones, or closer ones"
-        );
-        findings.push(Finding::warning("overlapping", message));
+        findings.push(Finding::Overlapping { microphones });
     }
-    let latency = 1000.0 * model.window as f64 / rate;
-    let message = format!(
-        "the filters are {latency:.0} ms long, so `ica transform` lags a live stream by that much"
-    );
-    findings.push(Finding::note("latency", message));
+    let seconds = model.window as f64 / rate;
+    findings.push(Finding::Latency { seconds });
     Ok(Outcome {
         loadings: leakage::loadings(&model.mixing).columns(0, sources).into(),
         kind: Kind::Room(model),
@@ -127,18 +118,20 @@ fn least_frames(rate: f64) -> usize {
 /// The sample rate of a problem that this method can take.
 fn check(problem: &Problem) -> Result<f64, FitError> {
     let (channels, frames) = (problem.signals.channels(), problem.signals.frames());
-    let fault = match problem.sample_rate {
-        _ if !(2..=MOST_CHANNELS).contains(&channels) => format!(
-            "takes 2 to {MOST_CHANNELS} microphones, not {channels}. --channels picks among them"
-        ),
-        None => "needs the sample rate. Give it with --rate".to_owned(),
-        Some(rate) if frames < least_frames(rate) => format!(
-            "needs at least {} samples at this rate, not {frames}. Record for longer",
-            least_frames(rate)
-        ),
-        Some(rate) => return Ok(rate),
-    };
-    Err(FitError::Unsuitable(format!("the room method {fault}")))
+    match problem.sample_rate {
+        _ if !(2..=MOST_CHANNELS).contains(&channels) => Err(FitError::MicrophoneCount {
+            channels,
+            most: MOST_CHANNELS,
+        }),
+        None => Err(FitError::NoSampleRate {
+            needed_by: "the room method",
+        }),
+        Some(rate) if frames < least_frames(rate) => Err(FitError::TooShortForRoom {
+            frames,
+            needed: least_frames(rate),
+        }),
+        Some(rate) => Ok(rate),
+    }
 }
 
 /// Finds the sources from nothing, at the short window.
@@ -147,10 +140,10 @@ fn find_sources(excerpt: &Excerpt, wanted: Count) -> Result<Room, FitError> {
     if let Count::Exactly(sources) = wanted
         && sources > outputs
     {
-        return Err(FitError::Unsuitable(format!(
-            "{outputs} microphones in a room can part at most {outputs} sources, not {sources}. \
-             Lower --sources, or record with more microphones"
-        )));
+        return Err(FitError::AboveMicrophones {
+            asked: sources,
+            microphones: outputs,
+        });
     }
     let mut unmixer = Unmixer::new(excerpt, excerpt.window(SHORT_SECONDS, SHORT_WINDOWS));
     unmixer.fit_broadband(BROADBAND_STEPS);

@@ -18,9 +18,8 @@ use self::noise_floor::WeightedFrames;
 use self::search::Search;
 pub use self::search::activity;
 pub use self::spectrum::Stretches;
-use super::compensation::undistorted;
 use super::excerpt::Excerpt;
-use super::{Count, FitError, Outcome, Problem, list, room};
+use super::{Count, FitError, Outcome, Problem, room};
 use crate::model::panned::Panned;
 use crate::model::sparse::{Level, MOST_SOURCES, Sensor, Sparse};
 use crate::model::{Kind, Separation};
@@ -69,16 +68,12 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
         })
     });
     if let Kind::Sparse(model) = &outcome.kind {
-        let percent = |levels: &Vec<Level>| format!("{:.1}%", 100.0 * activity(levels));
-        let shares = list(model.levels.iter().map(percent));
-        findings.push(Finding::note(
-            "activity",
-            format!("the sources are active {shares} of the time"),
-        ));
+        let shares = model.levels.iter().map(|levels| activity(levels)).collect();
+        findings.push(Finding::Activity { shares });
     }
     findings.push(excerpt.noise_note(problem, &noise));
     if options.post_nonlinear && model.curves().is_empty() {
-        findings.push(undistorted());
+        findings.push(Finding::Undistorted);
     }
     outcome.findings.append(&mut findings);
     Ok(fitted.stamp(outcome))
@@ -87,14 +82,10 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
 /// The frames to fit, if the recording and the count are within this method's limits.
 pub fn excerpt(problem: &Problem, sources: Count) -> Result<Excerpt, FitError> {
     if matches!(sources, Count::Exactly(count) if count > MOST_SOURCES) {
-        return Err(too_many_sources());
+        return Err(FitError::TooManyForSparse { most: MOST_SOURCES });
     }
     if room::has_delays(problem)? {
-        return Err(FitError::Unsuitable(
-            "the channels differ by delays or echoes, and such sound can be parted into no more \
-             sources than microphones; use --method room, or record with more microphones"
-                .to_owned(),
-        ));
+        return Err(FitError::Convolutive);
     }
     Excerpt::take(problem.signals, MOST_FRAMES, 2..=MOST_CHANNELS)
 }
@@ -107,12 +98,8 @@ pub fn identify(
 ) -> Result<(Fitted<Sparse>, Vec<Finding>), FitError> {
     let mut search = Search::new(data, options.limits, problem.progress)?;
     let best = search.identify(options.sources, options.post_nonlinear)?;
-    let remedy = if options.post_nonlinear {
-        ""
-    } else {
-        ", or --post-nonlinear if the sensors distort"
-    };
-    let (count, finding) = agree(options.sources, best.levels.len(), remedy)?;
+
+    let (count, finding) = agree(options.sources, best.levels.len(), !options.post_nonlinear)?;
     let overlap = overlap_warning(&best);
     let suspect = !options.post_nonlinear && search.has_close_lines(&best);
     let bent = suspect.then(|| distortion_warning(problem, data, best.levels.len()));
@@ -144,8 +131,8 @@ fn fit_spectrum(
     let lines = stretches
         .lines(options.sources)
         .filter(|lines| lines.peaks > 0)
-        .ok_or_else(not_sparse)?;
-    let (count, finding) = agree(options.sources, lines.peaks, "")?;
+        .ok_or(FitError::NotSparse)?;
+    let (count, finding) = agree(options.sources, lines.peaks, false)?;
     let directions: DMatrix<f64> = lines.directions.columns(0, count).into();
     let mixing = &directions * DMatrix::from_diagonal(&levels(&directions, &stretches.cells()));
     let silence = vec![0.0; mixing.nrows()];
@@ -161,31 +148,33 @@ fn fit_spectrum(
     });
     outcome.findings.extend(finding);
     if options.post_nonlinear && learned.is_none() {
-        outcome.findings.push(undistorted());
+        outcome.findings.push(Finding::Undistorted);
     }
     Ok(outcome)
 }
 
 /// The number of sources to give, if `asked` can be met by data that shows `found`.
-fn agree(asked: Count, found: usize, remedy: &str) -> Result<(usize, Option<Finding>), FitError> {
+fn agree(
+    asked: Count,
+    found: usize,
+    may_distort: bool,
+) -> Result<(usize, Option<Finding>), FitError> {
     match asked {
-        Count::Auto if found > MOST_SOURCES => Err(too_many_sources()),
-        Count::Auto => Ok((found, Some(super::counted(found)))),
-        Count::Exactly(count) if count > found => Err(FitError::Unsuitable(format!(
-            "{count} sources were asked for, but only {found} can be identified: any others are \
-             too weak, never active alone, or mixed in the same proportions as these; ask for \
-             {found}, or use --sources auto"
-        ))),
+        Count::Auto if found > MOST_SOURCES => {
+            Err(FitError::TooManyForSparse { most: MOST_SOURCES })
+        }
+        Count::Auto => Ok((found, Some(Finding::Counted { sources: found }))),
+        Count::Exactly(count) if count > found => Err(FitError::Unidentified {
+            asked: count,
+            found,
+        }),
         Count::Exactly(count) => {
-            let message = format!(
-                "there seem to be {found} sources, and the other {} will leak into these; try \
-                 --sources auto{remedy}",
-                found - count
-            );
-            Ok((
-                count,
-                (count < found).then(|| Finding::warning("more_sources", message)),
-            ))
+            let more = Finding::MoreLines {
+                fitted: count,
+                found,
+                may_distort,
+            };
+            Ok((count, (count < found).then_some(more)))
         }
     }
 }
@@ -195,36 +184,16 @@ fn distortion_warning(problem: &Problem, data: &WeightedFrames, lines: usize) ->
     let mut search = Search::new(data, Limits::default(), problem.progress).ok()?;
     let curved = search.identify(Count::Auto, true).ok()?;
     let sources = curved.levels.len();
-    let message = format!(
-        "the sensors seem to distort, which makes {sources} sources look like {lines}; add \
-         --post-nonlinear"
-    );
-    (sources < lines && !curved.curves().is_empty()).then(|| Finding::warning("distorted", message))
+
+    (sources < lines && !curved.curves().is_empty())
+        .then_some(Finding::Distorted { sources, lines })
 }
 
 /// A warning if as many sources as channels are often active, which leaves no way to part them.
 fn overlap_warning(model: &Sparse) -> Option<Finding> {
     let active: f64 = model.levels.iter().map(|levels| activity(levels)).sum();
     let (channels, sources) = model.mixing.shape();
-    let message = format!(
-        "the sources are hardly sparse enough: {active:.1} are active at once on average, so \
-         {channels} channels can part them only in part; record more channels"
-    );
+
     (sources > channels && active > CROWDED * channels as f64)
-        .then(|| Finding::warning("not_sparse", message))
-}
-
-fn not_sparse() -> FitError {
-    FitError::Unsuitable(
-        "the sources are not sparse enough: this method needs each to be active alone for some of \
-         the time; ask for no more --sources than there are channels, with --method entropy, or \
-         record more channels"
-            .to_owned(),
-    )
-}
-
-fn too_many_sources() -> FitError {
-    FitError::Unsuitable(format!(
-        "sparse separation handles at most {MOST_SOURCES} sources; ask for fewer --sources"
-    ))
+        .then_some(Finding::Crowded { active, channels })
 }

@@ -8,7 +8,7 @@ use nalgebra::DMatrix;
 use super::likelihood::{SparseLikelihood, source_parameters, straight_response};
 use super::lines::{self, LEAST_ANGLE, unit_columns, whitening};
 use super::noise_floor::WeightedFrames;
-use super::not_sparse;
+
 use crate::methods::excerpt::ranked;
 use crate::methods::{Count, FitError};
 use crate::model::Matrix;
@@ -59,7 +59,7 @@ impl<'a> Search<'a> {
         progress: &'a dyn Progress,
     ) -> Result<Self, FitError> {
         if data.loud < LEAST_LOUD {
-            return Err(not_sparse());
+            return Err(FitError::NotSparse);
         }
         Ok(Self {
             data,
@@ -109,7 +109,7 @@ impl<'a> Search<'a> {
                 && activity(&best.model.levels[source]) < MOST_ACTIVITY
         };
         if !(0..best.model.levels.len()).any(clear) {
-            return Err(not_sparse());
+            return Err(FitError::NotSparse);
         }
         Ok(best.model)
     }

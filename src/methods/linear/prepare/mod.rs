@@ -15,8 +15,8 @@ use self::rank::Axes;
 use self::survey::Survey;
 use super::white::White;
 use crate::dsp::filter::HighPass;
-use crate::methods::{FitError, Problem, flat_note, list};
-use crate::recording::{Finding, GLITCHES, ReadError, Signals, Stored};
+use crate::methods::{FitError, Problem, flat_note};
+use crate::recording::{Finding, ReadError, Signals, Stored};
 
 /// Memory grows with the square of the channels, and time with the cube.
 const MAX_CHANNELS: usize = 1024;
@@ -212,21 +212,18 @@ fn check_size(problem: &Problem) -> Result<(), FitError> {
     let (channels, frames) = (problem.signals.channels(), problem.signals.frames());
     let needed = FEWEST_FRAMES_A_CHANNEL * channels;
     if channels < 2 {
-        Err(FitError::Unsuitable(
-            "it has one channel, and separating needs at least two; give a multichannel \
-             recording, or several mono files"
-                .to_owned(),
-        ))
+        Err(FitError::OneChannel)
     } else if channels > MAX_CHANNELS {
-        Err(FitError::Unsuitable(format!(
-            "it has {channels} channels, and a fit takes at most {MAX_CHANNELS}; pick some with \
-             --channels"
-        )))
+        Err(FitError::TooManyChannels {
+            channels,
+            most: MAX_CHANNELS,
+        })
     } else if frames < needed {
-        Err(FitError::Unsuitable(format!(
-            "too few samples: it has {frames}, and {channels} channels need at least {needed}; \
-             record for longer, or pick fewer --channels"
-        )))
+        Err(FitError::TooFewSamples {
+            frames,
+            channels,
+            needed,
+        })
     } else {
         Ok(())
     }
@@ -235,77 +232,43 @@ fn check_size(problem: &Problem) -> Result<(), FitError> {
 fn stated_cutoff(hertz: f64, sample_rate: Option<f64>) -> Result<f64, FitError> {
     match sample_rate {
         Some(rate) if hertz < rate / 2.0 => Ok(hertz / rate),
-        Some(rate) => Err(FitError::Unsuitable(format!(
-            "--highpass must be under half the sample rate, {} Hz",
-            rate / 2.0
-        ))),
-        None => Err(FitError::Unsuitable(
-            "--highpass needs the sample rate, which the file does not give; add --rate HZ"
-                .to_owned(),
-        )),
+        Some(rate) => Err(FitError::CutoffTooHigh {
+            nyquist: rate / 2.0,
+        }),
+        None => Err(FitError::NoSampleRate {
+            needed_by: "a high-pass cutoff",
+        }),
     }
 }
 
 fn highpass_note(cutoff: f64, sample_rate: Option<f64>, highpass: Highpass) -> Finding {
-    let at = match sample_rate {
-        Some(rate) => format!("{} Hz", (cutoff * rate * 1e4).round() / 1e4),
-        None => format!("1/{:.0} of the sample rate", cutoff.recip()),
-    };
-    let why = if highpass == Highpass::Auto {
-        "the channels drift, so "
-    } else {
-        ""
-    };
-    Finding::note(
-        "highpass",
-        format!("{why}the fit used a copy high-passed at {at}; the outputs are not filtered"),
-    )
+    let drift = highpass == Highpass::Auto;
+    Finding::Highpassed {
+        cutoff,
+        sample_rate,
+        drift,
+    }
 }
 
 fn glitch_note(positions: &mut [u64]) -> Option<Finding> {
     positions.sort_unstable();
-    let message = match positions {
-        [] => return None,
-        [position] => format!("1 glitch was left out of the fit, at sample {position}"),
-        _ => format!(
-            "{} glitches were left out of the fit, at samples {}",
-            positions.len(),
-            list(&*positions)
-        ),
-    };
-    Some(Finding {
-        frames: positions.to_vec(),
-        ..Finding::note(GLITCHES, message + " (counting from 0)")
-    })
+    let frames = positions.to_vec();
+    (!frames.is_empty()).then_some(Finding::Glitches { frames })
 }
 
 fn rank_notes(names: &[String], flat: &[bool], rank: usize) -> Result<Vec<Finding>, FitError> {
-    let flat: Vec<&String> = names
-        .iter()
-        .zip(flat)
-        .filter(|(_, flat)| **flat)
-        .map(|(name, _)| name)
-        .collect();
+    let flat = names.iter().zip(flat).filter(|(_, flat)| **flat);
+    let flat: Vec<String> = flat.map(|(name, _)| name.clone()).collect();
     let live = names.len() - flat.len();
     if rank < 2 {
-        let why = match live {
-            0 => "every channel is flat".to_owned(),
-            1 => format!("only one channel varies (flat: {})", list(&flat)),
-            _ => "the channels are all copies of one signal".to_owned(),
-        };
-        return Err(FitError::Unsuitable(format!(
-            "{why}, so there is nothing to separate; it takes two channels that differ"
-        )));
+        return Err(FitError::NothingToSeparate { live, flat });
     }
-    let mut notes = Vec::from_iter(flat_note(&flat));
+    let mut notes = Vec::from_iter(flat_note(flat));
     if rank < live {
-        notes.push(Finding::note(
-            "dependent_channels",
-            format!(
-                "the {live} channels have rank {rank}: some are copies or combinations of \
-                 others, so they hold at most {rank} sources"
-            ),
-        ));
+        notes.push(Finding::LowRank {
+            channels: live,
+            rank,
+        });
     }
     Ok(notes)
 }

@@ -67,9 +67,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     };
     let clustered = KEPT_SHARES.into_iter().find_map(attempt);
     let (points, labels, lines) = clustered.unwrap_or_else(|| {
-        let message = "spectral clustering did not find two opposite clusters for each source, so \
-                       frames went to the nearest curve of the likelihood model";
-        findings.push(Finding::note("clusters", message));
+        findings.push(Finding::NoClusters);
         let points = prune(&loud, &measured.model, KEPT_SHARES[0]);
         let (labels, lines) = nearest_curves(&points, &measured.model);
         (points, labels, lines)

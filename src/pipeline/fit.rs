@@ -1,31 +1,29 @@
-//! From open recordings to a finished model, for `separate`, `fit` and `clean`.
+//! From open recordings to a finished model.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 
-use super::fitting::FitArgs;
+use super::{Recording, load, peaks};
 use crate::methods::finish::cover_peaks;
-use crate::methods::{FitError, Problem};
+use crate::methods::{self, FitError, Options, Problem};
 use crate::model::Model;
-use crate::pipeline::{Recording, load, peaks};
-use crate::recording::{Progress, ReadError, Role};
+
+use crate::recording::{Progress, Role};
 
 /// One model for stored `recordings`, whose chosen channels are the same.
 pub fn fit(
     recordings: &mut [Recording],
-    fitting: &FitArgs,
+    options: &Options,
     max_memory: u64,
     progress: &dyn Progress,
 ) -> Result<Model> {
+    options.check()?;
     let first = &recordings[0];
     let (name, names, description) = (first.name.clone(), first.names(), first.description.clone());
     let roles = || description.channels.iter().map(|channel| channel.role);
     let signals_in_file = roles().filter(|&role| role == Role::Signal).count();
     if names.len() == 1 && signals_in_file == 1 && roles().any(|role| role == Role::OtherRate) {
-        bail!(
-            "{name}: {} is the only channel at its sample rate, and separating needs two at the \
-             same rate. `ica inspect` shows each channel's",
-            names[0]
-        );
+        let channel = names[0].clone();
+        return Err(FitError::AloneAtRate { channel }).context(name);
     }
     let picked_from = first.picked_from();
     let signals = load(recordings, max_memory, progress)?;
@@ -36,16 +34,11 @@ pub fn fit(
         audio: description.audio,
         progress,
     };
-    let mut model = fitting
-        .fit(problem, description.named, max_memory)
-        .map_err(|error| {
-            // An error in reading names its file already.
-            if matches!(error.downcast_ref(), Some(FitError::Read(_))) || error.is::<ReadError>() {
-                error
-            } else {
-                error.context(name)
-            }
-        })?;
+    let mut model = match methods::fit(&problem, options, description.named, max_memory) {
+        // An error in reading names its file already.
+        Err(FitError::Read(error)) => return Err(error.into()),
+        fitted => fitted.context(name)?,
+    };
     model.picked_from = picked_from;
     let exhaustive = signals.exhaustive;
     model.add_findings(signals.findings);
