@@ -47,7 +47,7 @@ fn convert(bytes: &[u8], options: &ReadOptions) -> io::Result<Vec<Vec<u8>>> {
         .map(|number| format!("source_{number}"))
         .collect();
     let mut files = Vec::new();
-    for format in Format::ALL {
+    for format in Format::writable() {
         let layout = Layout {
             extremes: None,
             format,
@@ -63,7 +63,7 @@ fn convert(bytes: &[u8], options: &ReadOptions) -> io::Result<Vec<Vec<u8>>> {
         if let Ok(file) = write(layout, &chunk, &block) {
             let written = formats::open(file.clone().into(), &ReadOptions::default());
             assert!(
-                written.is_ok() || format.is_table() || format == Format::Raw,
+                written.is_ok() || format.is_table() || format.extension() == "raw",
                 "{format:?} does not open"
             );
             files.push(file);
@@ -128,7 +128,7 @@ mod tests {
             end in prop::option::weighted(0.2, any::<Index>()),
             edits in prop::collection::vec((any::<Index>(), prop_oneof![any::<u8>(), b' '..=b'9']), 0..5),
         ) {
-            prop_assert_eq!(FILES.len(), Format::ALL.len());
+            prop_assert_eq!(FILES.len(), Format::writable().count());
             let mut bytes = file.get(&FILES).clone();
             for (place, byte) in edits {
                 *place.get_mut(&mut bytes) = byte;

@@ -267,7 +267,8 @@ pub fn handle(path: &Path) -> Result<File> {
 }
 
 fn bytes(path: &Path) -> Result<Input> {
-    Input::new(handle(path)?).with_context(|| format!("cannot read {}", label(path)))
+    let input = Input::new(handle(path)?).map(|input| input.at(path));
+    input.with_context(|| format!("cannot read {}", label(path)))
 }
 
 /// A pool of recordings, or a file a source, can pass the usual soft limit of 256 or 1,024.

@@ -1,11 +1,11 @@
 //! What a format provides in order to be read.
 
-use std::any::Any;
 use std::io;
 use std::sync::Arc;
 
-use super::pcm::Sample;
-use super::{Format, Stamps, Store};
+use super::pcm::{Pcm, Sample};
+use super::rewrite::Original;
+use super::{Encoder, Format, Layout, Stamps, Store};
 use crate::recording::{Block, Description, Finding, Role, Timeline};
 
 /// What the user can say about an input that its bytes do not.
@@ -110,9 +110,7 @@ pub trait Indexed: Send + Sync {
 }
 
 /// Turns chunks into numbers. `channels` are indices into [`Description::channels`].
-///
-/// An encoder of the same format can downcast it, to carry over what only that format holds.
-pub trait Decoder: Any + Send + Sync {
+pub trait Decoder: Send + Sync {
     /// Reshapes `values` and fills it with numeric `channels`, exactly. NaN marks a missing value.
     fn values(&self, chunk: &Chunk, channels: &[usize], values: &mut Values) -> io::Result<()>;
 
@@ -150,6 +148,24 @@ pub trait Decoder: Any + Send + Sync {
     /// The events and pauses that the file states beside the samples of its `body`.
     fn timeline(&self, _body: &dyn Indexed) -> io::Result<Timeline> {
         Ok(Timeline::default())
+    }
+
+    /// An encoder that carries over what only this format holds, if `layout` asks for its kin.
+    fn encoder<'a>(&'a self, _layout: Layout<'a>) -> Option<io::Result<Box<dyn Encoder + 'a>>> {
+        None
+    }
+
+    /// The encoder that writes the file back with only its samples changed, if there is one.
+    fn rewriter<'a>(
+        &'a self,
+        _original: Original<'a>,
+    ) -> Option<io::Result<Box<dyn Encoder + 'a>>> {
+        None
+    }
+
+    /// How the samples are stored, if they are a plain binary array.
+    fn pcm(&self) -> Option<Pcm> {
+        None
     }
 
     /// Whether `channel` holds numbers, and not words or dates.

@@ -1,39 +1,64 @@
 //! The bytes of a file or a pipe.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, BufReader, Read, Seek};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::Spool;
 
 /// Bytes that can be read at any offset, from any thread.
 pub enum Store {
-    File { file: File, length: u64 },
+    /// With the length and the time of modification that it had when it was opened.
+    File(File, (u64, SystemTime)),
     Memory(Vec<u8>),
+}
+
+fn version(file: &File) -> io::Result<(u64, SystemTime)> {
+    let metadata = file.metadata()?;
+    Ok((metadata.len(), metadata.modified()?))
 }
 
 impl Store {
     /// All of a regular file.
     pub fn whole(file: File) -> io::Result<Self> {
-        let length = file.metadata()?.len();
-        Ok(Self::File { file, length })
+        version(&file).map(|version| Self::File(file, version))
     }
 
     pub fn length(&self) -> u64 {
         match self {
-            Self::File { length, .. } => *length,
+            Self::File(_, (length, _)) => *length,
             Self::Memory(bytes) => bytes.len() as u64,
         }
     }
 
-    /// Fills `buffer` from `offset` on.
+    /// Fills `buffer` from `offset` on, with the bytes that were there when the file was opened.
     pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.read_unchecked(offset, buffer)?;
+        self.check()
+    }
+
+    /// The same, for a caller that will [check](Self::check) after several reads.
+    pub(super) fn read_unchecked(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let read = match self {
+            Self::File(file, _) => file.read_exact_at(buffer, offset),
+            Self::Memory(bytes) => bytes
+                .get(offset as usize..)
+                .unwrap_or_default()
+                .read_exact(buffer),
+        };
+        read.or_else(|error| self.check().and(Err(error)))
+    }
+
+    /// Fails if the file has been written to since it was opened.
+    pub(super) fn check(&self) -> io::Result<()> {
         match self {
-            Self::File { file, .. } => {
-                std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset)
-            }
-            Self::Memory(bytes) => {
-                let mut rest = bytes.get(offset as usize..).unwrap_or_default();
-                rest.read_exact(buffer)
-            }
+            Self::File(file, opened) if version(file)? != *opened => Err(io::Error::other(
+                "it changed while it was being read. Wait until it is complete, or use a copy",
+            )),
+            _ => Ok(()),
         }
     }
 }
@@ -47,6 +72,7 @@ enum Source {
 /// stored input is short only at the end.
 pub struct Input {
     source: Source,
+    path: Option<PathBuf>,
     position: u64,
     /// The bytes from `position` on that have been looked at.
     ahead: Vec<u8>,
@@ -64,9 +90,28 @@ impl Input {
     fn at_start(source: Source) -> Self {
         Self {
             source,
+            path: None,
             position: 0,
             ahead: Vec::new(),
         }
+    }
+
+    pub(super) fn from_offset(store: Arc<Store>, position: u64) -> Self {
+        Self {
+            position,
+            ..store.into()
+        }
+    }
+
+    /// The same input, known to come from `path`.
+    pub fn at(self, path: &Path) -> Self {
+        let path = Some(path.to_owned());
+        Self { path, ..self }
+    }
+
+    /// Where it comes from, if that is known.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
     }
 
     /// The number of bytes read so far.
@@ -95,28 +140,13 @@ impl Input {
     /// The same input, stored so that it can be read in any order. What is left of a pipe is
     /// kept in memory up to `memory` bytes, and past that in a temporary file with no name.
     /// Bytes already read from a pipe are gone, and positions start again from 0.
-    pub fn stored(mut self, memory: u64) -> io::Result<Self> {
+    pub fn stored(self, memory: u64) -> io::Result<Self> {
         if self.store().is_some() {
             return Ok(self);
         }
-        let mut bytes = Vec::new();
-        if ((&mut self).take(memory).read_to_end(&mut bytes)? as u64) < memory {
-            return Ok(Store::Memory(bytes).into());
-        }
-        let mut spool = || {
-            let mut file = tempfile::tempfile()?;
-            file.write_all(&std::mem::take(&mut bytes))?;
-            let mut writer = io::BufWriter::with_capacity(1 << 18, file);
-            io::copy(&mut self, &mut writer)?;
-            io::Result::Ok(Store::whole(writer.into_inner()?)?.into())
-        };
-        spool().map_err(|error| {
-            let folder = std::env::temp_dir();
-            io::Error::other(format!(
-                "cannot keep the stream in {}: {error}. Set TMPDIR to a folder with room",
-                folder.display()
-            ))
-        })
+        let mut spool = Spool::new(memory);
+        io::copy(&mut BufReader::with_capacity(1 << 18, self), &mut spool)?;
+        Ok(spool.into_store()?.into())
     }
 }
 

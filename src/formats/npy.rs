@@ -1,19 +1,26 @@
 //! NumPy's array files: a row a sample, in either memory order.
 
 use std::io;
-use std::sync::Arc;
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 use super::pcm::{self, Pcm, Sample};
-use super::records::{self, Records};
+use super::rewrite::Original;
 use super::{
-    Chunk, Encoder, Format, Input, Layout, MAX_CHANNELS, Opened, ReadOptions, Store, Values,
-    invalid, positional_name,
+    Chunk, Content, Encoder, Format, Input, Layout, MAX_CHANNELS, Opened, ReadOptions, Values,
+    invalid, records,
 };
-use crate::recording::{Block, Channel, Description, Role};
+use crate::recording::Block;
 
-pub const MAGIC: &[u8] = b"\x93NUMPY";
+pub const NPY: Format = Format {
+    extensions: &["npy"],
+    content: Content::Array,
+    recognise: Some(|input| Ok(input.peek(MAGIC.len())? == MAGIC)),
+    open,
+    encoder: Some(|layout| Ok(encoder(layout))),
+};
+
+const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// The longest header that is read: numpy's own limit.
 const MAX_HEADER_BYTES: usize = 10_000;
@@ -22,7 +29,7 @@ const MAX_HEADER_BYTES: usize = 10_000;
 const HEADER_BYTES: usize = 128;
 
 /// Reads the header of an array.
-pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
+fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
     let header = read_header(&mut input)?;
     let (sample, big_endian) = sample_type(&header.dtype())?;
     let (frames, channels, planar) = match (header.shape(), options.transpose) {
@@ -54,48 +61,22 @@ pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
              {MAX_CHANNELS} channels. {remedy}"
         )));
     }
-    let channels = channels as usize;
-    let (body, frames, findings) = if planar {
-        let body = records::planes(input, channels, frames, sample.bytes())?;
-        (body, Some(frames), Vec::new())
+    let pcm = Pcm {
+        sample,
+        big_endian,
+        channels: channels as usize,
+        planar,
+        audio: false,
+    };
+    let located = if planar {
+        records::planes(input, pcm.channels, frames, sample.bytes())?
     } else {
-        let records = Records {
-            bytes: channels * sample.bytes(),
-            frames: 1,
-            channels,
-            count: Some(frames),
-        };
-        let located = records.locate(input);
-        (located.body, located.frames, located.findings)
+        pcm.records(Some(frames)).locate(input)
     };
-    let channel = |index| Channel {
-        name: positional_name(index),
-        role: Role::Signal,
-        unit: None,
-        sample_rate: None,
-    };
-    Ok(Opened {
-        format: Format::Npy,
-        description: Description {
-            channels: (0..channels).map(channel).collect(),
-            named: false,
-            audio: false,
-            sample_rate: None,
-            frames,
-        },
-        findings,
-        decoder: Box::new(Pcm {
-            sample,
-            big_endian,
-            channels,
-            planar,
-            audio: false,
-        }),
-        body,
-    })
+    Ok(pcm.opened(NPY, located, None, Some(wrap)))
 }
 
-/// Parses the header, once it is known to be too small and too flat to cost npyz anything.
+/// Parses the header, once it is known to be short and not nested: npyz's parser is slow on nesting.
 fn read_header(input: &mut Input) -> io::Result<NpyHeader> {
     let damaged = || invalid("the NPY header is damaged. Save the array again with numpy.save");
     let (start, length) = match *input.peek(12)? {
@@ -146,12 +127,11 @@ fn sample_type(dtype: &DType) -> io::Result<(Sample, bool)> {
     )))
 }
 
-/// The header of the array in `store`, for samples of `pcm`'s type: its own, or a float.
-pub fn retyped_header(store: &Arc<Store>, pcm: Pcm) -> io::Result<Vec<u8>> {
-    let mut input = Input::from(store.clone());
+/// The header of the array, for samples of `pcm`'s type: its own, or a float.
+fn wrap(original: &Original, _: Pcm, pcm: Pcm) -> io::Result<(Vec<u8>, Vec<u8>)> {
+    let mut input = Input::from(original.store.clone());
     let dtype = read_header(&mut input)?.dtype();
-    let mut header = vec![0; input.position() as usize];
-    store.read_at(0, &mut header)?;
+    let mut header = original.bytes(0, input.position())?;
     if sample_type(&dtype)?.0 != pcm.sample {
         // Every type that is read is spelt in three characters, such as `<i2`.
         let old = dtype.descr();
@@ -160,11 +140,11 @@ pub fn retyped_header(store: &Arc<Store>, pcm: Pcm) -> io::Result<Vec<u8>> {
         let order = if pcm.big_endian { '>' } else { '<' };
         header[at..at + 3].copy_from_slice(format!("{order}f{}", pcm.sample.bytes()).as_bytes());
     }
-    Ok(header)
+    Ok((header, Vec::new()))
 }
 
 /// The encoder of an array of samples by sources: `float32`, unless that would lose a signal.
-pub fn encoder(layout: Layout) -> Box<dyn Encoder> {
+fn encoder(layout: Layout) -> Box<dyn Encoder> {
     Box::new(Writer {
         sources: layout.names.len(),
         sample: if layout.needs_f64() {

@@ -3,6 +3,8 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::input::Store;
 use super::{Body, Chunk, Indexed, Input, Reader, invalid};
 use crate::recording::{Block, Finding};
@@ -102,7 +104,12 @@ impl Records {
 
 /// The body of an array that holds all `frames` of one channel, then of the next, from where
 /// `input` stands. Each chunk is laid out in the same way.
-pub fn planes(input: Input, channels: usize, frames: u64, sample_bytes: usize) -> io::Result<Body> {
+pub fn planes(
+    input: Input,
+    channels: usize,
+    frames: u64,
+    sample_bytes: usize,
+) -> io::Result<Located> {
     let input = input.stored(PLANES_IN_MEMORY)?;
     let store = input.store().expect("the input has just been stored");
     let plane = frames.saturating_mul(sample_bytes as u64);
@@ -122,18 +129,23 @@ pub fn planes(input: Input, channels: usize, frames: u64, sample_bytes: usize) -
 }
 
 /// The body of channels that each lie in one piece, from their `starts` on.
-pub fn side_by_side(starts: Vec<(Arc<Store>, u64)>, frames: u64, sample_bytes: usize) -> Body {
+pub fn side_by_side(starts: Vec<(Arc<Store>, u64)>, frames: u64, sample_bytes: usize) -> Located {
     let records = Records {
         bytes: sample_bytes,
         frames: 1,
         channels: starts.len(),
         count: None,
     };
-    Body::Indexed(Box::new(Strips {
+    let strips = Strips {
         starts,
         records,
         count: frames,
-    }))
+    };
+    Located {
+        body: Body::Indexed(Box::new(strips)),
+        frames: Some(frames),
+        findings: Vec::new(),
+    }
 }
 
 /// Stored runs of `count` records each. A chunk is the same stretch of every run.
@@ -163,9 +175,12 @@ impl Indexed for Strips {
         chunk.position = first * self.records.frames as u64;
         chunk.bytes.resize(length * self.starts.len(), 0);
         for (strip, (store, start)) in chunk.bytes.chunks_exact_mut(length).zip(&self.starts) {
-            store.read_at(start + first * self.records.bytes as u64, strip)?;
+            store.read_unchecked(start + first * self.records.bytes as u64, strip)?;
         }
-        Ok(())
+        let stores = self.starts.iter().map(|(store, _)| store);
+        stores
+            .dedup_by(|a, b| Arc::ptr_eq(a, b))
+            .try_for_each(|store| store.check())
     }
 }
 

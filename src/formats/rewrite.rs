@@ -1,11 +1,10 @@
 //! A recording written back in its own format, with a correction subtracted and every other byte
 //! as it was. The encoders here take the correction where others take sources.
 
-use std::any::Any;
 use std::io;
 use std::sync::Arc;
 
-use super::{Decoder, Encoder, Format, Store, edf, pcm, table};
+use super::Store;
 
 /// The least and the greatest value of a channel.
 pub type Extremes = [f64; 2];
@@ -13,10 +12,10 @@ pub type Extremes = [f64; 2];
 /// All that a rewriting encoder is made from.
 #[derive(Clone, Copy)]
 pub struct Original<'a> {
-    pub format: Format,
-    pub decoder: &'a dyn Decoder,
     /// The whole file.
     pub store: &'a Arc<Store>,
+    /// Where its samples start, if they lie in one piece.
+    pub start: Option<u64>,
     pub frames: u64,
     /// The channel that each row of the correction is for.
     pub channels: &'a [usize],
@@ -24,28 +23,12 @@ pub struct Original<'a> {
     pub extremes: &'a dyn Fn() -> io::Result<Vec<Extremes>>,
 }
 
-impl<'a> Original<'a> {
-    pub(super) fn decoder<T: Decoder>(&self) -> Option<&'a T> {
-        (self.decoder as &dyn Any).downcast_ref()
-    }
-
+impl Original<'_> {
     /// The bytes of the file from `start` to `end`.
     pub(super) fn bytes(&self, start: u64, end: u64) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; end.min(self.store.length()).saturating_sub(start) as usize];
         self.store.read_at(start, &mut bytes)?;
         Ok(bytes)
-    }
-}
-
-/// The encoder that rewrites `original`, whose samples begin at `start` if they lie in one piece.
-pub fn rewriter<'a>(
-    original: Original<'a>,
-    start: Option<u64>,
-) -> io::Result<Box<dyn Encoder + 'a>> {
-    match original.format {
-        Format::Csv | Format::Tsv => table::rewriter(original),
-        Format::Edf | Format::Bdf => edf::rewriter(original),
-        Format::Wav | Format::Raw | Format::Npy => pcm::rewriter(original, start),
     }
 }
 

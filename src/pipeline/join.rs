@@ -1,6 +1,5 @@
 //! Mono files as the channels of one recording.
 
-use std::any::Any;
 use std::io::Write;
 use std::sync::Arc;
 
@@ -9,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use super::Recording;
 use crate::formats::input::Store;
 use crate::formats::pcm::{Pcm, Sample};
-use crate::formats::{MAX_CHANNELS, Opened, Pauses, records};
-use crate::recording::{Channel, Description, Progress};
+use crate::formats::{MAX_CHANNELS, Pauses, Spool, records};
+use crate::recording::{Channel, Progress};
 
 /// A channel's samples, as they lie in a store from some offset on.
 struct Plane {
@@ -74,29 +73,22 @@ pub fn join(parts: &[Recording], names: &[String], progress: &dyn Progress) -> R
         name: name.clone(),
         ..part.description.channels[part.chosen[0]].clone()
     };
-    let findings = parts.iter().flat_map(|part| {
-        part.findings()
-            .into_iter()
-            .map(|finding| finding.of(&part.name))
-    });
     let starts = planes.into_iter().map(|plane| plane.start).collect();
-    let opened = Opened {
-        format: first.format,
-        description: Description {
-            channels: parts.iter().zip(names).map(channel).collect(),
-            named: false,
-            audio: parts.iter().all(|part| part.description.audio),
-            sample_rate: first.description.sample_rate,
-            frames: Some(frames),
-        },
-        findings: findings.collect(),
-        decoder: Box::new(Pcm {
-            channels: parts.len(),
-            planar: true,
-            ..pcm
-        }),
-        body: records::side_by_side(starts, frames, pcm.sample.bytes()),
+    let pcm = Pcm {
+        channels: parts.len(),
+        planar: true,
+        ..pcm
     };
+    let located = records::side_by_side(starts, frames, pcm.sample.bytes());
+    let mut opened = pcm.opened(first.format, located, first.description.sample_rate, None);
+    opened.description.channels = parts.iter().zip(names).map(channel).collect();
+    opened.description.audio = parts.iter().all(|part| part.description.audio);
+    for part in parts {
+        let findings = part.findings().into_iter();
+        opened
+            .findings
+            .extend(findings.map(|finding| finding.of(&part.name)));
+    }
     let files: Vec<&str> = parts.iter().map(|part| part.name.as_str()).collect();
     let mut joined = Recording::new(files.join(" + "), opened);
     joined.joined = Some(first.timeline(pauses.swap_remove(0))?);
@@ -105,10 +97,11 @@ pub fn join(parts: &[Recording], names: &[String], progress: &dyn Progress) -> R
 
 /// The files' own samples, if they are all of one binary type.
 fn in_place(parts: &[Recording]) -> Option<(Pcm, Vec<Plane>)> {
-    let pcm = |part: &Recording| (&*part.decoder as &dyn Any).downcast_ref::<Pcm>().copied();
-    let shared = pcm(&parts[0]).filter(|pcm| pcm.channels == 1)?;
+    let shared = parts[0].decoder.pcm().filter(|pcm| pcm.channels == 1)?;
     let plane = |part: &Recording| {
-        let body = part.indexed().filter(|_| pcm(part) == Some(shared))?;
+        let body = part
+            .indexed()
+            .filter(|_| part.decoder.pcm() == Some(shared))?;
         Some(Plane {
             start: body.start()?,
             frames: body.frames(),
@@ -119,25 +112,13 @@ fn in_place(parts: &[Recording]) -> Option<(Pcm, Vec<Plane>)> {
 
 /// The samples of `part` as `f64`, in a temporary file.
 fn widened(part: &Recording, pauses: &mut Pauses, progress: &dyn Progress) -> Result<Plane> {
-    let trouble = || {
-        format!(
-            "cannot keep the samples of {} in a temporary file",
-            part.name
-        )
-    };
-    let (mut file, mut frames) = (tempfile::tempfile().with_context(trouble)?, 0);
+    let (mut spool, mut frames) = (Spool::new(0), 0);
     part.read_values(&part.chosen, progress, |values| {
         frames += values.frames() as u64;
         pauses.extend(&values.stamps);
-        let bytes: Vec<u8> = values
-            .row(0)
-            .iter()
-            .flat_map(|value| value.to_le_bytes())
-            .collect();
-        file.write_all(&bytes).with_context(trouble)
+        let bytes = Vec::from_iter(values.row(0).iter().flat_map(|value| value.to_le_bytes()));
+        spool.write_all(&bytes).with_context(|| part.name.clone())
     })?;
-    Ok(Plane {
-        start: (Arc::new(Store::whole(file)?), 0),
-        frames,
-    })
+    let start = (spool.into_store().with_context(|| part.name.clone())?, 0);
+    Ok(Plane { start, frames })
 }

@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use super::apply::beside;
 use super::{Recording, write_sources};
 use crate::formats::output::Sink;
-use crate::formats::rewrite::{Extremes, Original, amount, rewriter};
-use crate::formats::{self, Chunk, Encoder, Format, Layout, Regroup, Sample, Values};
+use crate::formats::rewrite::{Extremes, Original, amount};
+use crate::formats::{self, Chunk, Content, Encoder, Format, Layout, Regroup, Sample, Values};
 use crate::numeric::quantile::{median, range, usual_peak};
 use crate::recording::tiles::TILE;
 use crate::recording::{Block, Finding, Operator, Progress, Role};
@@ -31,23 +31,25 @@ impl Subtraction<'_> {
         converted: Option<(Format, Sample)>,
     ) -> Result<(Sink, Vec<Finding>)> {
         let recording = self.recording;
-        let (Some(store), None) = (&recording.store, converted) else {
-            return self.convert(sink, converted.unwrap_or((recording.format, Sample::F32)));
+        let extremes = || {
+            // The error gets the recording's name below.
+            let measured = self.extremes(&recording.chosen, false);
+            measured.map_err(|error| io::Error::other(error.root_cause().to_string()))
         };
-        let original = Original {
-            format: recording.format,
-            decoder: &*recording.decoder,
-            store,
-            frames: recording.description.frames.unwrap_or(0),
-            channels: &recording.chosen,
-            extremes: &|| {
-                self.extremes(&recording.chosen, false)
-                    .map_err(io::Error::other)
-            },
-        };
-        let start = recording.indexed().and_then(|body| body.start());
-        let encoder = rewriter(original, start.map(|(_, offset)| offset))?;
-        self.stream(sink, encoder)
+        let store = recording.store.as_ref().filter(|_| converted.is_none());
+        let rewriter = store.and_then(|store| {
+            recording.decoder.rewriter(Original {
+                store,
+                start: recording.indexed().and_then(|body| Some(body.start()?.1)),
+                frames: recording.description.frames.unwrap_or(0),
+                channels: &recording.chosen,
+                extremes: &extremes,
+            })
+        });
+        match rewriter {
+            Some(encoder) => self.stream(sink, encoder.with_context(|| recording.name.clone())?),
+            None => self.convert(sink, converted.unwrap_or((recording.format, Sample::F32))),
+        }
     }
 
     /// Writes all signals through the encoder of `format`, with what else that can carry.
@@ -70,7 +72,7 @@ impl Subtraction<'_> {
             .iter()
             .map(|&index| all[index].unit.clone())
             .collect();
-        let extremes = self.extremes(&signals, format == Format::Edf)?;
+        let extremes = self.extremes(&signals, format.content == Content::Records { bytes: 2 })?;
         let peaks: Vec<f64> = extremes.iter().map(|[low, high]| high.max(-low)).collect();
         let layout = Layout {
             format,
@@ -91,7 +93,7 @@ impl Subtraction<'_> {
             signals: &signals,
         });
         let (sink, mut findings) = self.stream(sink, encoder)?;
-        if !others.is_empty() && (format.is_audio() || format == Format::Npy) {
+        if !others.is_empty() && matches!(format.content, Content::Audio | Content::Array) {
             let lost = others
                 .iter()
                 .map(|&index| all[index].name.clone())

@@ -11,6 +11,7 @@ mod edf;
 mod entropy;
 mod export;
 mod guides;
+mod inputs;
 mod inspect;
 mod landscape;
 mod linear;

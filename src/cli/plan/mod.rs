@@ -14,7 +14,7 @@ use super::UsageError;
 use super::input::{Files, label};
 use super::output::{Destination, Guard};
 use crate::formats::output::Sink;
-use crate::formats::{self, Format, Layout, Sample};
+use crate::formats::{self, Content, Format, Layout, Sample};
 use crate::model::Model;
 use crate::pipeline::{Recording, write_sources};
 use crate::recording::{Finding, Progress};
@@ -30,7 +30,7 @@ pub struct OutputArgs {
     output: Option<PathBuf>,
 
     /// Format for a folder or standard output [default: the input's]
-    #[arg(long, hide_short_help = true, value_parser = PossibleValuesParser::new(Format::ALL.map(Format::extension))
+    #[arg(long, hide_short_help = true, value_parser = PossibleValuesParser::new(Format::writable().map(Format::extension))
         .map(|name| Format::named(&name).expect("only formats are possible")))]
     format: Option<Format>,
 
@@ -112,7 +112,7 @@ impl Plan {
     /// Refuses a file whose format cannot be told.
     fn check_name(&self) -> Result<()> {
         if let (Destination::File(path), None) = (&self.destination, self.format) {
-            let known = Format::ALL.map(Format::extension).join(", .");
+            let known = Vec::from_iter(Format::writable().map(Format::extension)).join(", .");
             bail!(UsageError(format!(
                 "{} names no format. End it in .{known}, or in / for a folder, or add --format",
                 path.display()
@@ -195,7 +195,7 @@ impl Plan {
 
         let mut input = recording.description.clone();
         // EDF records that divide the length need no padding.
-        if matches!(format, Format::Edf | Format::Bdf) {
+        if matches!(format.content, Content::Records { .. }) {
             input.frames = recording.length(progress)?;
         }
 
@@ -262,7 +262,7 @@ impl Plan {
             .map(|sink| sink.name.clone())
             .collect();
         let last = sinks.pop();
-        sinks.into_iter().try_for_each(|sink| sink.commit())?;
+        Sink::commit_all(sinks)?;
         for path in stale.iter().filter_map(|name| self.destination.file(name)) {
             fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
         }

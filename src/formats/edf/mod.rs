@@ -4,6 +4,7 @@
 //! signal, then some of the second, and so on, so every signal has a rate of its own.
 
 mod annotations;
+mod digital;
 mod header;
 mod rewrite;
 mod write;
@@ -13,12 +14,13 @@ use std::convert::identity;
 use std::io;
 use std::ops::Range;
 
-pub use rewrite::rewriter;
-pub use write::encoder;
-
 use super::records::Records;
+use super::rewrite::Original;
 use super::table::may_be_marker;
-use super::{Cells, Chunk, Decoder, Format, Indexed, Input, Opened, Values, positional_name};
+use super::{
+    Cells, Chunk, Content, Decoder, Encoder, Format, Indexed, Input, Layout, Opened, ReadOptions,
+    Values, positional_name,
+};
 use crate::numeric::cpu;
 use crate::recording::{Block, Channel, Description, Resumption, Role, Timeline};
 use fearless_simd::dispatch;
@@ -28,12 +30,23 @@ use itertools::Itertools;
 /// Small records are read this many bytes at a time when only their annotations are wanted.
 const BATCH_BYTES: usize = 1 << 15;
 
-/// Whether `input` starts as EDF or BDF does.
-pub fn recognise(input: &mut Input) -> io::Result<bool> {
-    let magic = input.peek(8)?;
-    Ok(magic == header::BDF_MAGIC
-        || (magic == header::EDF_MAGIC && header::is_header(input.peek(header::PART_BYTES)?)))
-}
+pub const EDF: Format = Format {
+    extensions: &["edf"],
+    content: Content::Records { bytes: 2 },
+    recognise: Some(|input| {
+        Ok(input.peek(8)? == header::EDF_MAGIC
+            && header::is_header(input.peek(header::PART_BYTES)?))
+    }),
+    open,
+    encoder: Some(|layout| write::encoder(layout, None)),
+};
+
+pub const BDF: Format = Format {
+    extensions: &["bdf"],
+    content: Content::Records { bytes: 3 },
+    recognise: Some(|input| Ok(input.peek(8)? == header::BDF_MAGIC)),
+    ..EDF
+};
 
 /// A file whose header has been read.
 struct Edf {
@@ -44,7 +57,7 @@ struct Edf {
 }
 
 /// Reads the header.
-pub fn open(mut input: Input) -> io::Result<Opened> {
+fn open(mut input: Input, _: &ReadOptions) -> io::Result<Opened> {
     let header = Header::read(&mut input)?;
     let frames = main_samples(&header.signals);
     let rate = |samples: usize| (header.duration > 0.0).then(|| samples as f64 / header.duration);
@@ -69,11 +82,7 @@ pub fn open(mut input: Input) -> io::Result<Opened> {
     };
     let located = records.locate(input);
     Ok(Opened {
-        format: if header.width == 3 {
-            Format::Bdf
-        } else {
-            Format::Edf
-        },
+        format: if header.width == 3 { BDF } else { EDF },
         description: Description {
             channels: header.signals.iter().enumerate().map(channel).collect(),
             named: true,
@@ -292,6 +301,16 @@ impl Decoder for Edf {
             }
         }
         Ok(timeline)
+    }
+
+    fn encoder<'a>(&'a self, layout: Layout<'a>) -> Option<io::Result<Box<dyn Encoder + 'a>>> {
+        [EDF, BDF]
+            .contains(&layout.format)
+            .then(|| write::encoder(layout, Some(self)))
+    }
+
+    fn rewriter<'a>(&'a self, original: Original<'a>) -> Option<io::Result<Box<dyn Encoder + 'a>>> {
+        Some(rewrite::rewriter(self, original))
     }
 
     fn always_finite(&self) -> bool {

@@ -3,23 +3,24 @@
 //! From an EDF or BDF input, the records keep their duration and every signal that was not
 //! separated. From any other, records are made up, and numeric markers come along.
 
-use std::any::Any;
 use std::convert::identity;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use itertools::Itertools;
 
-use super::Edf;
+use super::digital::{digital_range, quantise, stated_range};
 use super::header::{Header, Signal, in_field, labels};
-use super::rewrite::stated_range;
-use crate::formats::{Chunk, Encoder, Format, Layout, Regroup, Values, invalid};
+use super::{BDF, Edf};
+use crate::formats::{Chunk, Encoder, Layout, Regroup, Values, invalid};
 use crate::recording::{Block, Channel, Finding, Role};
 
-/// The encoder of an EDF or BDF file.
-pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
-    let width = if layout.format == Format::Bdf { 3 } else { 2 };
-    let input = (layout.decoder as &dyn Any).downcast_ref::<Edf>();
+/// The encoder of an EDF or BDF file, with the `input` if that is one too.
+pub fn encoder<'a>(
+    layout: Layout<'a>,
+    input: Option<&'a Edf>,
+) -> io::Result<Box<dyn Encoder + 'a>> {
+    let width = if layout.format == BDF { 3 } else { 2 };
     let (mut header, frames) = match (input, layout.sample_rate) {
         (Some(input), _) => (input.header.clone(), input.frames),
         (None, Some(rate)) => {
@@ -49,7 +50,7 @@ pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
             physical_limit(layout.peaks[index], width),
             digital_range(width)[1],
         );
-        // Even ranges keep zero exact.
+        // With symmetric ranges, zero is stored exactly.
         signal.with_ranges([-limit, limit], [-top, top])
     };
     let pass = |&channel: &usize| {
@@ -97,11 +98,6 @@ fn header_notes(layout: &Layout, passed: &[usize], labels: &[String]) -> Vec<Fin
         notes.push(Finding::ShortenedNames { names });
     }
     notes
-}
-
-pub fn digital_range(width: usize) -> [f64; 2] {
-    let half = f64::from(1 << (8 * width - 1));
-    [-half, half - 1.0]
 }
 
 /// The full scale of a source. It leaves room for later recordings to peak higher than the
@@ -173,42 +169,14 @@ struct Writer<'a> {
     padded: AtomicU64,
 }
 
-/// Fills `bytes` with the digital form of physical `values`, and counts the clipped and missing.
-pub fn quantise<const WIDTH: usize>(
-    signal: &Signal,
-    values: impl Iterator<Item = f64>,
-    bytes: &mut [u8],
-) -> [u64; 2] {
-    // Adding this leaves the nearest integer in the low bits, with no call to round.
-    const ROUNDER: f64 = (3u64 << 51) as f64;
-    let ((gain, offset), [low, high]) = (signal.scale(), signal.digital);
-    let (steps, mut clipped, mut missing) = (gain.recip(), 0, 0);
-    let zero = Some(-offset * steps).filter(|zero| (low..=high).contains(zero));
-    let neutral = zero.unwrap_or(low.midpoint(high));
-    for (sample, value) in bytes.as_chunks_mut::<WIDTH>().0.iter_mut().zip(values) {
-        let digital = if value.is_nan() {
-            neutral
-        } else {
-            (value - offset) * steps
-        };
-        missing += u64::from(value.is_nan());
-        clipped += u64::from(digital < low - 0.5 || digital > high + 0.5);
-        let word = (digital.max(low).min(high) + ROUNDER).to_bits() as u32;
-        sample.copy_from_slice(&word.to_le_bytes()[..WIDTH]);
-    }
-    [clipped, missing]
-}
-
 impl Writer<'_> {
     /// Appends `values` as the samples of output signal `signal`.
     fn put(&self, signal: usize, values: impl ExactSizeIterator<Item = f64>, bytes: &mut Vec<u8>) {
         let start = bytes.len();
         bytes.resize(start + values.len() * self.header.width, 0);
         let described = &self.header.signals[signal];
-        let [clipped, missing] = match self.header.width {
-            2 => quantise::<2>(described, values, &mut bytes[start..]),
-            _ => quantise::<3>(described, values, &mut bytes[start..]),
-        };
+        let [clipped, missing] =
+            quantise(described, self.header.width, values, &mut bytes[start..]);
         if clipped > 0 {
             self.clipped.fetch_add(clipped, Relaxed);
         }

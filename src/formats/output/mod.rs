@@ -9,6 +9,7 @@ use std::os::fd::AsFd;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use tempfile::TempPath;
 
 use staged::Staged;
 pub use writer::Writer;
@@ -72,6 +73,23 @@ impl Sink {
             .with_context(|| self.failure())
     }
 
+    /// Gives files that belong together their names. If one fails, the new ones are removed again.
+    pub fn commit_all(sinks: Vec<Self>) -> Result<()> {
+        let mut created = Vec::new();
+        for sink in sinks {
+            let new = match &sink.place {
+                Place::Staged(staged) => Some(staged.path.clone()).filter(|path| !path.exists()),
+                Place::Stream(_) => None,
+            };
+            sink.commit()?;
+            created.extend(new.map(TempPath::try_from_path).transpose()?);
+        }
+        created
+            .iter_mut()
+            .for_each(|path| path.disable_cleanup(true));
+        Ok(())
+    }
+
     /// Gives a file its name. A sink that is dropped instead leaves nothing behind.
     pub fn commit(self) -> Result<()> {
         let failure = self.failure();
@@ -79,5 +97,22 @@ impl Sink {
             Place::Staged(staged) => staged.commit().context(failure),
             Place::Stream(_) => Ok(()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_that_belong_together_appear_together_or_not_at_all() {
+        let folder = tempfile::tempdir().unwrap();
+        let paths = ["a", "b"].map(|name| folder.path().join(name));
+        let sinks = || Vec::from_iter(paths.iter().map(|path| Sink::file(path, false).unwrap()));
+        std::fs::write(&paths[1], "").unwrap();
+        assert!(Sink::commit_all(sinks()).is_err() && !paths[0].exists());
+        std::fs::remove_file(&paths[1]).unwrap();
+        Sink::commit_all(sinks()).unwrap();
+        assert!(paths.iter().all(|path| path.exists()));
     }
 }

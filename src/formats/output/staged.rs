@@ -13,7 +13,7 @@ use tempfile::{Builder, TempPath};
 pub struct Staged {
     file: File,
     hidden: Option<TempPath>,
-    path: PathBuf,
+    pub path: PathBuf,
     replace: bool,
 }
 

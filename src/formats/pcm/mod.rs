@@ -1,19 +1,17 @@
 //! Arrays of binary samples, as WAV, raw audio and NPY hold them.
 
+mod array;
 mod pack;
 mod rewrite;
 mod sample;
 mod shuffle;
 mod unpack;
 
-use std::io;
-
 use fearless_simd::{Level, dispatch};
 
-pub use rewrite::rewriter;
 pub use sample::Sample;
 
-use super::{Chunk, Decoder, Values};
+use super::{Chunk, Values};
 use crate::numeric::cpu;
 use crate::recording::Block;
 
@@ -128,10 +126,8 @@ impl Pcm {
             );
         }
     }
-}
 
-impl Decoder for Pcm {
-    fn values(&self, chunk: &Chunk, channels: &[usize], values: &mut Values) -> io::Result<()> {
+    fn values(&self, chunk: &Chunk, channels: &[usize], values: &mut Values) {
         let frames = chunk.bytes.len() / self.frame_bytes();
         let (across, along) = self.steps(frames);
         values.reshape(channels.len(), frames);
@@ -147,23 +143,6 @@ impl Decoder for Pcm {
                 }
             },
         );
-        Ok(())
-    }
-
-    fn block(
-        &self,
-        chunk: &Chunk,
-        channels: &[usize],
-        origin: &[f64],
-        block: &mut Block,
-        _: &mut Values,
-    ) -> io::Result<()> {
-        self.decode(cpu::level(), &chunk.bytes, channels, origin, block);
-        Ok(())
-    }
-
-    fn always_finite(&self) -> bool {
-        !matches!(self.sample, Sample::F16 | Sample::F32 | Sample::F64)
     }
 }
 
@@ -201,7 +180,7 @@ mod tests {
             let chosen: Vec<usize> = (0..channels).rev().filter(|_| rng.random_bool(0.8)).collect();
             let origin: Vec<f64> = chosen.iter().map(|_| rng.random()).collect();
             let (mut values, mut expected, mut block) = <(Values, Block, Block)>::default();
-            pcm.values(&chunk, &chosen, &mut values).unwrap();
+            pcm.values(&chunk, &chosen, &mut values);
             values.narrow(&origin, &mut expected);
             for (_, level) in cpu::levels() {
                 pcm.decode(level, &chunk.bytes, &chosen, &origin, &mut block);

@@ -1,15 +1,14 @@
 //! WAV, raw audio and NPY with a correction subtracted, in their own sample type where it can hold
 //! the result, and otherwise as floats.
 
-use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
 
 use fearless_simd::dispatch;
 
 use super::{Pcm, Sample};
 use crate::formats::rewrite::{Original, amount};
-use crate::formats::{Chunk, Encoder, Format, Regroup, npy, wav};
+use crate::formats::spool::Transposer;
+use crate::formats::{Chunk, Encoder, Regroup};
 use crate::numeric::cpu;
 use crate::recording::{Block, Finding};
 
@@ -17,18 +16,20 @@ struct Rewriter<'a> {
     from: Pcm,
     to: Pcm,
     channels: &'a [usize],
-    frames: u64,
     /// The bytes before the samples, and after them.
     head: Vec<u8>,
     tail: Vec<u8>,
 }
 
-/// The encoder that rewrites binary samples, which begin at `start` unless they are planar.
+/// Gives the bytes before and after the samples of a file, as they go from one type to another.
+pub type Wrap = fn(&Original, Pcm, Pcm) -> io::Result<(Vec<u8>, Vec<u8>)>;
+
+/// The encoder that rewrites binary samples.
 pub fn rewriter<'a>(
+    from: Pcm,
     original: Original<'a>,
-    start: Option<u64>,
+    wrap: Option<Wrap>,
 ) -> io::Result<Box<dyn Encoder + 'a>> {
-    let from: Pcm = *original.decoder().expect("the format holds binary samples");
     let fits = match from.sample {
         Sample::F32 | Sample::F64 => true,
         // Their steps are so coarse that rounding to them again would add audible noise.
@@ -45,16 +46,11 @@ pub fn rewriter<'a>(
         _ => Sample::F64,
     };
     let to = Pcm { sample, ..from };
-    let (head, tail) = match original.format {
-        Format::Npy => (npy::retyped_header(original.store, to)?, Vec::new()),
-        Format::Wav => wav::around(&original, start.unwrap_or(0), from, to)?,
-        _ => Default::default(),
-    };
+    let (head, tail) = wrap.map_or(Ok(Default::default()), |wrap| wrap(&original, from, to))?;
     Ok(Box::new(Rewriter {
         from,
         to,
         channels: original.channels,
-        frames: original.frames,
         head,
         tail,
     }))
@@ -146,14 +142,8 @@ impl Encoder for Rewriter<'_> {
     }
 
     fn regroup(&self) -> Option<Box<dyn Regroup + '_>> {
-        self.to.planar.then(|| {
-            Box::new(Planes {
-                file: None,
-                channels: self.to.channels,
-                length: self.frames * self.to.sample.bytes() as u64,
-                filled: 0,
-            }) as _
-        })
+        let planes = || Box::new(Planes(Transposer::default(), self.to.channels)) as _;
+        self.to.planar.then(planes)
     }
 
     fn findings(&self) -> Vec<Finding> {
@@ -162,29 +152,17 @@ impl Encoder for Rewriter<'_> {
     }
 }
 
-/// Lays chunks out as all of one channel, then all of the next, in a temporary file.
-struct Planes {
-    file: Option<File>,
-    channels: usize,
-    /// The bytes of one channel, and how many of them have come.
-    length: u64,
-    filled: u64,
-}
+/// Lays chunks of so many channels out as all of one channel, then all of the next.
+struct Planes(Transposer, usize);
 
 impl Regroup for Planes {
     fn push(&mut self, bytes: &[u8], _: &mut dyn Write) -> io::Result<()> {
-        let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
-        let run = bytes.len() / self.channels;
-        for (channel, strip) in (0..).zip(bytes.chunks(run.max(1))) {
-            file.write_all_at(strip, channel * self.length + self.filled)?;
-        }
-        (self.file, self.filled) = (Some(file), self.filled + run as u64);
-        Ok(())
+        self.0.start_row();
+        let mut strips = bytes.chunks((bytes.len() / self.1).max(1));
+        strips.try_for_each(|strip| self.0.push(strip))
     }
 
-    fn finish(&mut self, output: &mut dyn Write) -> io::Result<()> {
-        self.file
-            .iter_mut()
-            .try_for_each(|file| io::copy(file, output).map(drop))
+    fn finish(&mut self, file: &mut dyn Write) -> io::Result<()> {
+        std::mem::take(&mut self.0).by_column(self.1, |strip, _| file.write_all(strip))
     }
 }

@@ -23,21 +23,38 @@ use std::time::{Duration, Instant};
 
 pub use names::may_be_marker;
 pub use pauses::{Pauses, Stamps};
-pub use rewrite::rewriter;
-pub use write::{defused, encoder};
+pub use write::defused;
 
-use super::{Body, Cells, Chunk, Decoder, Format, Input, Opened, ReadOptions, Values, invalid};
+use super::rewrite::Original;
+use super::{
+    Body, Cells, Chunk, Content, Decoder, Encoder, Format, Input, Layout, Opened, ReadOptions,
+    Values, invalid,
+};
 use crate::recording::{Block, Description, Role};
 use columns::{Column, Survey, TREND_ROWS};
 use header::Header;
 use number::Notation;
 use rows::{Row, SPACES};
-use text::{MAX_ROW_BYTES, Text};
-use transpose::Turned;
+use text::{MAX_HEAD_BYTES, MAX_ROW_BYTES, Text};
+use transpose::Transposed;
 
-/// How much text is searched for the header at first, and at most.
+pub const CSV: Format = Format {
+    extensions: &["csv"],
+    content: Content::Table,
+    recognise: None,
+    open,
+    encoder: Some(|layout| Ok(write::encoder(layout, None))),
+};
+
+pub const TSV: Format = Format {
+    extensions: &["tsv"],
+    ..CSV
+};
+
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+/// How much text is searched for the header at first.
 const HEAD_BYTES: usize = 1 << 16;
-const MAX_HEAD_BYTES: usize = 4 * MAX_ROW_BYTES;
 
 /// How much of a pipe is surveyed, and how long that is waited for once rows have come.
 const PIPE_SURVEY_BYTES: usize = 1 << 20;
@@ -51,10 +68,30 @@ struct Dialect {
     line_end: &'static [u8],
 }
 
+impl Dialect {
+    /// Appends `cell`, in quotes if it needs them, and a separator.
+    fn put(&self, cell: &[u8], text: &mut Vec<u8>) {
+        let is_special = |byte: &u8| *byte == self.separator || b"\"\r\n".contains(byte);
+        if cell.iter().any(is_special) {
+            text.push(b'"');
+            for piece in cell.split_inclusive(|&byte| byte == b'"') {
+                text.extend_from_slice(piece);
+                text.extend(piece.last().filter(|&&byte| byte == b'"'));
+            }
+            text.push(b'"');
+        } else {
+            text.extend_from_slice(cell);
+        }
+        text.push(self.separator);
+    }
+}
+
 /// A table whose layout is known.
 struct Table {
     dialect: Dialect,
     columns: Vec<Column>,
+    /// Whether the file starts with a byte-order mark.
+    has_mark: bool,
     /// The text above the first row of data.
     head: Vec<u8>,
     header_rows: usize,
@@ -63,15 +100,16 @@ struct Table {
     /// Whether every column is a signal, so that a row of bare separators is a missing sample.
     only_signals: bool,
     /// How the file itself is laid out, under `--transpose`.
-    turned: Option<Turned>,
+    transposed: Option<Transposed>,
 }
 
 /// Reads the top of a table, and surveys the rest if it is stored.
-pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
-    let mut turned = None;
+fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
+    let has_mark = input.peek(3)? == BYTE_ORDER_MARK;
+    let mut transposed = None;
     if options.transpose {
         let (text, layout) = transpose::transpose(input)?;
-        (input, turned) = (text.into(), Some(layout));
+        (input, transposed) = (text, Some(layout));
     }
     let store = input.store().cloned();
     let mut text = Text::new(input);
@@ -83,7 +121,7 @@ pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
     );
     let length = surveyed.store().map_or(0, |store| store.length());
     let survey = Survey::of(
-        body(Text::new(surveyed), 0)?,
+        body(Text::new(surveyed), 0),
         length,
         separator,
         header.names.len(),
@@ -108,7 +146,9 @@ pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
         columns.pop();
     }
     let head = text.ahead()[..header.offset].to_vec();
-    let preamble = turned.as_ref().map_or(&[][..], |turned| &turned.preamble);
+    let preamble = transposed
+        .as_ref()
+        .map_or(&[][..], |transposed| &transposed.preamble);
     let stated_rate = stated_rate(
         &[preamble, &head[..header.start]].concat(),
         &head[header.start..],
@@ -120,11 +160,7 @@ pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
     let is_crlf = memchr::memmem::find(&text.ahead()[header.offset..], b"\r\n").is_some();
     let is_signal = |column: &Column| column.channel.role == Role::Signal;
     Ok(Opened {
-        format: if separator == b'\t' {
-            Format::Tsv
-        } else {
-            Format::Csv
-        },
+        format: if separator == b'\t' { TSV } else { CSV },
         description: Description {
             channels: columns
                 .iter()
@@ -136,13 +172,14 @@ pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
             frames: None,
         },
         findings: Vec::new(),
-        body: Body::Sequential(Box::new(body(text, Block::usual_frames(columns.len()))?)),
+        body: Body::Sequential(Box::new(body(text, Block::usual_frames(columns.len())))),
         decoder: Box::new(Table {
             dialect: Dialect {
                 separator,
                 notation,
                 line_end: if is_crlf { b"\r\n" } else { b"\n" },
             },
+            has_mark,
             head,
             header_rows: header.rows,
             min_cells: columns
@@ -151,7 +188,7 @@ pub fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
                 .map_or(0, |last| last + 1),
             only_signals: columns.iter().all(is_signal),
             columns,
-            turned,
+            transposed,
         }),
     })
 }
@@ -272,9 +309,9 @@ impl Table {
     fn not_a_number(&self, line: u64, column: usize, cell: &[u8]) -> io::Result<f64> {
         let channel = &self.columns[column].channel;
         let (line, column) = match self
-            .turned
+            .transposed
             .as_ref()
-            .and_then(|turned| turned.lines.get(column))
+            .and_then(|transposed| transposed.lines.get(column))
         {
             Some(&source) => (source, line),
             None => (line, column as u64 + 1),
@@ -339,6 +376,17 @@ impl Decoder for Table {
         })
     }
 
+    fn encoder<'a>(&'a self, layout: Layout<'a>) -> Option<io::Result<Box<dyn Encoder + 'a>>> {
+        layout
+            .format
+            .is_table()
+            .then(|| Ok(write::encoder(layout, Some(self.dialect))))
+    }
+
+    fn rewriter<'a>(&'a self, original: Original<'a>) -> Option<io::Result<Box<dyn Encoder + 'a>>> {
+        Some(Ok(rewrite::rewriter(self, original.channels)))
+    }
+
     fn is_numeric(&self, channel: usize) -> bool {
         self.columns[channel].numeric
     }
@@ -366,7 +414,7 @@ impl Decoder for Table {
             1 => "a header row".to_owned(),
             rows => format!("{rows} header rows"),
         });
-        parts.push(match self.turned {
+        parts.push(match self.transposed {
             Some(_) => "a row a channel".to_owned(),
             None => format!("data from line {}", rows::count_lines(&self.head) + 1),
         });

@@ -7,29 +7,23 @@ use memchr::memmem;
 
 use super::digits::Style;
 use super::rows::{self, Row, SPACES};
-use super::{Table, transpose};
-use crate::formats::rewrite::{Original, amount};
+use super::{BYTE_ORDER_MARK, Table};
+use crate::formats::rewrite::amount;
+use crate::formats::spool::Transposer;
 use crate::formats::{Chunk, Decimal, Encoder, Regroup};
 use crate::recording::Block;
-
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 struct Rewriter<'a> {
     table: &'a Table,
     /// Each column that is corrected, from the left, and its row of the correction.
     columns: Vec<(usize, usize)>,
-    has_mark: bool,
 }
 
-/// The encoder that rewrites a table.
-pub fn rewriter<'a>(original: Original<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
-    let mut columns: Vec<_> = original.channels.iter().copied().zip(0..).collect();
+/// The encoder that rewrites `channels` of a table.
+pub fn rewriter<'a>(table: &'a Table, channels: &[usize]) -> Box<dyn Encoder + 'a> {
+    let mut columns: Vec<_> = channels.iter().copied().zip(0..).collect();
     columns.sort_unstable();
-    Ok(Box::new(Rewriter {
-        table: original.decoder().expect("the format is a table"),
-        columns,
-        has_mark: original.bytes(0, 3)? == BYTE_ORDER_MARK,
-    }))
+    Box::new(Rewriter { table, columns })
 }
 
 /// Where the text of cell `column` is in the text of `row`, without spaces and quotes.
@@ -70,12 +64,16 @@ impl Rewriter<'_> {
 
 impl Encoder for Rewriter<'_> {
     fn header(&self, _: Option<u64>) -> io::Result<Vec<u8>> {
-        let mark = if self.has_mark { BYTE_ORDER_MARK } else { b"" };
+        let mark = if self.table.has_mark {
+            BYTE_ORDER_MARK
+        } else {
+            b""
+        };
         let top = self
             .table
-            .turned
+            .transposed
             .as_ref()
-            .map_or(&self.table.head, |turned| &turned.preamble);
+            .map_or(&self.table.head, |transposed| &transposed.preamble);
         Ok([mark, top].concat())
     }
 
@@ -117,27 +115,46 @@ impl Encoder for Rewriter<'_> {
     }
 
     fn regroup(&self) -> Option<Box<dyn Regroup + '_>> {
-        self.table.turned.as_ref().map(|_| {
-            Box::new(TurnBack {
-                text: self.table.head.clone(),
-                separator: self.table.dialect.separator,
-            }) as _
-        })
+        Some(Box::new(TransposeBack {
+            table: self.table,
+            channels: self.table.transposed.as_ref()?.lines.len(),
+            head: &self.table.head,
+            strips: Transposer::default(),
+        }))
     }
 }
 
-/// Gathers a table that was read with `--transpose`, and gives each channel its row again.
-struct TurnBack {
-    text: Vec<u8>,
-    separator: u8,
+/// Gives each channel of a table that was read with `--transpose` its row again.
+struct TransposeBack<'a> {
+    table: &'a Table,
+    channels: usize,
+    /// The labels, until they have gone before the first chunk.
+    head: &'a [u8],
+    /// For each chunk, the cells of each channel as one piece of text.
+    strips: Transposer,
 }
 
-impl Regroup for TurnBack {
+impl Regroup for TransposeBack<'_> {
     fn push(&mut self, bytes: &[u8], _: &mut dyn Write) -> io::Result<()> {
-        self.text.write_all(bytes)
+        let (dialect, mut strips) = (self.table.dialect, vec![Vec::new(); self.channels]);
+        for text in [std::mem::take(&mut self.head), bytes] {
+            rows::each(text, 1, dialect.separator, |row| {
+                for (column, strip) in strips.iter_mut().enumerate() {
+                    dialect.put(row.cells.get(column).copied().unwrap_or_default(), strip);
+                }
+                Ok(())
+            })?;
+        }
+        self.strips.start_row();
+        let mut filled = strips.iter().filter(|strip| !strip.is_empty());
+        filled.try_for_each(|strip| self.strips.push(strip))
     }
 
     fn finish(&mut self, file: &mut dyn Write) -> io::Result<()> {
-        transpose::turn_back(&self.text, self.separator, file)
+        std::mem::take(&mut self.strips).by_column(self.channels, |strip, is_last| {
+            // A line end takes the place of the last separator.
+            file.write_all(&strip[..strip.len() - usize::from(is_last)])?;
+            file.write_all(if is_last { b"\n" } else { b"" })
+        })
     }
 }

@@ -8,6 +8,8 @@ const SEPARATORS: [u8; 4] = *b"\t;|,";
 
 /// How many rows show what the data looks like.
 const PROBE_ROWS: usize = 24;
+/// How much of each is looked at.
+pub const PROBE_BYTES: usize = 1 << 12;
 
 /// Some rows spread over the second half of `rows`, which is past any title.
 pub fn probe<T>(rows: &[T]) -> impl Iterator<Item = &T> + Clone {
@@ -29,7 +31,7 @@ pub fn find(text: &[u8]) -> u8 {
     let fit = |separator: u8| {
         let (mut divided, mut unexplained) = (0, 0);
         for line in probe(&lines) {
-            let line = &line[..line.len().min(1 << 12)];
+            let line = &line[..line.len().min(PROBE_BYTES)];
             // A line that is part of a quoted cell may not parse, and then does not count.
             let _ = rows::each(line, 1, separator, |row| {
                 let words = row.cells.iter().filter(|cell| !is_datum(cell));

@@ -13,6 +13,9 @@ use crate::formats::{Chunk, Input, Reader, Store, invalid};
 /// The longest row: 256 bytes for each of the most channels that a recording may have.
 pub const MAX_ROW_BYTES: usize = 1 << 20;
 
+/// The most text that is searched for the header.
+pub const MAX_HEAD_BYTES: usize = 4 * MAX_ROW_BYTES;
+
 /// The size of one read, which stays in the second-level cache.
 const READ_BYTES: usize = 1 << 17;
 
@@ -21,12 +24,6 @@ const MAX_CHUNK_BYTES: usize = 4 << 20;
 
 /// How long the rows from a live pipe wait for others to fill their chunk.
 const PATIENCE: Duration = Duration::from_millis(10);
-
-/// `input` as UTF-8, if it has a byte-order mark. Other bytes are left as they are.
-pub fn decoded(input: Input) -> impl Read + Send {
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    decoder.utf8_passthru(true).strip_bom(true).build(input)
-}
 
 enum Feed {
     Stored(Arc<Store>, Box<dyn Read + Send>),
@@ -38,14 +35,16 @@ enum Feed {
 pub struct Text {
     feed: Feed,
     buffer: Vec<u8>,
-    /// How much of the buffer has been handed on.
+    /// How much of the buffer has been handed on. Any excess is skipped as it is read.
     start: usize,
     ended: bool,
 }
 
 impl Text {
+    /// `input` as UTF-8, if it has a byte-order mark. Other bytes are left as they are.
     pub fn new(input: Input) -> Self {
-        let (store, mut text) = (input.store().cloned(), decoded(input));
+        let (store, mut decoder) = (input.store().cloned(), DecodeReaderBytesBuilder::new());
+        let mut text = decoder.utf8_passthru(true).strip_bom(true).build(input);
         let feed = if let Some(store) = store {
             Feed::Stored(store, Box::new(text))
         } else {
@@ -71,7 +70,15 @@ impl Text {
 
     /// What has been read and not yet handed on.
     pub fn ahead(&self) -> &[u8] {
-        &self.buffer[self.start..]
+        self.buffer.get(self.start..).unwrap_or_default()
+    }
+
+    /// Hands on `count` bytes of those that are ahead.
+    pub fn consume(&mut self, count: usize) -> &[u8] {
+        self.start += count;
+        self.buffer
+            .get(self.start - count..self.start)
+            .unwrap_or_default()
     }
 
     /// Whether nothing follows [`Self::ahead`].
@@ -81,7 +88,7 @@ impl Text {
 
     /// Reads some more. False at the end, or if a pipe has nothing by `deadline`.
     pub fn read_more(&mut self, deadline: Option<Instant>) -> io::Result<bool> {
-        self.buffer.drain(..std::mem::take(&mut self.start));
+        self.start -= self.buffer.drain(..self.start.min(self.buffer.len())).len();
         self.ended = match &mut self.feed {
             Feed::Stored(store, text) => {
                 let filled = self.buffer.len();
@@ -107,22 +114,24 @@ impl Text {
     }
 
     /// The rows from `offset` on, where `line` starts, in chunks of `chunk_rows`.
-    pub fn body(
-        mut self,
-        offset: usize,
-        line: u64,
-        separator: u8,
-        chunk_rows: usize,
-    ) -> io::Result<Body> {
-        while self.buffer.len() < offset && self.read_more(None)? {}
-        self.start = offset.min(self.buffer.len());
-        Ok(Body {
+    pub fn body(mut self, offset: usize, line: u64, separator: u8, chunk_rows: usize) -> Body {
+        self.restart(offset);
+        Body {
             text: self,
             top: (offset, line),
             line,
             separator,
             chunk_rows,
-        })
+        }
+    }
+
+    /// Goes to `offset`. Stored text gives up its buffer until it is read again, so that a pool of
+    /// tables needs one at a time. A pipe must still have its start in the buffer.
+    fn restart(&mut self, offset: usize) {
+        if let Feed::Stored(store, _) = &self.feed {
+            *self = Self::new(store.clone().into());
+        }
+        self.start = offset;
     }
 }
 
@@ -190,8 +199,7 @@ impl Body {
                 break;
             }
         }
-        let text = &self.text.buffer[self.text.start..][..kept.0];
-        self.text.start += kept.0;
+        let text = self.text.consume(kept.0);
         let line = std::mem::replace(&mut self.line, kept.1);
         Ok((kept.0 > 0).then_some(Taken { text, line, rows }))
     }
@@ -200,6 +208,7 @@ impl Body {
 impl Reader for Body {
     fn next(&mut self, chunk: &mut Chunk) -> io::Result<bool> {
         let Some(taken) = self.take(self.chunk_rows)? else {
+            self.text.buffer = Vec::new();
             return Ok(false);
         };
         taken.text.clone_into(&mut chunk.bytes);
@@ -208,11 +217,11 @@ impl Reader for Body {
     }
 
     fn rewind(&mut self) -> io::Result<()> {
-        let Feed::Stored(store, _) = &self.text.feed else {
+        if let Feed::Live(_) = self.text.feed {
             return Err(io::ErrorKind::NotSeekable.into());
-        };
-        let (text, (offset, line)) = (Text::new(store.clone().into()), self.top);
-        *self = text.body(offset, line, self.separator, self.chunk_rows)?;
+        }
+        self.text.restart(self.top.0);
+        self.line = self.top.1;
         Ok(())
     }
 }

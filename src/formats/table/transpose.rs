@@ -1,16 +1,23 @@
-//! Tables in which each row is a channel.
+//! Tables in which each row is a channel. A row can be longer than memory, so it is read in pieces.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 
 use super::number::Kind;
-use super::{rows, separator, text};
-use crate::formats::{Cells, Input, MAX_CHANNELS, invalid};
+use super::rows::{self, Row};
+use super::separator;
+use super::text::{self, Text};
+use crate::formats::spool::Transposer;
+use crate::formats::{Input, MAX_CHANNELS, Spool, invalid};
 
-/// The largest table that is transposed, which has to be done in memory.
-const MAX_BYTES: u64 = 1 << 30;
+/// The most of a row that is parsed at once.
+const PIECE_BYTES: usize = 1 << 18;
+
+/// The most text above the first channel, which may name every sample.
+const MAX_PREAMBLE_BYTES: usize = 16 << 20;
 
 /// What a table's text does not show once its rows and columns are exchanged.
-pub struct Turned {
+#[derive(Default)]
+pub struct Transposed {
     /// The comments and titles above the first channel.
     pub preamble: Vec<u8>,
     /// The line of the file that each column came from.
@@ -18,89 +25,127 @@ pub struct Turned {
 }
 
 /// The text of `input` with a column for each of its rows.
-pub fn transpose(input: Input) -> io::Result<(Vec<u8>, Turned)> {
-    let mut text = Vec::new();
-    if text::decoded(input)
-        .take(MAX_BYTES + 1)
-        .read_to_end(&mut text)? as u64
-        > MAX_BYTES
-    {
-        return Err(invalid(
-            "--transpose takes tables of up to 1 GiB. Save it with a column a channel, or as NPY",
-        ));
-    }
-    let separator = separator::find(&text);
-    let (mut channels, mut lines, mut start) = (Vec::new(), Vec::new(), 0);
-    let mut length = 0;
-    rows::each(&text, 1, separator, |row| {
-        let is_title = || {
-            row.cells
-                .iter()
-                .filter(|cell| !cell.trim_ascii().is_empty() && Kind::of(cell) != Kind::Word)
-                .take(2)
-                .count()
-                < 2
-        };
-        if rows::is_blank(row.text, separator)
-            || rows::comment(row.text).is_some()
-            || (lines.is_empty() && is_title())
-        {
-            return Ok(());
+pub fn transpose(input: Input) -> io::Result<(Input, Transposed)> {
+    let store = input.stored(PIECE_BYTES as u64)?.store().cloned();
+    let store = store.expect("the input has just been stored");
+    let separator = separator::find(&line_starts(Text::new(store.clone().into()))?);
+    let (mut text, mut cells) = (Text::new(store.into()), Transposer::default());
+    let (mut found, mut line, mut width) = (Transposed::default(), 1, None);
+    // Once a row has begun: whether it is a channel, and its cells so far.
+    let (mut is_channel, mut count) = (None, 0);
+    while let Some((piece, lines)) = next_piece(&mut text, separator, line)? {
+        let parsed = &piece[..piece.len() - usize::from(lines == 0)];
+        rows::each(parsed, line, separator, |row| {
+            if is_channel.is_none() {
+                is_channel = Some(holds_samples(&row, separator, width.is_none(), lines > 0));
+                cells.start_row();
+            }
+            count += row.cells.len();
+            let mut kept = row.cells.iter().filter(|_| is_channel == Some(true));
+            kept.try_for_each(|cell| cells.push(cell))
+        })?;
+        if is_channel == Some(false) && width.is_none() {
+            found.preamble.extend_from_slice(piece);
+            if found.preamble.len() > MAX_PREAMBLE_BYTES {
+                return Err(invalid(format!(
+                    "there are no rows of numbers in the first {} MiB. Remove the text above them",
+                    MAX_PREAMBLE_BYTES >> 20
+                )));
+            }
         }
-        if lines.is_empty() {
-            (start, length) = (row.offset, row.cells.len());
-        } else if row.cells.len() != length {
+        if lines > 0 {
+            let count = std::mem::take(&mut count);
+            if is_channel.take() == Some(true) {
+                found.add_channel(line, count, *width.get_or_insert(count))?;
+            }
+            line += lines;
+        }
+    }
+    let mut spool = Spool::default();
+    let mut writer = csv::WriterBuilder::new()
+        .delimiter(separator)
+        .from_writer(&mut spool);
+    cells.by_column(width.unwrap_or(0), |cell, is_last| {
+        writer.write_field(cell)?;
+        if is_last {
+            writer.write_record(None::<&[u8]>)?;
+        }
+        Ok(())
+    })?;
+    writer
+        .into_inner()
+        .map_err(|error| error.into_error())?
+        .flush()?;
+    Ok((spool.into_store()?.into(), found))
+}
+
+impl Transposed {
+    /// Notes a channel of `count` cells, where the first has `width`.
+    fn add_channel(&mut self, line: u64, count: usize, width: usize) -> io::Result<()> {
+        if count != width {
             return Err(invalid(format!(
-                "line {} has {} cells, and line {} has {length}. Every channel needs the same number",
-                row.line,
-                row.cells.len(),
-                lines[0]
+                "line {line} has {count} cells, and line {} has {width}. Every channel needs the \
+                 same number",
+                self.lines[0]
             )));
-        } else if lines.len() == MAX_CHANNELS {
+        }
+        if self.lines.len() == MAX_CHANNELS {
             return Err(invalid(format!(
                 "there are more rows than the limit of {MAX_CHANNELS} channels. If each column \
                  is a channel, leave out --transpose"
             )));
         }
-        channels.push(copied(row.cells));
-        lines.push(row.line);
+        self.lines.push(line);
         Ok(())
-    })?;
-    let preamble = text[..start].to_vec();
-
-    text.clear();
-    write_columns(&channels, separator, &mut text)?;
-    Ok((text, Turned { preamble, lines }))
-}
-
-/// Undoes [`transpose`].
-pub fn turn_back(text: &[u8], separator: u8, file: &mut dyn Write) -> io::Result<()> {
-    let mut columns = Vec::new();
-    rows::each(text, 1, separator, |row| {
-        columns.push(copied(row.cells));
-        Ok(())
-    })?;
-    write_columns(&columns, separator, file)
-}
-
-fn copied(row: &[&[u8]]) -> Cells {
-    let mut cells = Cells::default();
-    row.iter().for_each(|cell| cells.push(cell));
-    cells
-}
-
-/// Writes a row for each cell of the first of `columns`.
-fn write_columns(columns: &[Cells], separator: u8, file: &mut dyn Write) -> io::Result<()> {
-    let mut writer = csv::WriterBuilder::new()
-        .delimiter(separator)
-        .from_writer(file);
-    let mut cursors: Vec<_> = columns.iter().map(Cells::iter).collect();
-    for _ in columns.iter().take(1).flat_map(Cells::iter) {
-        writer.write_record(
-            cursors
-                .iter_mut()
-                .map(|cells| cells.next().unwrap_or_default()),
-        )?;
     }
-    writer.flush()
+}
+
+/// Whether a row that starts with `row` is a channel. The first must have two numbers, or it is
+/// a title.
+fn holds_samples(row: &Row, separator: u8, is_first: bool, is_whole: bool) -> bool {
+    let is_datum = |cell: &&&[u8]| !cell.trim_ascii().is_empty() && Kind::of(cell) != Kind::Word;
+    let is_title = is_first && row.cells.iter().filter(is_datum).nth(1).is_none();
+    let is_blank = is_whole && rows::is_blank(row.text, separator);
+    !is_title && !is_blank && rows::comment(row.text).is_none()
+}
+
+/// The start of each line, which is enough to find the separator.
+fn line_starts(mut text: Text) -> io::Result<Vec<u8>> {
+    let (mut starts, mut room) = (Vec::new(), separator::PROBE_BYTES);
+    while starts.len() < text::MAX_HEAD_BYTES && text.read_more(None)? {
+        while let Some(last) = text.ahead().len().checked_sub(1) {
+            let end = memchr::memchr2(b'\n', b'\r', text.ahead());
+            let piece = text.consume(end.unwrap_or(last) + 1);
+            starts.extend(piece.iter().take(room));
+            starts.extend(end.map(|_| b'\n'));
+            room = end.map_or(room.saturating_sub(piece.len()), |_| separator::PROBE_BYTES);
+        }
+    }
+    Ok(starts)
+}
+
+/// The rest of the row on `line`, and the lines that it takes. If that is too long, some whole
+/// cells with the separator after them, and no lines.
+fn next_piece(text: &mut Text, separator: u8, line: u64) -> io::Result<Option<(&[u8], u64)>> {
+    while text.ahead().len() <= PIECE_BYTES && text.read_more(None)? {}
+    let (ahead, is_all) = (text.ahead(), text.ahead().len() <= PIECE_BYTES);
+    let window = &ahead[..ahead.len().min(PIECE_BYTES)];
+    let (length, lines) = match rows::extent(window, separator, is_all) {
+        Some(row) => (row.length, row.lines),
+        None if is_all => return Ok(None),
+        None => {
+            let marks = memchr::memchr2_iter(separator, b'"', window);
+            let outside_quotes = |(quoted, cut): (bool, _), at: usize| match window[at] {
+                b'"' => (!quoted, cut),
+                _ => (quoted, Some(at).filter(|&at| at > 0 && !quoted).or(cut)),
+            };
+            // After a stray quote, any separator will do.
+            let cut = marks.fold((false, None), outside_quotes).1;
+            let cut = cut
+                .or(memchr::memrchr(separator, window))
+                .filter(|&at| at > 0);
+            (cut.ok_or_else(|| text::too_long(line))? + 1, 0)
+        }
+    };
+    Ok(Some((text.consume(length), lines)))
 }

@@ -1,29 +1,21 @@
 //! Writing sources as a table, beside the columns that pass through.
 
-use std::any::Any;
 use std::borrow::Cow;
 use std::io;
 
 use super::number::Notation;
-use super::{Dialect, Table};
-use crate::formats::{Cells, Chunk, Encoder, Format, Layout, Values};
+use super::{Dialect, TSV};
+use crate::formats::{Cells, Chunk, Encoder, Layout, Values};
 use crate::recording::{Block, Role};
 
-/// The encoder of a table.
-pub fn encoder<'a>(layout: Layout<'a>) -> Box<dyn Encoder + 'a> {
-    let table = (layout.decoder as &dyn Any).downcast_ref::<Table>();
+/// The encoder of a table, with the dialect of the `input` if that is a table too.
+pub fn encoder<'a>(layout: Layout<'a>, input: Option<Dialect>) -> Box<dyn Encoder + 'a> {
     let plain = Dialect {
-        separator: if layout.format == Format::Tsv {
-            b'\t'
-        } else {
-            b','
-        },
+        separator: if layout.format == TSV { b'\t' } else { b',' },
         notation: Notation::default(),
         line_end: b"\n",
     };
-    let mut dialect = table
-        .filter(|_| layout.own_dialect)
-        .map_or(plain, |table| table.dialect);
+    let mut dialect = input.filter(|_| layout.own_dialect).unwrap_or(plain);
     if dialect.separator == b',' {
         dialect.notation = plain.notation;
     }
@@ -33,7 +25,7 @@ pub fn encoder<'a>(layout: Layout<'a>) -> Box<dyn Encoder + 'a> {
         .filter(|channel| !is_signal(channel))
         .collect();
     let first_signal = (0..channels.len()).find(is_signal).unwrap_or(0);
-    let source = table.map(|table| table.dialect.notation);
+    let source = input.map(|dialect| dialect.notation);
     Box::new(Writer {
         leading: passed.partition_point(|&channel| channel < first_signal),
         respelled: source.filter(|source| source.decimal != dialect.notation.decimal),
@@ -55,25 +47,6 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// Appends `cell`, in quotes if it needs them, and a separator.
-    fn put(&self, cell: &[u8], text: &mut Vec<u8>) {
-        let separator = self.dialect.separator;
-        if cell
-            .iter()
-            .any(|&byte| byte == separator || b"\"\r\n".contains(&byte))
-        {
-            text.push(b'"');
-            for piece in cell.split_inclusive(|&byte| byte == b'"') {
-                text.extend_from_slice(piece);
-                text.extend(piece.last().filter(|&&byte| byte == b'"'));
-            }
-            text.push(b'"');
-        } else {
-            text.extend_from_slice(cell);
-        }
-        text.push(separator);
-    }
-
     /// `cell` of the input's `channel`, with a decimal point if the output needs one.
     fn passed_cell<'c>(&self, channel: usize, cell: &'c [u8]) -> Cow<'c, [u8]> {
         let notation = self
@@ -103,7 +76,7 @@ impl Writer<'_> {
         let (before, after) = self.passed.split_at(self.leading);
         let mut pass = |channels: &[usize], text: &mut Vec<u8>| {
             for (&channel, cell) in channels.iter().zip(&mut cells) {
-                self.put(&self.passed_cell(channel, cell), text);
+                self.dialect.put(&self.passed_cell(channel, cell), text);
             }
         };
         text.clear();
@@ -144,7 +117,7 @@ impl Encoder for Writer<'_> {
             .chain(self.layout.names)
             .chain(after.iter().map(name));
         let mut text = Vec::new();
-        names.for_each(|name| self.put(defused(name).as_bytes(), &mut text));
+        names.for_each(|name| self.dialect.put(defused(name).as_bytes(), &mut text));
         self.end_row(&mut text);
         Ok(text)
     }

@@ -1,30 +1,34 @@
 //! WAV in all its containers, and the same samples with no header at all.
 
+mod header;
 mod read;
 mod rewrite;
 mod write;
 
 use std::io;
 
-pub use read::{open, recognise};
-pub use rewrite::around;
-pub use write::encoder;
-
 use super::pcm::{Pcm, Sample};
-use super::records::{Located, Records};
-use super::{Format, Input, MAX_CHANNELS, Opened, invalid, positional_name};
-use crate::recording::{Channel, Description, Role};
+use super::{Content, Format, MAX_CHANNELS, invalid};
 
-/// Opens little-endian audio that has no header.
-pub fn open_raw(input: Input, sample: Sample, channels: usize) -> io::Result<Opened> {
-    let pcm = frames_of(sample, channels, false)?;
-    Ok(audio(
-        Format::Raw,
-        records(pcm, None).locate(input),
-        pcm,
-        None,
-    ))
-}
+pub const WAV: Format = Format {
+    extensions: &["wav"],
+    content: Content::Audio,
+    recognise: Some(|input| input.peek(12).map(header::recognise)),
+    open: |input, _| read::open(input),
+    encoder: Some(write::encoder),
+};
+
+/// Little-endian audio that has no header.
+pub const RAW: Format = Format {
+    extensions: &["raw"],
+    recognise: None,
+    open: |input, options| {
+        let (sample, channels) = options.raw.ok_or(io::ErrorKind::InvalidInput)?;
+        let pcm = frames_of(sample, channels, false)?;
+        Ok(pcm.opened(RAW, pcm.records(None).locate(input), None, None))
+    },
+    ..WAV
+};
 
 fn frames_of(sample: Sample, channels: usize, big_endian: bool) -> io::Result<Pcm> {
     if !(1..=MAX_CHANNELS).contains(&channels) {
@@ -39,35 +43,4 @@ fn frames_of(sample: Sample, channels: usize, big_endian: bool) -> io::Result<Pc
         planar: false,
         audio: true,
     })
-}
-
-fn records(pcm: Pcm, count: Option<u64>) -> Records {
-    Records {
-        bytes: pcm.frame_bytes(),
-        frames: 1,
-        channels: pcm.channels,
-        count,
-    }
-}
-
-fn audio(format: Format, located: Located, pcm: Pcm, sample_rate: Option<f64>) -> Opened {
-    let channel = |index| Channel {
-        name: positional_name(index),
-        role: Role::Signal,
-        unit: None,
-        sample_rate,
-    };
-    Opened {
-        format,
-        description: Description {
-            channels: (0..pcm.channels).map(channel).collect(),
-            named: false,
-            audio: true,
-            sample_rate,
-            frames: located.frames,
-        },
-        findings: located.findings,
-        decoder: Box::new(pcm),
-        body: located.body,
-    }
 }

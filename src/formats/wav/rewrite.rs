@@ -2,19 +2,15 @@
 
 use std::io;
 
-use super::read::{FLOAT, format_place};
+use super::header::{EXTENSIBLE, FLOAT, read_header};
 use super::write::NO_SIZE;
 use crate::formats::pcm::Pcm;
 use crate::formats::rewrite::Original;
 
-/// The bytes before and after the samples, which begin at `start` and go `from` one type `to`
-/// another. All chunks are kept, and sizes that a pipe or a crash left open are filled in.
-pub fn around(
-    original: &Original,
-    start: u64,
-    from: Pcm,
-    to: Pcm,
-) -> io::Result<(Vec<u8>, Vec<u8>)> {
+/// The bytes before and after samples that go `from` one type `to` another. All chunks are kept,
+/// and sizes that a pipe or a crash left open are filled in.
+pub fn wrap(original: &Original, from: Pcm, to: Pcm) -> io::Result<(Vec<u8>, Vec<u8>)> {
+    let start = original.start.unwrap_or(0);
     let [old, new] = [from, to].map(|pcm| original.frames * pcm.frame_bytes() as u64);
     let field = |number: u64, size: usize| {
         let mut bytes = number.to_le_bytes()[..size].to_vec();
@@ -49,12 +45,12 @@ pub fn around(
         put(28, new, 8);
     }
     if from != to {
-        let format = format_place(original.store.clone().into())?;
+        let (format, _) = read_header(&mut original.store.clone().into())?;
         let (bits, frame_bytes) = (8 * to.sample.bytes() as u64, to.frame_bytes() as u64);
-        put(format.at + 8, format.rate * frame_bytes, 4);
+        put(format.at + 8, format.number(4, 4)? * frame_bytes, 4);
         put(format.at + 12, frame_bytes, 2);
         put(format.at + 14, bits, 2);
-        if format.extensible {
+        if format.number(0, 2)? == EXTENSIBLE {
             put(format.at + 18, bits, 2);
             put(format.at + 24, FLOAT, 4);
         } else {

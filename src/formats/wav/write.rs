@@ -4,7 +4,7 @@ use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use crate::formats::pcm::{self, Sample};
-use crate::formats::{Chunk, Encoder, Format, Layout, invalid};
+use crate::formats::{Chunk, Encoder, Layout, invalid};
 use crate::recording::{Block, Finding};
 
 /// A size that does not fit, or is not known.
@@ -20,7 +20,7 @@ struct Audio {
     /// The `fmt ` chunk, unless the audio is raw.
     format: Option<Vec<u8>>,
 
-    /// Whether the fit kept the sources within full scale, so that passing it is news.
+    /// Whether the fitted sources stayed within full scale. If so, passing it draws a warning.
     fitted_within: bool,
     /// The bits of the largest magnitude so far.
     peak: AtomicU32,
@@ -28,7 +28,7 @@ struct Audio {
 }
 
 /// The encoder of WAV and of raw audio.
-pub fn encoder(layout: Layout) -> io::Result<Box<dyn Encoder>> {
+pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
     let frame_bytes = layout.names.len() * layout.sample.bytes();
     let fitted_peak = layout.peaks.iter().copied().fold(0.0, f64::max);
     let fitted_within = fitted_peak <= FULL_SCALE.into();
@@ -42,7 +42,7 @@ pub fn encoder(layout: Layout) -> io::Result<Box<dyn Encoder>> {
     Ok(Box::new(Audio {
         sample: layout.sample,
         frame_bytes,
-        format: (layout.format == Format::Wav)
+        format: (layout.format == super::WAV)
             .then(|| format_chunk(layout, frame_bytes))
             .transpose()?,
 
@@ -87,7 +87,7 @@ fn format_chunk(layout: Layout, frame_bytes: usize) -> io::Result<Vec<u8>> {
 impl Audio {
     /// A RIFF chunk of odd size is followed by a zero.
     fn padding(&self, frames: u64) -> u64 {
-        (frames % 2) * (self.frame_bytes as u64 % 2)
+        u64::from(self.format.is_some()) * (frames % 2) * (self.frame_bytes as u64 % 2)
     }
 }
 
@@ -144,12 +144,7 @@ impl Encoder for Audio {
     }
 
     fn trailer(&self, frames: u64) -> Vec<u8> {
-        vec![
-            0;
-            self.format
-                .as_ref()
-                .map_or(0, |_| self.padding(frames) as usize)
-        ]
+        vec![0; self.padding(frames) as usize]
     }
 
     fn frame_bytes(&self) -> Option<usize> {
