@@ -1,10 +1,11 @@
 //! What to do about the library's errors and findings, in terms of flags and subcommands.
 
 use std::error::Error;
+use std::mem::take;
 
 use crate::methods::{FitError, OptionError, Setting};
-use crate::model::Model;
-use crate::recording::{Finding, Record};
+use crate::model::{Model, ModelError};
+use crate::recording::{Finding, Record, Remedy};
 
 /// `finding` in words, with its remedy.
 pub fn advised(finding: &Finding) -> Record {
@@ -13,22 +14,36 @@ pub fn advised(finding: &Finding) -> Record {
     record
 }
 
-/// Adds the remedies to `model`'s findings, for its file and its report.
-pub fn advise(model: &mut Model) {
-    for finding in model.notes.iter_mut().chain(&mut model.warnings) {
-        *finding = advised(finding).into();
-    }
+/// Adds `more` findings to `model`, and gives all their remedies, for its file and its report.
+pub fn advise(model: &mut Model, more: Vec<Finding>) {
+    let all = [take(&mut model.notes), take(&mut model.warnings), more].concat();
+    model.add_findings(all.iter().map(|finding| advised(finding).into()));
 }
 
 /// `error` and its causes in words, with their remedies.
 pub fn explained(error: &anyhow::Error) -> String {
-    let explain = |cause: &(dyn Error + 'static)| match (option_error(cause), cause.downcast_ref())
-    {
-        (Some(error), _) => misuse(error),
-        (_, Some(error)) => format!("{error}{}", way_out(error)),
-        _ => cause.to_string(),
-    };
-    Vec::from_iter(error.chain().map(explain)).join(": ")
+    let mut text = String::new();
+    for cause in error.chain() {
+        if let Some(&remedy) = cause.downcast_ref() {
+            text += flags(remedy);
+            continue;
+        }
+        text += if text.is_empty() { "" } else { ": " };
+        text += &match (
+            option_error(cause),
+            cause.downcast_ref(),
+            cause.downcast_ref(),
+        ) {
+            (Some(error), ..) => misuse(error),
+            (_, Some(error), _) => format!("{error}{}", way_out(error)),
+            (.., Some(ModelError::NotAModel)) => {
+                format!("{cause}. `ica fit RECORDING -o MODEL.json` makes one")
+            }
+            (.., Some(ModelError::Damaged(_))) => format!("{cause} with `ica fit`"),
+            _ => cause.to_string(),
+        };
+    }
+    text
 }
 
 /// The fault in the options that `error` is, if it is one.
@@ -115,6 +130,22 @@ fn way_out(error: &FitError) -> String {
         _ => "",
     }
     .to_owned()
+}
+
+fn flags(remedy: Remedy) -> &'static str {
+    match remedy {
+        Remedy::Transpose => ". If each row is a channel, use --transpose",
+        Remedy::DoNotTranspose => ". If each column is a channel, leave out --transpose",
+        Remedy::StateRate => ". Add --rate HZ",
+        Remedy::StateDecimal => {
+            ". Name the decimal mark with --decimal point or --decimal comma: the other mark \
+             then groups thousands"
+        }
+        Remedy::LeaveChannelOut => ". Repair it, or leave the channel out with --channels",
+        Remedy::SelectChannels => ". Choose the right ones, in order, with --channels",
+        Remedy::Inspect => ". `ica inspect` shows how the channels are read and numbered",
+        Remedy::WriteFloats => ". Leave out --bits to write floats",
+    }
 }
 
 /// `error`, with each option called by its flag.

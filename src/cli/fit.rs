@@ -7,10 +7,9 @@ use clap::Args;
 
 use super::batch::VerdictArgs;
 use super::console::Console;
-
 use super::fitting::FitArgs;
 use super::input::{InputArgs, Passes, label};
-use super::output::{Destination, Guard};
+use super::output::{Destination, Guard, Outputs};
 use super::page::PageArgs;
 use super::plan::model_name;
 use super::summary::summarise;
@@ -78,27 +77,24 @@ impl Fit {
         let open = |files| self.input.open_files(files, Passes::Many, console);
         let mut recordings: Vec<_> = groups.iter().map(open).collect::<Result<_>>()?;
         pool(&mut recordings)?;
-        let model = self
-            .fitting
-            .fit(&mut recordings, self.input.max_memory, console)?;
-
-        let sink = guard.open(&destination, &name)?;
-        let mut written =
-            Vec::from_iter((destination != Destination::Stdout).then(|| sink.name.clone()));
-        console.clear();
-        sink.write(&model.to_json())?;
-        sink.commit()?;
-        if let Some(page) = page {
-            let (saved, memory) = (destination.file(&name), self.input.max_memory);
-            written.push(page.write(
+        let (saved, memory) = (destination.file(&name), self.input.max_memory);
+        let model = self.fitting.fit(&mut recordings, memory, console)?;
+        let page = page.map(|page| {
+            page.write(
                 &mut recordings,
                 &model,
                 saved.as_deref(),
                 None,
                 memory,
                 console,
-            )?);
-        }
+            )
+        });
+        let page = page.transpose()?;
+
+        let sink = guard.open(&destination, &name)?;
+        console.clear();
+        sink.write(&model.to_json())?;
+        let written = Outputs::new(&destination, vec![sink]).commit(page)?;
         let inputs: Vec<_> = self.inputs.iter().map(|path| label(path)).collect();
         summarise(console, &inputs, &model, &written, self.verdict.json)?;
         Ok(self.verdict.status(&model))

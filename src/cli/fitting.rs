@@ -93,7 +93,7 @@ impl FitArgs {
         progress: &dyn Progress,
     ) -> anyhow::Result<Model> {
         let mut model = pipeline::fit(recordings, &self.options(), max_memory, progress)?;
-        advise(&mut model);
+        advise(&mut model, Vec::new());
         Ok(model)
     }
 }

@@ -8,6 +8,7 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::Status;
+use super::advice::advised;
 use super::console::Console;
 use super::input::{InputArgs, Passes, label};
 use super::plot::{PlotArgs, on_terminal};
@@ -156,7 +157,7 @@ fn of_recording(recording: &Recording, console: &Console) -> Result<Account> {
             "samples": frames,
             "sample_rate": description.sample_rate,
             "channels": entries,
-            "findings": findings,
+            "findings": Vec::from_iter(findings.iter().map(advised)),
         }),
         figure: None,
         findings,

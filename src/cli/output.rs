@@ -168,3 +168,36 @@ impl Guard {
         Ok(sink)
     }
 }
+
+/// The files of one recording's run, written but not yet named. Dropped, they leave nothing.
+pub struct Outputs {
+    /// The last is the one that marks the run as finished: the model, if there is one.
+    pub sinks: Vec<Sink>,
+    /// Files of an earlier run that these supersede.
+    pub stale: Vec<PathBuf>,
+    pub names: Vec<String>,
+}
+
+impl Outputs {
+    pub fn new(destination: &Destination, sinks: Vec<Sink>) -> Self {
+        let named = sinks.iter().filter(|_| *destination != Destination::Stdout);
+        let names = named.map(|sink| sink.name.clone()).collect();
+        Self {
+            sinks,
+            stale: Vec::new(),
+            names,
+        }
+    }
+
+    /// Gives the files and the report's `page` their names, and returns those.
+    pub fn commit(mut self, page: Option<Sink>) -> Result<Vec<String>> {
+        self.names.extend(page.iter().map(|page| page.name.clone()));
+        let last = self.sinks.pop();
+        Sink::commit_all(page.into_iter().chain(self.sinks).collect())?;
+        for path in self.stale {
+            fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+        }
+        last.map_or(Ok(()), Sink::commit)?;
+        Ok(self.names)
+    }
+}

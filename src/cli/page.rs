@@ -10,6 +10,7 @@ use super::input::{Files, labels};
 use super::output::Guard;
 use super::suggestion::clean_command;
 use crate::artefacts::Correction;
+use crate::formats::output::Sink;
 use crate::model::Model;
 use crate::pipeline::{Recording, load};
 use crate::recording::Progress;
@@ -64,7 +65,7 @@ impl PageArgs {
 }
 
 impl Page<'_> {
-    /// Writes the page, and returns its name. `saved` is the model's file, if it has one.
+    /// Writes the page, which is left to be committed. `saved` is the model's file, if it has one.
     pub fn write(
         self,
         recordings: &mut [Recording],
@@ -73,7 +74,7 @@ impl Page<'_> {
         cleaning: Option<Cleaning>,
         max_memory: u64,
         progress: &dyn Progress,
-    ) -> Result<String> {
+    ) -> Result<Sink> {
         let audio = recordings[0].description.audio;
         let command = Correction::new(model).ok();
         let command = command.and_then(|_| clean_command(self.groups, &recordings[0], saved));
@@ -89,7 +90,6 @@ impl Page<'_> {
         })?;
         let sink = self.guard.create(&self.path)?;
         sink.write(html.as_bytes())?;
-        sink.commit()?;
-        Ok(self.path.display().to_string())
+        Ok(sink)
     }
 }

@@ -6,9 +6,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::Status;
+use super::advice::advise;
 use super::batch::{self, VerdictArgs};
 use super::console::Console;
-
 use super::fitting::FitArgs;
 use super::input::{Files, InputArgs, Passes, labels};
 use super::page::PageArgs;
@@ -55,37 +55,34 @@ impl Separate {
         let plan = self.output.plan(&self.inputs, self.verdict.json)?;
         let recordings = self.input.recordings(&self.inputs)?;
         plan.check_batch(&recordings)?;
+        let (memory, in_batch) = (self.input.max_memory, recordings.len() > 1);
         let work = |files: &Files, progress: &dyn Progress| {
             let stem = files[0].stem();
             let mut recording = [self.input.open_files(files, Passes::Many, progress)?];
             plan.check(&recording[0], &stem)?;
-            let page = self.page.plan(
-                &plan.guard,
-                std::slice::from_ref(files),
-                recordings.len() > 1,
-            )?;
-            let mut model = self
-                .fitting
-                .fit(&mut recording, self.input.max_memory, progress)?;
-            let (mut written, findings) = plan.write(&recording[0], &stem, &model, progress)?;
-            model.add_findings(findings);
-            if let Some(page) = page {
-                let (saved, memory) = (plan.model_path(&stem), self.input.max_memory);
-                written.push(page.write(
+            let page = self
+                .page
+                .plan(&plan.guard, std::slice::from_ref(files), in_batch)?;
+            let mut model = self.fitting.fit(&mut recording, memory, progress)?;
+            let (outputs, findings) = plan.write(&recording[0], &stem, &model, progress)?;
+            advise(&mut model, findings);
+            let saved = plan.model_path(&stem);
+            let page = page.map(|page| {
+                page.write(
                     &mut recording,
                     &model,
                     saved.as_deref(),
                     None,
                     memory,
                     progress,
-                )?);
-            }
-            Ok((model, written))
+                )
+            });
+            Ok((model, outputs.commit(page.transpose()?)?))
         };
         batch::each(
             console,
             &recordings,
-            self.input.max_memory,
+            memory,
             work,
             |files, (model, written)| {
                 summarise(console, &labels(files), &model, &written, self.verdict.json)?;

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::Status;
+use super::advice::advise;
 use super::batch::{self, VerdictArgs};
 use super::console::Console;
 use super::input::{Files, InputArgs, Passes, labels, read_model_for};
@@ -55,9 +56,9 @@ impl Transform {
             let mut recording = self.input.open_files(files, Passes::One, progress)?;
             recording.match_model(&model)?;
             plan.check(&recording, &stem)?;
-            let (written, mut findings) = plan.write(&recording, &stem, &model, progress)?;
+            let (outputs, mut findings) = plan.write(&recording, &stem, &model, progress)?;
             findings.splice(0..0, recording.findings());
-            Ok((written, findings))
+            Ok((outputs.commit(None)?, findings))
         };
         batch::each(
             console,
@@ -66,7 +67,7 @@ impl Transform {
             work,
             |files, (written, findings)| {
                 let mut run = model.rerun();
-                run.add_findings(findings);
+                advise(&mut run, findings);
                 if self.verdict.json {
                     summarise(console, &labels(files), &run, &written, true)?;
                 } else {

@@ -34,6 +34,7 @@ pub enum Estimator {
 
 /// Why samples have no entropy.
 #[derive(Debug, PartialEq, thiserror::Error)]
+#[allow(missing_docs, reason = "each variant's message explains it")]
 pub enum Degenerate {
     #[error("has {0} samples, and an entropy needs at least {LEAST_SAMPLES}")]
     TooShort(usize),

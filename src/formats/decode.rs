@@ -25,7 +25,9 @@ pub struct ReadOptions {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Decimal {
     #[default]
+    /// As in 1.5.
     Point,
+    /// As in 1,5.
     Comma,
 }
 

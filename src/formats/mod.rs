@@ -26,6 +26,7 @@ pub use decode::{
 pub use encode::{Encoder, Layout, Regroup};
 pub use format::{Content, Format, encoder, open};
 pub use input::{Input, Store};
+pub use npy::NPY;
 pub use pcm::Sample;
 pub use spool::Spool;
 pub use table::{Pauses, Stamps, defused};

@@ -10,7 +10,7 @@ use super::{
     Chunk, Content, Encoder, Format, Input, Layout, MAX_CHANNELS, Opened, ReadOptions, Values,
     invalid, records,
 };
-use crate::recording::Block;
+use crate::recording::{Block, Remedy};
 
 pub const NPY: Format = Format {
     extensions: &["npy"],
@@ -53,12 +53,12 @@ fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
     }
     if channels > MAX_CHANNELS as u64 {
         let remedy = match options.transpose {
-            false => "If each row is a channel, use --transpose",
-            true => "If each column is a channel, leave out --transpose",
+            false => Remedy::Transpose,
+            true => Remedy::DoNotTranspose,
         };
-        return Err(invalid(format!(
+        return Err(remedy.after(format!(
             "the array reads as {frames} samples of {channels} channels, past the limit of \
-             {MAX_CHANNELS} channels. {remedy}"
+             {MAX_CHANNELS} channels"
         )));
     }
     let pcm = Pcm {

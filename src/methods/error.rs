@@ -2,7 +2,7 @@
 
 use super::OptionError;
 use crate::recording::ReadError;
-use crate::wording::list;
+use crate::wording::{counted, list};
 
 /// Why no model could be fitted, or a model cannot do as asked.
 #[derive(Debug, thiserror::Error)]
@@ -111,6 +111,8 @@ pub enum FitError {
          subtracted"
     )]
     NotAdditive,
+    #[error("there is no source {}: the model has {}", index.saturating_add(1), counted(count, "source"))]
+    NoSuchSource { index: usize, count: usize },
     #[error("it has no sample in which every channel of the model has a value")]
     NoCompleteFrame,
 }

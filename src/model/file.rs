@@ -12,12 +12,11 @@ const MAX_BYTES: u64 = 1 << 30;
 
 /// Why a file cannot be used as a model.
 #[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each variant's message explains it")]
 pub enum ModelError {
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error(
-        "this is not a model, which is a JSON file. `ica fit RECORDING -o MODEL.json` makes one"
-    )]
+    #[error("this is not a model, which is a JSON file")]
     NotAModel,
     #[error("a model may take at most {} MiB", MAX_BYTES >> 20)]
     TooLarge,
@@ -26,7 +25,7 @@ pub enum ModelError {
          ica, or fit the model again"
     )]
     Newer(u32),
-    #[error("the model is damaged: {0}. Copy it again, or make a new one with `ica fit`")]
+    #[error("the model is damaged: {0}. Copy it again, or fit a new one")]
     Damaged(String),
 }
 
@@ -58,7 +57,7 @@ impl Model {
         Ok(model)
     }
 
-    fn check(&self) -> Result<(), String> {
+    pub(crate) fn check(&self) -> Result<(), String> {
         if self.channels.is_empty() || self.sources.is_empty() {
             return Err("`channels` or `sources` is empty".into());
         }

@@ -16,6 +16,7 @@ pub mod sparse;
 use serde::{Deserialize, Serialize};
 
 pub use curve::{Curve, exprel, locate};
+pub use file::ModelError;
 pub use linear::Linear;
 pub use matrix::Matrix;
 
@@ -27,14 +28,15 @@ pub const FORMAT_VERSION: u32 = 1;
 /// A fitted model, exactly as its file holds it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Model {
-    pub format_version: u32,
+    pub(crate) format_version: u32,
     /// The names of the channels that the model reads, in order.
     pub channels: Vec<String>,
     /// Whether those names came from the recording, and are not just positions.
-    pub named_channels: bool,
-    /// How many channels the recording had, if `--channels` picked some of them by position.
+    pub(crate) named_channels: bool,
+    /// How many channels the recording had, if some of them were picked by position.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub picked_from: Option<usize>,
+    pub(crate) picked_from: Option<usize>,
+    /// That of the fitted recording, if it had one.
     pub sample_rate: Option<f64>,
     /// The cutoff in cycles a sample, if the fit was on a high-passed copy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -42,21 +44,36 @@ pub struct Model {
     /// Whether the sources have unit variance, and so not the units of the channels.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unit_variance: bool,
+    /// The method that fitted it, which is never `auto`.
     pub method: String,
+    /// Whether the fit settled before its last iteration.
     pub converged: bool,
+    /// The iterations that it took.
     pub iterations: usize,
+    /// The sources, strongest first.
     pub sources: Vec<Source>,
+    /// Reasons to doubt the result.
     pub warnings: Vec<Finding>,
+    /// Decisions that were taken on the way.
     pub notes: Vec<Finding>,
     /// The names of the files written beside this model by the run that made it.
-    pub outputs: Vec<String>,
+    pub(crate) outputs: Vec<String>,
     #[serde(flatten)]
-    pub kind: Kind,
+    pub(crate) kind: Kind,
 }
 
 impl Model {
+    /// For a linear model, the weights that give the sources: a row a source, a column a channel.
+    pub fn unmixing(&self) -> Option<Vec<Vec<f64>>> {
+        let Kind::Linear(linear) = &self.kind else {
+            return None;
+        };
+        let rows = linear.unmixing.0.row_iter();
+        Some(rows.map(|row| row.iter().copied().collect()).collect())
+    }
+
     /// This model as a later run sees it: what the fit had to say, it said then.
-    pub fn rerun(&self) -> Self {
+    pub(crate) fn rerun(&self) -> Self {
         Self {
             warnings: Vec::new(),
             notes: Vec::new(),
@@ -65,7 +82,7 @@ impl Model {
     }
 
     /// The codes, in words, of the warnings about source `number`, counted from 1.
-    pub fn doubts(&self, number: usize) -> Vec<String> {
+    pub(crate) fn doubts(&self, number: usize) -> Vec<String> {
         let about = |warning: &&Finding| warning.doubted().contains(&(number - 1));
         let warnings = self.warnings.iter().filter(about);
         warnings
@@ -74,7 +91,7 @@ impl Model {
     }
 
     /// Files each of `findings` as a note or a warning, unless it is there already.
-    pub fn add_findings(&mut self, findings: impl IntoIterator<Item = Finding>) {
+    pub(crate) fn add_findings(&mut self, findings: impl IntoIterator<Item = Finding>) {
         for finding in findings {
             let list = match finding.severity() {
                 Severity::Note => &mut self.notes,

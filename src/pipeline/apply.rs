@@ -96,7 +96,8 @@ pub fn peaks(
 }
 
 /// Shows `visit`, in order, the output of `operator` and the exact values of `channels` in the
-/// same frames. A channel at another rate is brought to the recording's.
+/// same frames. A channel at another rate is brought to the recording's. Returns the number of
+/// frames that lack a value.
 pub fn beside(
     recording: &Recording,
     origin: &[f64],
@@ -104,7 +105,7 @@ pub fn beside(
     channels: &[usize],
     progress: &dyn Progress,
     visit: &mut (dyn FnMut(&Block, &mut Values) + Send),
-) -> Result<()> {
+) -> Result<u64> {
     let stage = Stage::new(visit);
     let report = |done| progress.report("measuring", done, recording.description.frames);
     let deliver = |ready: &[(&Chunk, &Block)], turn: &Turn, decoded: &mut Vec<Values>| {
@@ -120,7 +121,7 @@ pub fn beside(
             Ok(())
         })
     };
-    apply(recording, origin, operator, report, deliver).map(drop)
+    apply(recording, origin, operator, report, deliver)
 }
 
 /// Fills `values` with `channels` of `chunk`, as `frames` each: a faster channel is averaged, and

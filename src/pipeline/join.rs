@@ -1,4 +1,4 @@
-//! Mono files as the channels of one recording.
+//! Mono files, or rows in memory, as the channels of one recording.
 
 use std::io::Write;
 use std::sync::Arc;
@@ -8,8 +8,17 @@ use anyhow::{Context, Result, ensure};
 use super::Recording;
 use crate::formats::input::Store;
 use crate::formats::pcm::{Pcm, Sample};
-use crate::formats::{MAX_CHANNELS, Pauses, Spool, records};
+use crate::formats::{MAX_CHANNELS, NPY, Pauses, Spool, records};
 use crate::recording::{Channel, Progress};
+
+/// A channel of `f64`.
+const WIDE: Pcm = Pcm {
+    sample: Sample::F64,
+    big_endian: false,
+    channels: 1,
+    planar: true,
+    audio: false,
+};
 
 /// A channel's samples, as they lie in a store from some offset on.
 struct Plane {
@@ -26,23 +35,14 @@ pub fn join(parts: &[Recording], names: &[String], progress: &dyn Progress) -> R
     let mut pauses = Vec::from_iter(parts.iter().map(|_| Pauses::default()));
     let (pcm, planes) = match in_place(parts) {
         Some(found) => found,
-        None => {
-            let pcm = Pcm {
-                sample: Sample::F64,
-                big_endian: false,
-                channels: 1,
-                planar: true,
-                audio: false,
-            };
-            (
-                pcm,
-                parts
-                    .iter()
-                    .zip(&mut pauses)
-                    .map(|(part, pauses)| widened(part, pauses, progress))
-                    .collect::<Result<_>>()?,
-            )
-        }
+        None => (
+            WIDE,
+            parts
+                .iter()
+                .zip(&mut pauses)
+                .map(|(part, pauses)| widened(part, pauses, progress))
+                .collect::<Result<_>>()?,
+        ),
     };
     let (first, frames) = (&parts[0], planes[0].frames);
     let rate = |part: &Recording| {
@@ -93,6 +93,30 @@ pub fn join(parts: &[Recording], names: &[String], progress: &dyn Progress) -> R
     let mut joined = Recording::new(files.join(" + "), opened);
     joined.joined = Some(first.timeline(pauses.swap_remove(0))?);
     Ok(joined)
+}
+
+/// The recording that holds a copy of `rows`, a channel each.
+pub fn from_channels(
+    rows: &[impl AsRef<[f64]>],
+    sample_rate: Option<f64>,
+    audio: bool,
+) -> Result<Recording> {
+    let channels = rows.len();
+    ensure!(
+        (1..=MAX_CHANNELS).contains(&channels),
+        "a recording has 1 to {MAX_CHANNELS} channels, not {channels}"
+    );
+    let frames = rows[0].as_ref().len() as u64;
+    let is_even = rows.iter().all(|row| row.as_ref().len() as u64 == frames);
+    ensure!(is_even, "the channels differ in length");
+    let starts = rows.iter().map(|row| {
+        let bytes = row.as_ref().iter().flat_map(|value| value.to_le_bytes());
+        (Arc::new(Store::Memory(bytes.collect())), 0)
+    });
+    let located = records::side_by_side(starts.collect(), frames, WIDE.sample.bytes());
+    let mut opened = Pcm { channels, ..WIDE }.opened(NPY, located, sample_rate, None);
+    opened.description.audio = audio;
+    Ok(Recording::new("the recording".to_owned(), opened))
 }
 
 /// The files' own samples, if they are all of one binary type.

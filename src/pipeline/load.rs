@@ -10,7 +10,7 @@ use super::recording::complete_frames;
 use super::relay::Stage;
 use crate::formats::{Chunk, Pauses, Values};
 use crate::numeric::quantile::{median, quantile};
-use crate::recording::{Block, Finding, Progress, ReadError, Scratch, Signals, Timeline};
+use crate::recording::{Block, Finding, Progress, ReadError, Remedy, Scratch, Signals, Timeline};
 
 /// The share of the memory allowed that samples may take. The rest is for the program, its
 /// buffers, and the subsets that methods work on.
@@ -185,11 +185,10 @@ impl Spread {
             bail!("{name} holds no samples");
         }
         if frames < self.channels as u64 && !first.description.audio {
-            bail!(
-                "{name}: too few samples: it has {frames}, for {} channels. If each row is a \
-                 channel, use --transpose",
+            bail!(Remedy::Transpose.after(format!(
+                "{name}: too few samples: it has {frames}, for {} channels",
                 self.channels
-            );
+            )));
         }
         if lacking > 0 {
             let (count, worst) = self
@@ -200,10 +199,17 @@ impl Spread {
                 .context("no channels")?;
             let (rows, of) = (lacking, frames);
             findings.push(match self.complete {
-0 => bail!("{name}: every row has a missing value. {worst} lacks {count} values; --channels can leave it out"),
-complete if complete < lacking => Finding::MostlyMissing { rows, of, worst, lacks: *count },
-_ => Finding::MissingValues { rows, of },
-});
+                0 => bail!(Remedy::LeaveChannelOut.after(format!(
+                    "{name}: every row has a missing value. {worst} lacks {count} values"
+                ))),
+                complete if complete < lacking => Finding::MostlyMissing {
+                    rows,
+                    of,
+                    worst,
+                    lacks: *count,
+                },
+                _ => Finding::MissingValues { rows, of },
+            });
         }
         if self.stride > 1 {
             let used: usize = self.pieces.iter().map(|piece| piece.frames).sum();
@@ -226,10 +232,7 @@ pub fn load<'a>(
 ) -> Result<Loaded<'a>> {
     let channels = recordings[0].chosen.len();
     if channels == 0 {
-        bail!(
-            "{} holds no signals. `ica inspect` shows how it is read",
-            recordings[0].name
-        );
+        bail!(Remedy::Inspect.after(format!("{} holds no signals", recordings[0].name)));
     }
     let mut spread = Spread {
         channels,

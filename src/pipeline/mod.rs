@@ -2,6 +2,7 @@
 //! through a model into outputs.
 
 mod apply;
+mod clean;
 mod fit;
 mod join;
 mod lag;
@@ -10,11 +11,14 @@ mod recording;
 mod relay;
 mod select;
 mod subtract;
+mod transform;
 
 pub use apply::{beside, peaks, write_sources};
+pub use clean::{Choice, Cleaned, Followed, Removal, clean};
 pub use fit::fit;
-pub use join::join;
+pub use join::{from_channels, join};
 pub use load::load;
 pub use recording::Recording;
 pub use select::pool;
 pub use subtract::Subtraction;
+pub use transform::{Style, transform};

@@ -10,7 +10,7 @@ use crate::formats::{
     self, Body, Chunk, Decoder, Format, Indexed, Input, Opened, Pauses, ReadOptions, Reader, Store,
     Values,
 };
-use crate::recording::{Block, Description, Finding, Progress, Role, Timeline};
+use crate::recording::{Block, Description, Finding, Progress, Remedy, Role, Timeline};
 
 /// Sums of squares of larger values would overflow an `f32`.
 const MAX_MAGNITUDE: f32 = 1e15;
@@ -86,6 +86,11 @@ impl Recording {
     pub fn names(&self) -> Vec<String> {
         let name = |&index: &usize| self.description.channels[index].name.clone();
         self.chosen.iter().map(name).collect()
+    }
+
+    /// Whether its bytes are already a file of `format`.
+    pub fn is_in(&self, format: Format) -> bool {
+        format == self.format && self.decoder.suits_its_format()
     }
 
     /// Whether the length in the description is a fact, and not just a pipe's promise.
@@ -229,10 +234,8 @@ impl Recording {
                 value => format!("is {value:e}, past the limit of {MAX_MAGNITUDE:e}"),
             };
             let (name, channel) = (&self.name, &self.description.channels[channel].name);
-            bail!(
-                "{name}: the value of {channel} {place} {fault}. Repair it, or leave the channel \
-                 out with --channels"
-            );
+            let fault = format!("{name}: the value of {channel} {place} {fault}");
+            bail!(Remedy::LeaveChannelOut.after(fault));
         }
         Ok(true)
     }

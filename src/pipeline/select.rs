@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::Recording;
 use crate::model::Model;
-use crate::recording::{self, Channel, Finding, Role};
+use crate::recording::{self, Channel, Finding, Remedy, Role};
 
 /// Rates that are measured from time stamps differ by this much between runs of one device.
 const RATE_TOLERANCE: f64 = 0.02;
@@ -123,11 +123,8 @@ impl Recording {
             }
             ensure!(
                 self.picked && own.len() == names.len(),
-                "{name} lacks {}, which {owner} has. Its channels are {}. If they are the same \
-                 under other names, list them in order with --channels",
-                recording::list(&missing),
-                recording::list(&own)
-            );
+                Remedy::SelectChannels.after(format!("{name} lacks {}, which {owner} has. Its channels are {}, which may be the same \
+                     under other names", recording::list(&missing), recording::list(&own))));
             self.findings.push(Finding::RenamedChannels {
                 own: own.clone(),
                 taken_for: names.to_vec(),
@@ -135,9 +132,11 @@ impl Recording {
         }
         ensure!(
             own.len() == names.len(),
-            "{name} has {} channels, and {owner} has {}. Choose the right ones with --channels",
-            own.len(),
-            names.len()
+            Remedy::SelectChannels.after(format!(
+                "{name} has {} channels, and {owner} has {}",
+                own.len(),
+                names.len()
+            ))
         );
         Ok(())
     }
@@ -145,6 +144,9 @@ impl Recording {
     fn choose(&mut self, chosen: Vec<usize>) {
         for &index in &chosen {
             self.description.channels[index].role = Role::Signal;
+        }
+        if chosen != self.chosen {
+            self.parsed.clear();
         }
         self.chosen = chosen;
     }
@@ -182,10 +184,8 @@ fn find(channels: &[Channel], list: &str) -> Result<Vec<usize>> {
         for index in find_item(channels, item)? {
             if let Some(reason) = refusal(&channels[index]) {
                 let (number, name) = (index + 1, &channels[index].name);
-                bail!(
-                    "channel {number} ({name}) {reason}, so it cannot be used. `ica inspect` \
-                     numbers the channels"
-                );
+                let fault = format!("channel {number} ({name}) {reason}, so it cannot be used");
+                bail!(Remedy::Inspect.after(fault));
             }
             if !chosen.contains(&index) {
                 chosen.push(index);

@@ -121,6 +121,29 @@ impl Subtraction<'_> {
         Ok((sink, findings))
     }
 
+    /// The cleaned values of the channels in use, a row each.
+    pub fn values(&self) -> Result<(Vec<Vec<f64>>, Vec<Finding>)> {
+        let (recording, channels) = (self.recording, self.recording.chosen());
+        let mut rows = vec![Vec::new(); channels.len()];
+        let mut visit = |correction: &Block, values: &mut Values| {
+            subtract(recording, correction, channels, values);
+            (rows.iter_mut().zip(values.rows())).for_each(|(row, more)| row.extend(more));
+        };
+        let correction = (self.correction)();
+        let left = beside(
+            recording,
+            self.origin,
+            correction,
+            channels,
+            self.progress,
+            &mut visit,
+        )?;
+        Ok((
+            rows,
+            Vec::from_iter((left > 0).then_some(Finding::RowsNotCleaned { rows: left })),
+        ))
+    }
+
     /// The extremes that `channels` have once they are cleaned, or only their `usual` ones.
     fn extremes(&self, channels: &[usize], usual: bool) -> Result<Vec<Extremes>> {
         let mut all = vec![Vec::new(); channels.len()];

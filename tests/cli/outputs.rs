@@ -137,6 +137,36 @@ fn a_write_that_fails_leaves_no_new_file_and_harms_no_old_one() {
 }
 
 #[test]
+fn a_report_that_fails_leaves_no_other_output() {
+    let folder = Folder::new();
+    folder.write_mixture("mix.wav", 2, 400);
+    for command in ["separate", "fit", "clean --remove 1"] {
+        // The limit lets all but the page through.
+        let script = format!("trap '' XFSZ; ulimit -f 16; ica {command} mix.wav -o .");
+        let failed = folder
+            .shell(&format!("{script} --report page.html"))
+            .assert()
+            .code(1);
+        assert!(
+            String::from_utf8_lossy(&failed.get_output().stderr).contains("cannot write page.html")
+        );
+        assert_eq!(folder.list("."), ["mix.wav"]);
+    }
+}
+
+#[test]
+fn spans_to_skip_are_checked_before_anything_is_read() {
+    for spans in ["25-10", "10", "-", "1-2,x-", "nan-3"] {
+        let folder = Folder::new();
+        let run = folder
+            .ica(&format!("fit absent.wav --skip={spans}"))
+            .assert()
+            .code(2);
+        assert!(String::from_utf8_lossy(&run.get_output().stderr).contains("--skip"));
+    }
+}
+
+#[test]
 fn standard_output_and_a_fifo_get_what_a_file_gets() {
     let folder = Folder::new();
     folder.write_mixture("mix.wav", 2, 3000);

@@ -1,22 +1,13 @@
-//! Which sources `clean` takes, and the account of why.
+//! The flags that say which sources `clean` takes, and the account of what it took.
 
-use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use anyhow::{Context, Result, bail};
 use clap::{ArgGroup, Args};
 use itertools::Itertools;
-use serde::Serialize;
 
-use crate::artefacts::{Correction, Gatherer, Match, Reference, Traces};
-use crate::formats::Values;
-use crate::model::Model;
-use crate::pipeline::{Recording, beside};
-use crate::recording::{Block, Finding, Progress, counted};
+use crate::pipeline::{Choice, Followed, Removal};
 use crate::report::text::printable;
 
-/// The part of `--max-memory` that may hold the sources while they are judged.
-const TRACE_SHARE: u64 = 8;
 /// More removals than this are summed up in one line.
 const MOST_LISTED: usize = 8;
 
@@ -34,7 +25,7 @@ pub struct ChoiceArgs {
     ///
     /// The channels need not be part of the fit, nor have its sample rate.
     #[arg(long, value_name = "CHANNELS")]
-    like: Option<String>,
+    pub like: Option<String>,
 
     /// Take out all sources but these
     #[arg(
@@ -72,149 +63,21 @@ fn numbers(text: &str) -> Result<Numbers, &'static str> {
         .ok_or("give source numbers from 1 up, such as 1,3 or 2-4")
 }
 
-impl Numbers {
-    /// For each of `count` sources, whether it is listed.
-    fn among(&self, count: usize) -> Result<Vec<bool>> {
-        if let Some(range) = self.0.iter().find(|range| *range.end() > count) {
-            let (number, count) = (range.end(), counted(count, "source"));
-            bail!("there is no source {number}: the model has {count}");
-        }
-        let listed = |number| self.0.iter().any(|range| range.contains(&number));
-        Ok((1..=count).map(listed).collect())
-    }
-}
-
-/// One source that was taken out.
-#[derive(Default, Serialize)]
-pub struct Removal {
-    /// Its number, from 1.
-    pub source: usize,
-    /// The `--like` channels that it follows.
-    follows: Vec<Followed>,
-    /// Whether all of it went, and not just its bursts.
-    whole: bool,
-    #[serde(skip)]
-    under_hum: bool,
-}
-
-#[derive(Serialize)]
-struct Followed {
-    channel: String,
-    correlation: f64,
-}
-
 impl ChoiceArgs {
-    /// The channels that `--like` names.
-    pub fn references(&self, recording: &Recording) -> Result<Vec<usize>> {
-        (self.like.as_ref()).map_or(Ok(Vec::new()), |list| recording.leads(list))
-    }
-
-    /// Adds the chosen sources to `correction`, and says what they are.
-    pub fn apply(
-        &self,
-        recording: &Recording,
-        model: &Model,
-        references: &[usize],
-        correction: &mut Correction,
-        memory: u64,
-        progress: &dyn Progress,
-    ) -> Result<(Vec<Removal>, Vec<Finding>)> {
-        let (mut removals, mut findings) = (BTreeMap::new(), Vec::new());
-        for (numbers, wanted) in [(&self.remove, true), (&self.keep, false)] {
-            let Some(numbers) = numbers else { continue };
-            let listed = numbers
-                .among(model.sources.len())
-                .with_context(|| recording.name.clone())?;
-            let sources = listed.into_iter().positions(|listed| listed == wanted);
-            removals.extend(sources.map(|source| (source, Removal::default())));
+    /// The choice among `count` sources.
+    pub fn among(&self, count: usize) -> Choice {
+        // Of a range that runs past the sources, its end is enough to have it refused.
+        let bounded = |range: &RangeInclusive<usize>| match *range.end() {
+            end if end > count => end - 1..end,
+            end => range.start() - 1..end,
+        };
+        let indices = |numbers: &Numbers| numbers.0.iter().flat_map(bounded).collect();
+        Choice {
+            remove: self.remove.as_ref().map_or(Vec::new(), indices),
+            like: self.like.clone(),
+            keep: self.keep.as_ref().map(indices),
+            whole: self.whole,
         }
-
-        let audio = recording.description.audio;
-        let mut traces = (!references.is_empty() || !audio && !removals.is_empty())
-            .then(|| traces(recording, model, references, memory, progress))
-            .transpose()?;
-        if let Some(traces) = &mut traces {
-            let mut all = matches(recording, references, traces);
-            let listed = removals.keys().copied().collect_vec();
-            let hidden = correction.spare_hum(&all, &listed, traces);
-            if !hidden.is_empty() {
-                findings.push(Finding::UnderHum { sources: hidden });
-                all = matches(recording, references, traces);
-            }
-            for (&channel, matches) in references.iter().zip(all) {
-                let name = &recording.description.channels[channel].name;
-                if !matches.iter().any(|found| found.follows) {
-                    findings.push(no_match(name, &matches[0]));
-                }
-                for found in matches.iter().filter(|found| found.follows) {
-                    let removal = removals.entry(found.source).or_default();
-                    removal.under_hum |= found.under_hum;
-                    removal.follows.push(Followed {
-                        channel: name.clone(),
-                        correlation: found.correlation,
-                    });
-                }
-            }
-        }
-
-        let whole = self.whole || self.keep.is_some();
-        for (&source, removal) in &mut removals {
-            (removal.source, removal.whole) = (source + 1, true);
-            match traces.as_ref().filter(|_| !audio) {
-                Some(traces) => {
-                    removal.whole = !correction.take(source, traces, whole, removal.under_hum);
-                }
-                None => correction.take_as_it_is(source),
-            }
-        }
-        Ok((removals.into_values().collect(), findings))
-    }
-}
-
-/// The sources of `recording`, beside the channels that are `references`.
-fn traces(
-    recording: &Recording,
-    model: &Model,
-    references: &[usize],
-    memory: u64,
-    progress: &dyn Progress,
-) -> Result<Traces> {
-    let (separation, description) = (model.kind.separation(), &recording.description);
-    let frames = recording.length(progress)?.unwrap_or(0);
-    let mut gatherer = Gatherer::new(
-        model.sources.len(),
-        references.len(),
-        frames,
-        memory / TRACE_SHARE,
-    );
-    let mut visit = |sources: &Block, values: &mut Values| gatherer.push(sources, values.rows());
-    beside(
-        recording,
-        separation.origin(),
-        separation.operator(),
-        references,
-        progress,
-        &mut visit,
-    )?;
-    let traces = gatherer.finish(model, description.sample_rate, description.audio);
-    traces.with_context(|| recording.name.clone())
-}
-
-/// How the sources follow each of the channels `references`.
-fn matches(recording: &Recording, references: &[usize], traces: &Traces) -> Vec<Vec<Match>> {
-    let of = |(row, channel): (usize, &usize)| {
-        let fitted = recording.chosen().contains(channel);
-        traces.matches(&Reference { row, fitted })
-    };
-    references.iter().enumerate().map(of).collect()
-}
-
-fn no_match(channel: &str, closest: &Match) -> Finding {
-    Finding::NoSourceFollows {
-        channel: channel.to_owned(),
-        closest: closest.source,
-        correlation: closest.correlation,
-        kurtosis: closest.kurtosis,
     }
 }
 
@@ -225,7 +88,7 @@ pub fn account(removals: &[Removal]) -> String {
         return "removed nothing".to_owned();
     }
     if removals.len() > MOST_LISTED && removals.iter().all(is_plain) {
-        let numbers = removals.iter().map(|removal| removal.source).join(", ");
+        let numbers = removals.iter().map(|removal| removal.source + 1).join(", ");
         return format!("removed sources {numbers}: all of each");
     }
     let line = |removal: &Removal| {
@@ -244,7 +107,7 @@ pub fn account(removals: &[Removal]) -> String {
             true => "all of it",
             false => "its bursts, leaving its steady background (--whole takes that too)",
         };
-        format!("removed source {}{why}: {how}", removal.source)
+        format!("removed source {}{why}: {how}", removal.source + 1)
     };
     removals.iter().map(line).join("\n")
 }

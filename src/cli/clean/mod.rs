@@ -4,23 +4,23 @@ mod choice;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use self::choice::{ChoiceArgs, Removal};
+use self::choice::ChoiceArgs;
 use super::Status;
+use super::advice::advise;
 use super::batch::{self, VerdictArgs};
 use super::console::Console;
-
 use super::fitting::FitArgs;
 use super::input::{Files, InputArgs, Passes, is_standard, labels, read_model_for};
 use super::page::PageArgs;
 use super::plan::{OutputArgs, Plan};
 use super::summary::{conclude, print_json, tell_fit};
-use crate::artefacts::Correction;
+
 use crate::model::Model;
-use crate::pipeline::Subtraction;
+use crate::pipeline::{Removal, clean};
 use crate::recording::{Finding, Progress, Record, Severity};
 use crate::report::page::Cleaning;
 
@@ -115,41 +115,27 @@ impl Clean {
         let page = self
             .page
             .plan(&plan.guard, std::slice::from_ref(files), in_batch)?;
-        let references = self.choice.references(&opened[0])?;
+        // A channel that is not there is refused before the fit.
+        if let Some(list) = &self.choice.like {
+            opened[0].leads(list)?;
+        }
         let model = match saved {
             Some(model) => opened[0].match_model(model).map(|()| model.clone())?,
             None => self.fitting.fit(&mut opened, memory, progress)?,
         };
-        let recording = &opened[0];
-        let mut correction = Correction::new(&model).with_context(|| recording.name.clone())?;
-        let (removals, mut findings) = (self.choice).apply(
-            recording,
-            &model,
-            &references,
-            &mut correction,
-            memory,
-            progress,
-        )?;
-        let subtraction = Subtraction {
-            recording,
-            origin: model.kind.separation().origin(),
-            correction: &|| correction.operator(),
-            progress,
-        };
-        let (mut written, remarks) = plan.write_copy(&subtraction, files, &model)?;
-        findings.extend(remarks);
+        let (recording, choice) = (&opened[0], self.choice.among(model.sources.len()));
+        let (cleaned, correction) = clean(recording, &model, &choice, memory, progress, |copy| {
+            plan.write_copy(copy, files, &model)
+        })?;
 
         let mut run = saved.map_or_else(|| model.clone(), Model::rerun);
         if saved.is_some() {
-            run.add_findings(recording.findings());
+            advise(&mut run, recording.findings());
         }
-        let removed: Vec<usize> = removals.iter().map(|removal| removal.source - 1).collect();
+        let removed = Vec::from_iter(cleaned.removals.iter().map(|removal| removal.source));
         excuse_blends(&mut run, &removed);
-        findings.retain(|finding| {
-            !matches!(finding, Finding::RowsNotCleaned { .. }) || !removed.is_empty()
-        });
-        run.add_findings(findings);
-        if let Some(page) = page {
+        advise(&mut run, cleaned.findings);
+        let page = page.map(|page| {
             let cleaning = Some(Cleaning {
                 removed: &removed,
                 operator: correction.remainder(),
@@ -157,19 +143,19 @@ impl Clean {
             });
             let file = self.model.clone().filter(|path| !is_standard(path));
             let file = file.or(plan.model_path(&files[0].stem()));
-            written.push(page.write(
+            page.write(
                 &mut opened,
                 &run,
                 file.as_deref(),
                 cleaning,
                 memory,
                 progress,
-            )?);
-        }
+            )
+        });
         Ok(Done {
+            written: cleaned.output.commit(page.transpose()?)?,
+            removals: cleaned.removals,
             model: run,
-            removals,
-            written,
         })
     }
 

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::in_unit;
+use crate::cli::advice::advised;
 use crate::cli::console::Console;
 use crate::cli::exhibit::{Csv, Exhibit, ExhibitArgs, Unit};
 use crate::entropy::sample::{Estimator, Sample};
@@ -98,7 +99,7 @@ pub fn measure(
         text: format!("{}Entropies are in {}.\n", csv.text(4), exhibit.unit.name()),
         text_adds: false,
         csv,
-        json: json!({ "channels": objects, "notes": findings }),
+        json: json!({ "channels": objects, "notes": Vec::from_iter(findings.iter().map(advised)) }),
         figure: Some(densities(
             title,
             "standard deviations from the mean",

@@ -1,12 +1,11 @@
 //! The files that `clean` writes: a copy of each recording, and in a folder its model too.
 
-use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Destination, Files, OutputArgs, Plan};
+use super::{Destination, Files, OutputArgs, Outputs, Plan};
 use crate::formats::{Format, Sample};
 use crate::model::Model;
 use crate::pipeline::{Recording, Subtraction};
@@ -32,7 +31,7 @@ impl Plan {
     fn conversion(&self, recording: &Recording, files: &Files) -> Option<(Format, Sample)> {
         let format = self.format(recording);
         let as_it_is = self.format.is_none()
-            || format == recording.format && recording.decoder.suits_its_format()
+            || recording.is_in(format)
             || self.ends_in(files[0].path.extension())
                 && format.is_table()
                 && recording.format.is_table();
@@ -55,14 +54,14 @@ impl Plan {
         self.check(recording, &files[0].stem())
     }
 
-    /// Writes the cleaned recording, and returns the paths written, with what the writing gave
+    /// Writes the cleaned recording, and returns the files, with what the writing gave
     /// reason to say.
     pub fn write_copy(
         &self,
         subtraction: &Subtraction,
         files: &Files,
         model: &Model,
-    ) -> Result<(Vec<String>, Vec<Finding>)> {
+    ) -> Result<(Outputs, Vec<Finding>)> {
         let name = self.copy_name(subtraction.recording, files);
         let sink = self.guard.open(&self.destination, &name)?;
         let (sink, findings) =
@@ -74,7 +73,6 @@ impl Plan {
             .into_iter()
             .chain([name])
             .collect();
-        let written = self.commit(vec![sink], names, &stem, model, BTreeSet::new())?;
-        Ok((written, findings))
+        Ok((self.with_model(vec![sink], names, &stem, model)?, findings))
     }
 }

@@ -3,20 +3,20 @@
 mod copies;
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::UsageError;
 use super::input::{Files, label};
-use super::output::{Destination, Guard};
+use super::output::{Destination, Guard, Outputs};
 use crate::formats::output::Sink;
-use crate::formats::{self, Content, Format, Layout, Sample};
+use crate::formats::{Format, Sample};
 use crate::model::Model;
-use crate::pipeline::{Recording, write_sources};
+use crate::pipeline::{Recording, Style, transform};
 use crate::recording::{Finding, Progress};
 
 #[derive(Args)]
@@ -177,76 +177,41 @@ impl Plan {
     }
 
     /// Applies `model` to `recording`, whose chosen channels are the model's, and returns the
-    /// paths written, with what the writing gave reason to say.
+    /// files, with what the writing gave reason to say.
     pub fn write(
         &self,
         recording: &Recording,
         stem: &str,
         model: &Model,
         progress: &dyn Progress,
-    ) -> Result<(Vec<String>, Vec<Finding>)> {
-        let (format, count) = (self.format(recording), model.sources.len());
-        let names: Vec<String> = (1..=count)
-            .map(|number| format!("source_{number}"))
+    ) -> Result<(Outputs, Vec<Finding>)> {
+        let names = self.file_names(recording, stem, model.sources.len());
+        let style = Style {
+            format: self.format(recording),
+            own_dialect: self.format.is_none() && !self.is_folder(),
+            sample: self.bits.unwrap_or(Sample::F32),
+        };
+        let open = |index: usize| self.guard.open(&self.destination, &names[index]);
+        let (sinks, findings) = transform(recording, model, style, names.len(), open, progress)?;
+        let stale = self
+            .earlier_sources(stem)
+            .into_iter()
+            .filter(|name| !names.contains(name));
+        let stale = stale
+            .filter_map(|name| self.destination.file(&name))
             .collect();
-        let units = units(recording, model);
-        let peaks: Vec<f64> = model.sources.iter().map(|source| source.peak).collect();
-        let files = self.file_names(recording, stem, count);
-
-        let mut input = recording.description.clone();
-        // EDF records that divide the length need no padding.
-        if matches!(format.content, Content::Records { .. }) {
-            input.frames = recording.length(progress)?;
-        }
-
-        let mut outputs = Vec::with_capacity(files.len());
-        let each = count / files.len();
-        for (index, file) in files.iter().enumerate() {
-            let sources = index * each..(index + 1) * each;
-            let encoder = formats::encoder(Layout {
-                format,
-                own_dialect: self.format.is_none() && !self.is_folder(),
-                input: &input,
-                decoder: &*recording.decoder,
-                names: &names[sources.clone()],
-                units: &units[sources.clone()],
-                peaks: &peaks[sources],
-                extremes: None,
-                sample_rate: recording.description.sample_rate.or(model.sample_rate),
-                sample: self.bits.unwrap_or(Sample::F32),
-            });
-            let encoder = encoder.with_context(|| recording.name.clone())?;
-            outputs.push((self.guard.open(&self.destination, file)?, encoder));
-        }
-        let separation = model.kind.separation();
-        let incomplete = write_sources(
-            recording,
-            separation.origin(),
-            separation.operator(),
-            &outputs,
-            progress,
-        )?;
-
-        let (sinks, encoders): (Vec<_>, Vec<_>) = outputs.into_iter().unzip();
-        let mut stale = self.earlier_sources(stem);
-        stale.retain(|name| !files.contains(name));
-        let written = self.commit(sinks, files, stem, model, stale)?;
-        let findings = encoders.iter().flat_map(|encoder| encoder.findings());
-        let gaps = (incomplete > 0).then_some(Finding::MissingSources { rows: incomplete });
-        Ok((written, findings.chain(gaps).collect()))
+        let outputs = self.with_model(sinks, names, stem, model)?;
+        Ok((Outputs { stale, ..outputs }, findings))
     }
 
-    /// Names `sinks`, removes the `stale` files from the folder, and returns the paths written.
-    /// The model lists `names`.
-    /// Everything is on the disk before anything gets its name, and the model gets its last.
-    fn commit(
+    /// `sinks`, and in a folder the model too, which lists `names`.
+    fn with_model(
         &self,
         mut sinks: Vec<Sink>,
         names: Vec<String>,
         stem: &str,
         model: &Model,
-        stale: BTreeSet<String>,
-    ) -> Result<Vec<String>> {
+    ) -> Result<Outputs> {
         if let Some(path) = self.model_path(stem) {
             let sink = self.guard.create(&path)?;
             let model = Model {
@@ -256,18 +221,7 @@ impl Plan {
             sink.write(&model.to_json())?;
             sinks.push(sink);
         }
-        let written = sinks
-            .iter()
-            .filter(|_| self.destination != Destination::Stdout)
-            .map(|sink| sink.name.clone())
-            .collect();
-        let last = sinks.pop();
-        Sink::commit_all(sinks)?;
-        for path in stale.iter().filter_map(|name| self.destination.file(name)) {
-            fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
-        }
-        last.map_or(Ok(()), |sink| sink.commit())?;
-        Ok(written)
+        Ok(Outputs::new(&self.destination, sinks))
     }
 
     /// The names that the sources have in a folder: one for all, or for audio one each.
@@ -305,19 +259,4 @@ impl Plan {
             .filter(|name| ours(name) == Some(true) && is_there(name))
             .collect()
     }
-}
-
-/// Each source has the unit of the channel where it is strongest, unless it was rescaled.
-fn units(recording: &Recording, model: &Model) -> Vec<Option<String>> {
-    let unit = |strongest: &String| {
-        let place = model.channels.iter().position(|name| name == strongest)?;
-        recording.description.channels[recording.chosen()[place]]
-            .unit
-            .clone()
-    };
-    model
-        .sources
-        .iter()
-        .map(|source| unit(source.strongest_channels.first()?).filter(|_| !model.unit_variance))
-        .collect()
 }

@@ -12,8 +12,8 @@ use itertools::Itertools;
 use super::digital::{digital_range, quantise, stated_range};
 use super::header::{Header, Signal, in_field, labels};
 use super::{BDF, Edf};
-use crate::formats::{Chunk, Encoder, Layout, Regroup, Values, invalid};
-use crate::recording::{Block, Channel, Finding, Role};
+use crate::formats::{Chunk, Encoder, Layout, Regroup, Values};
+use crate::recording::{Block, Channel, Finding, Remedy, Role};
 
 /// The encoder of an EDF or BDF file, with the `input` if that is one too.
 pub fn encoder<'a>(
@@ -28,9 +28,7 @@ pub fn encoder<'a>(
             (Header::anonymous(frames as f64 / rate), frames)
         }
         (None, None) => {
-            return Err(invalid(
-                "EDF needs a sample rate, and the input has none. Give one with --rate",
-            ));
+            return Err(Remedy::StateRate.after("EDF needs a sample rate, and the input has none"));
         }
     };
     let is_passed = |&channel: &usize| match layout.input.channels[channel].role {

@@ -2,6 +2,7 @@
 
 /// The type of a sample. Integers carry their size in bytes, from 1 to 8.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the names are those of the encodings")]
 pub enum Sample {
     Signed(usize),
     Unsigned(usize),
@@ -16,7 +17,7 @@ pub enum Sample {
 
 impl Sample {
     #[inline(always)]
-    pub fn bytes(self) -> usize {
+    pub(crate) fn bytes(self) -> usize {
         match self {
             Self::Signed(bytes) | Self::Unsigned(bytes) => bytes,
             Self::Low24 | Self::F32 => 4,
@@ -28,7 +29,7 @@ impl Sample {
 
     /// The stored number that stands for 1 in audio.
     #[inline(always)]
-    pub fn full_scale(self) -> f64 {
+    pub(crate) fn full_scale(self) -> f64 {
         let bytes = match self {
             Self::F16 | Self::F32 | Self::F64 => return 1.0,
             Self::Signed(bytes) | Self::Unsigned(bytes) => bytes,
@@ -40,7 +41,7 @@ impl Sample {
 
     /// The number that `bytes` hold. G.711 codes expand to 16-bit integers.
     #[inline(always)]
-    pub fn read(self, bytes: &[u8], big_endian: bool) -> f64 {
+    pub(crate) fn read(self, bytes: &[u8], big_endian: bool) -> f64 {
         let append = |word: u64, &byte: &u8| word << 8 | u64::from(byte);
         let word = if big_endian {
             bytes.iter().fold(0, append)

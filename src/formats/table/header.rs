@@ -8,6 +8,7 @@ use super::number::Kind;
 use super::rows::{self, SPACES};
 use super::separator::probe;
 use crate::formats::{MAX_CHANNELS, invalid};
+use crate::recording::Remedy;
 
 /// The most rows that a header may have: groups, names, the index's name and units.
 const MAX_HEADER_ROWS: usize = 4;
@@ -60,9 +61,8 @@ fn check_width(columns: usize) -> io::Result<()> {
     if columns <= MAX_CHANNELS {
         return Ok(());
     }
-    Err(invalid(format!(
-        "there are {columns} columns, past the limit of {MAX_CHANNELS} channels. If each row is a \
-         channel, use --transpose"
+    Err(Remedy::Transpose.after(format!(
+        "there are {columns} columns, past the limit of {MAX_CHANNELS} channels"
     )))
 }
 

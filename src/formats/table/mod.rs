@@ -316,11 +316,8 @@ impl Table {
             Some(&source) => (source, line),
             None => (line, column as u64 + 1),
         };
-        let complaint = self.dialect.notation.complaint(cell);
-        Err(invalid(format!(
-            "line {line}, column {column} ({}): {complaint}",
-            channel.name
-        )))
+        let place = format!("line {line}, column {column} ({})", channel.name);
+        Err(self.dialect.notation.complaint(place, cell))
     }
 }
 

@@ -4,6 +4,7 @@ use std::io;
 
 use super::{clock, names, rows};
 use crate::formats::{Decimal, invalid};
+use crate::recording::Remedy;
 
 /// Marks that can only group thousands: spaces of three widths, and apostrophes.
 const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
@@ -63,11 +64,13 @@ impl Notation {
             }
         }
         match doubt {
-            Some((line, column, cell)) if points + commas == 0 => Err(invalid(format!(
-                "line {line}, column {column}: the mark in \"{}\" could set off decimals or \
-                 thousands. Name the decimal mark with --decimal point or --decimal comma",
-                cell.escape_ascii()
-            ))),
+            Some((line, column, cell)) if points + commas == 0 => {
+                Err(Remedy::StateDecimal.after(format!(
+                    "line {line}, column {column}: the mark in \"{}\" could set off decimals or \
+                 thousands",
+                    cell.escape_ascii()
+                )))
+            }
             _ if commas > points || (points == 0 && separator == b';') => Ok(Self::COMMA),
             _ => Ok(Self::POINT),
         }
@@ -127,20 +130,19 @@ impl Notation {
     }
 
     /// What is wrong with a cell that cannot be read, and the remedy.
-    pub fn complaint(self, cell: &[u8]) -> String {
+    pub fn complaint(self, place: String, cell: &[u8]) -> io::Error {
         let shown = String::from_utf8_lossy(cell.trim_ascii());
         let shown: String = shown.chars().take(40).collect();
         let (mark, other) = match self.decimal {
             Decimal::Point => ("point", Self::COMMA),
             Decimal::Comma => ("comma", Self::POINT),
         };
-        if fast_float2::parse::<f64, _>(&shown).is_ok_and(f64::is_infinite) {
+        let fault = if fast_float2::parse::<f64, _>(&shown).is_ok_and(f64::is_infinite) {
             format!("\"{shown}\" is not finite. Correct it, or empty the cell to mark it missing")
         } else if other.read(cell).is_some() {
-            format!(
-                "\"{shown}\" is not a number in a table with a decimal {mark}. Correct it, or \
-                 name the decimal mark with --decimal: the other mark then groups thousands"
-            )
+            return Remedy::StateDecimal.after(format!(
+                "{place}: \"{shown}\" is not a number in a table with a decimal {mark}"
+            ));
         } else if is_dressed_number(cell) {
             format!(
                 "\"{shown}\" is not a plain number. Write it with a leading minus sign if it is \
@@ -148,7 +150,8 @@ impl Notation {
             )
         } else {
             format!("\"{shown}\" is not a number. Correct it, or empty the cell to mark it missing")
-        }
+        };
+        invalid(format!("{place}: {fault}"))
     }
 }
 

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::rows;
-use crate::formats::{Chunk, Input, Reader, Store, invalid};
+use crate::formats::{Chunk, Input, Reader, Store};
+use crate::recording::Remedy;
 
 /// The longest row: 256 bytes for each of the most channels that a recording may have.
 pub const MAX_ROW_BYTES: usize = 1 << 20;
@@ -137,9 +138,8 @@ impl Text {
 
 /// The error for a row past [`MAX_ROW_BYTES`].
 pub fn too_long(line: u64) -> io::Error {
-    invalid(format!(
-        "line {line} is longer than the limit of {} MiB, or opens a quote that is not closed. \
-         If each row is a channel, use --transpose",
+    Remedy::Transpose.after(format!(
+        "line {line} is longer than the limit of {} MiB, or opens a quote that is not closed",
         MAX_ROW_BYTES >> 20
     ))
 }

@@ -8,6 +8,7 @@ use super::separator;
 use super::text::{self, Text};
 use crate::formats::spool::Transposer;
 use crate::formats::{Input, MAX_CHANNELS, Spool, invalid};
+use crate::recording::Remedy;
 
 /// The most of a row that is parsed at once.
 const PIECE_BYTES: usize = 1 << 18;
@@ -90,9 +91,8 @@ impl Transposed {
             )));
         }
         if self.lines.len() == MAX_CHANNELS {
-            return Err(invalid(format!(
-                "there are more rows than the limit of {MAX_CHANNELS} channels. If each column \
-                 is a channel, leave out --transpose"
+            return Err(Remedy::DoNotTranspose.after(format!(
+                "there are more rows than the limit of {MAX_CHANNELS} channels"
             )));
         }
         self.lines.push(line);

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use crate::formats::pcm::{self, Sample};
 use crate::formats::{Chunk, Encoder, Layout, invalid};
-use crate::recording::{Block, Finding};
+use crate::recording::{Block, Finding, Remedy};
 
 /// A size that does not fit, or is not known.
 pub const NO_SIZE: u32 = u32::MAX;
@@ -33,9 +33,8 @@ pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
     let fitted_peak = layout.peaks.iter().copied().fold(0.0, f64::max);
     let fitted_within = fitted_peak <= FULL_SCALE.into();
     if !fitted_within && layout.sample != Sample::F32 {
-        return Err(invalid(format!(
-            "the sources reach {fitted_peak:.3}, and integer audio clips at 1. Leave out --bits \
-             to write floats"
+        return Err(Remedy::WriteFloats.after(format!(
+            "the sources reach {fitted_peak:.3}, and integer audio clips at 1"
         )));
     }
 
@@ -54,7 +53,7 @@ pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
 
 fn format_chunk(layout: Layout, frame_bytes: usize) -> io::Result<Vec<u8>> {
     let rate = layout.sample_rate.ok_or_else(|| {
-        invalid("WAV needs a sample rate, and the input gives none. Add --rate HZ")
+        Remedy::StateRate.after("WAV needs a sample rate, and the input gives none")
     })?;
     if !(1.0..=f64::from(u32::MAX) / frame_bytes as f64).contains(&rate.round()) {
         return Err(invalid(format!(
