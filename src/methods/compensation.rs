@@ -83,7 +83,7 @@ impl Readings {
         let slopes: Vec<Sensitivity> = curves.iter().map(Sensitivity::new).collect();
         let parameters = others + self.axes.iter().map(|axis| axis.knots.len()).sum::<usize>();
         let weights = vec![1.0; self.frames.ncols()];
-        let mut assessment = Assessment::of_frames(parameters, &weights, |frames, scores| {
+        let mut assessment = Assessment::of_frames(parameters, &weights, |frames, scores, _| {
             let mut loss = 0.0;
             for (frame, mut score) in frames.zip(scores.column_iter_mut()) {
                 let (of_others, mut rest) = score.as_mut_slice().split_at_mut(others);

@@ -15,7 +15,7 @@ const STEEPEST: f64 = 30.0;
 const POINTS_A_SEGMENT: usize = 8;
 
 /// A curve, as a model's file holds it.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Saved {
     knots: Vec<f64>,
     log_slopes: Vec<f64>,
@@ -23,13 +23,16 @@ struct Saved {
 
 /// A monotone curve with g(0) = 0.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Saved", into = "Saved")]
+#[serde(try_from = "Saved")]
 pub struct Curve {
     knots: Vec<f64>,
     log_slopes: Vec<f64>,
+    #[serde(skip)]
     slopes: Vec<f64>,
     /// How fast the log slope changes after each knot.
+    #[serde(skip)]
     bends: Vec<f64>,
+    #[serde(skip)]
     values: Vec<f64>,
 }
 
@@ -160,25 +163,18 @@ pub fn locate(knots: &[f64], x: f64) -> (usize, f64) {
 }
 
 impl TryFrom<Saved> for Curve {
-    type Error = &'static str;
+    type Error = String;
 
     fn try_from(Saved { knots, log_slopes }: Saved) -> Result<Self, Self::Error> {
         if knots.is_empty() || knots.len() != log_slopes.len() {
-            return Err("a curve needs knots, and a log slope for each");
+            return Err("a curve needs knots, and a log slope for each".into());
         }
         if !knots.is_sorted_by(|a, b| a < b) {
-            return Err("a curve's knots must rise");
+            return Err("a curve's knots must rise".into());
         }
+        super::check_range("knots", &knots)?;
+        super::check_range("log_slopes", &log_slopes)?;
         Ok(Self::new(knots, log_slopes))
-    }
-}
-
-impl From<Curve> for Saved {
-    fn from(curve: Curve) -> Self {
-        Self {
-            knots: curve.knots,
-            log_slopes: curve.log_slopes,
-        }
     }
 }
 

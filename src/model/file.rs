@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use serde::{Deserialize, Serialize};
 use serde_json::ser::Formatter;
 
-use super::{FORMAT_VERSION, Model};
+use super::{FORMAT_VERSION, Model, check_positive, check_range};
 
 /// A linear model of 1,024 channels takes 45 MB.
 const MAX_BYTES: u64 = 1 << 30;
@@ -61,8 +61,14 @@ impl Model {
         if self.channels.is_empty() || self.sources.is_empty() {
             return Err("`channels` or `sources` is empty".into());
         }
-        if self.sample_rate.is_some_and(|rate| rate <= 0.0) {
-            return Err("`sample_rate` is not positive".into());
+        if self.sample_rate.is_some() {
+            check_positive("sample_rate", self.sample_rate.into_iter())?;
+        }
+        for source in &self.sources {
+            check_range(
+                "sources",
+                [&source.variance_share, &source.kurtosis, &source.peak],
+            )?;
         }
         if self
             .highpass

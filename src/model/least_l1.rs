@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sparse::MOST_SOURCES;
 use super::{Curve, Matrix, Separation, check_count, check_positive};
-use crate::model::recovery::{InLanes, Recovery};
+use crate::model::recovery::Recovery;
 use crate::numeric::lanes::Lanes;
 use crate::recording::Operator;
 
@@ -48,7 +48,7 @@ impl Separation for LeastL1 {
             vertices: sets.filter_map(vertex).collect(),
             trial: vec![Lanes::ZERO; sources],
         };
-        Operator::Instant(Box::new(InLanes { channels, recovery }))
+        recovery.into_operator(channels, self.mixing.ncols())
     }
 
     fn amplify(&mut self, gains: &[f64]) {
@@ -84,10 +84,6 @@ struct Vertices {
 }
 
 impl Recovery for Vertices {
-    fn sources(&self) -> usize {
-        self.costs.len()
-    }
-
     #[inline(always)]
     fn recover(&mut self, channels: &mut [Lanes], sources: &mut [Lanes]) {
         for (lanes, curve) in channels.iter_mut().zip(&self.curves) {

@@ -13,9 +13,7 @@ pub struct Matrix(pub DMatrix<f64>);
 impl Matrix {
     /// Checks the shape and the values of the model's field `name`.
     pub fn check(&self, name: &str, rows: usize, columns: usize) -> Result<(), String> {
-        if !self.iter().all(|&value| (value as f32).is_finite()) {
-            return Err(format!("`{name}` has a value out of range"));
-        }
+        super::check_range(name, self.iter())?;
         if self.shape() == (rows, columns) {
             return Ok(());
         }

@@ -194,10 +194,25 @@ fn check_count<T>(name: &str, entries: &[T], count: usize) -> Result<(), String>
     }
 }
 
-/// Checks that `values`, from the model's field `name`, are positive and that there are some.
+/// Checks that the model's field `name` has `values`, and that they are positive and no further
+/// from 1 than the squares of any samples are.
 fn check_positive(name: &str, values: impl Iterator<Item = f64>) -> Result<(), String> {
-    match values.reduce(f64::min) {
-        Some(least) if least > 0.0 => Ok(()),
-        _ => Err(format!("`{name}` must hold positive values")),
+    let mut values = values.peekable();
+    if values.peek().is_some() && values.all(|value| (1e-200..1e100).contains(&value)) {
+        return Ok(());
+    }
+    Err(format!(
+        "`{name}` must hold positive values, from 1e-200 to 1e100"
+    ))
+}
+
+/// Checks that `values`, from the model's field `name`, are within the range of a sample.
+fn check_range<'a>(name: &str, values: impl IntoIterator<Item = &'a f64>) -> Result<(), String> {
+    match values
+        .into_iter()
+        .find(|&&value| !(value as f32).is_finite())
+    {
+        Some(value) => Err(format!("`{name}` has a value out of range: {value:e}")),
+        None => Ok(()),
     }
 }

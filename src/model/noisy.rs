@@ -7,8 +7,8 @@
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-use super::{Matrix, Separation, check_count, check_positive};
-use crate::model::recovery::{InLanes, Recovery};
+use super::{Matrix, Separation, check_count, check_positive, check_range};
+use crate::model::recovery::Recovery;
 use crate::numeric::lanes::{Lanes, dot};
 use crate::recording::Operator;
 
@@ -49,7 +49,7 @@ impl Separation for Noisy {
         let (channels, mixing) = self.mixing.rows_in_use();
         let noise = DVector::from_column_slice(&self.noise).select_rows(&channels);
         let recovery = Posterior::new(&mixing, &noise, &self.priors);
-        Operator::Instant(Box::new(InLanes { channels, recovery }))
+        recovery.into_operator(channels, self.mixing.ncols())
     }
 
     fn amplify(&mut self, gains: &[f64]) {
@@ -70,12 +70,13 @@ impl Separation for Noisy {
         let in_use = self.mixing.rows_in_use().0.into_iter();
         check_positive("noise", in_use.map(|channel| self.noise[channel]))?;
         let modes = self.priors.iter().flatten();
+        check_range("priors", modes.clone().map(|mode| &mode.mean))?;
         check_positive("priors", modes.flat_map(|m| [m.weight, m.variance]))
     }
 }
 
 /// The posterior of one mode of one source.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Belief {
     pub probability: Lanes,
     pub mean: Lanes,
@@ -115,17 +116,13 @@ impl Posterior {
         // The priors make it positive definite, short of overflow.
         let inverse = precision.try_inverse();
         let linear_covariance = inverse.unwrap_or_else(|| DMatrix::identity(sources, sources));
-        let unknown = Belief {
-            probability: Lanes::ZERO,
-            mean: Lanes::ZERO,
-            variance: Lanes::ZERO,
-        };
+
         Self {
             priors: priors.to_vec(),
             linear_filter: weighted * &linear_covariance,
             linear_covariance,
             covariance: vec![Lanes::ZERO; sources * sources],
-            beliefs: vec![[unknown; 3]; sources],
+            beliefs: vec![Default::default(); sources],
             sites: vec![(Lanes::ZERO, Lanes::ZERO); sources],
             shortfalls: vec![Lanes::ZERO; sources],
             column: vec![Lanes::ZERO; sources],
@@ -220,10 +217,6 @@ fn weigh_modes(
 }
 
 impl Recovery for Posterior {
-    fn sources(&self) -> usize {
-        self.priors.len()
-    }
-
     #[inline(always)]
     fn recover(&mut self, channels: &mut [Lanes], sources: &mut [Lanes]) {
         for (source, prior) in self.priors.iter().enumerate() {

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Curve, Linear, Separation, check_count};
-use crate::model::recovery::{InLanes, Recovery};
+use super::{Curve, Linear, Separation, check_count, check_range};
+use crate::model::recovery::Recovery;
 use crate::numeric::lanes::Lanes;
 use crate::recording::Operator;
 
@@ -24,10 +24,8 @@ impl Separation for PostNonlinear {
     }
 
     fn operator(&self) -> Operator {
-        Operator::Instant(Box::new(InLanes {
-            channels: (0..self.curves.len()).collect(),
-            recovery: self.clone(),
-        }))
+        let (sources, channels) = self.linear.unmixing.shape();
+        self.clone().into_operator((0..channels).collect(), sources)
     }
 
     fn amplify(&mut self, gains: &[f64]) {
@@ -37,6 +35,7 @@ impl Separation for PostNonlinear {
     fn check(&self, channels: usize, sources: usize) -> Result<(), String> {
         check_count("curves", &self.curves, channels)?;
         check_count("centre", &self.centre, channels)?;
+        check_range("centre", &self.centre)?;
         self.linear.check(channels, sources)
     }
 
@@ -46,10 +45,6 @@ impl Separation for PostNonlinear {
 }
 
 impl Recovery for PostNonlinear {
-    fn sources(&self) -> usize {
-        self.linear.unmixing.nrows()
-    }
-
     #[inline(always)]
     fn recover(&mut self, channels: &mut [Lanes], sources: &mut [Lanes]) {
         for (channel, weights) in self.linear.unmixing.column_iter().enumerate() {

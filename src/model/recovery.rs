@@ -4,20 +4,27 @@ use fearless_simd::dispatch;
 
 use crate::numeric::cpu;
 use crate::numeric::lanes::{LANES, Lanes};
-use crate::recording::{Block, Instant};
+use crate::recording::{Block, Instant, Operator};
 
 /// A way from channels to sources, frame by frame. A clone has working memory of its own.
-pub trait Recovery: Clone + Send + Sync {
-    fn sources(&self) -> usize;
-
+pub trait Recovery: Clone + Send + Sync + 'static {
     /// Fills `sources`, which start at zero. `channels` are used up.
     fn recover(&mut self, channels: &mut [Lanes], sources: &mut [Lanes]);
+
+    /// Applies this to some `channels` of each block.
+    fn into_operator(self, channels: Vec<usize>, sources: usize) -> Operator {
+        Operator::Instant(Box::new(InLanes {
+            channels,
+            sources,
+            recovery: self,
+        }))
+    }
 }
 
-/// Applies a recovery to some channels of each block.
-pub struct InLanes<R> {
-    pub channels: Vec<usize>,
-    pub recovery: R,
+struct InLanes<R> {
+    channels: Vec<usize>,
+    sources: usize,
+    recovery: R,
 }
 
 impl<R: Recovery> InLanes<R> {
@@ -25,7 +32,7 @@ impl<R: Recovery> InLanes<R> {
     fn fill(&self, input: &Block, output: &mut Block) {
         let mut recovery = self.recovery.clone();
         let mut channels = vec![Lanes::ZERO; self.channels.len()];
-        let mut sources = vec![Lanes::ZERO; recovery.sources()];
+        let mut sources = vec![Lanes::ZERO; self.sources];
         for first in (0..input.frames()).step_by(LANES) {
             // Zero, or NaN where a value is missing.
             let mut gaps = Lanes::ZERO;
@@ -47,7 +54,7 @@ impl<R: Recovery> InLanes<R> {
 
 impl<R: Recovery> Instant for InLanes<R> {
     fn apply(&self, input: &Block, output: &mut Block) {
-        output.reshape(self.recovery.sources(), input.frames());
+        output.reshape(self.sources, input.frames());
         output.start = input.start;
         dispatch!(cpu::level(), _simd => self.fill(input, output));
     }

@@ -148,10 +148,7 @@ mod tests {
     #[test]
     fn the_image_of_a_source_is_what_each_channel_heard_of_it() {
         let real = |matrix: [[f32; 2]; 2]| {
-            let cell = |row: usize, column: usize| Phasors {
-                re: Reals::splat(matrix[row][column]),
-                im: Reals::default(),
-            };
+            let cell = |row: usize, column: usize| Phasors::splat(matrix[row][column], 0.0);
             vec![Grid::from_fn(2, 2, cell); 2]
         };
         let leak =

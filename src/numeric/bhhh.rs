@@ -40,20 +40,10 @@ pub struct Assessment {
 impl Assessment {
     /// Sums over frames of these `weights`. For each run of frames, `score` fills a column a frame
     /// with the gradient of that frame's loss, and returns the run's weighted loss.
+    ///
+    /// It may also change the weight that each column has in the gradient. With the slopes of
+    /// residuals as columns, and the residuals as those weights, the Hessian is Gauss-Newton's.
     pub fn of_frames(
-        parameters: usize,
-        weights: &[f64],
-        score: impl Fn(Range<usize>, &mut DMatrix<f64>) -> f64 + Sync,
-    ) -> Self {
-        Self::of_terms(parameters, weights, |frames, scores, _| {
-            score(frames, scores)
-        })
-    }
-
-    /// As [`Self::of_frames`], but `score` may change the weight that each column has in the
-    /// gradient. With the slopes of residuals as columns, and the residuals as those weights, the
-    /// Hessian is that of Gauss and Newton.
-    pub fn of_terms(
         parameters: usize,
         weights: &[f64],
         score: impl Fn(Range<usize>, &mut DMatrix<f64>, &mut [f64]) -> f64 + Sync,
@@ -170,7 +160,8 @@ pub trait Likelihood {
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub max_iterations: usize,
-    /// The gain in nats, over all frames, that is not worth another step.
+    /// Here, the gain in nats over all frames that is not worth another step. Other algorithms
+    /// say what theirs measures.
     pub tolerance: f64,
 }
 
@@ -211,7 +202,7 @@ pub fn maximise<L: Likelihood>(
     let Ok(descent) = lbfgs::minimise(&mut search, start, limits.max_iterations);
     Fitted {
         model: descent.point.model,
-        loss: descent.point.loss,
+        loss: descent.point.assessment.loss,
         iterations: descent.iterations,
         converged: descent.stop != Stop::OutOfIterations,
     }
@@ -224,11 +215,9 @@ struct Search<'a, L> {
 
 struct Point<M> {
     model: M,
-    loss: f64,
+    assessment: Assessment,
     /// The losses of the points on the way here, the latest last.
     trail: [f64; TRAIL],
-    gradient: DVector<f64>,
-    hessian: DMatrix<f64>,
     /// Worked out only where the search goes on from. None if the scores overflowed.
     factor: OnceCell<Option<Cholesky<f64, Dyn>>>,
 }
@@ -242,10 +231,9 @@ impl<L: Likelihood> Search<'_, L> {
             .set_diagonal(&(diagonal * (1.0 + ROUNDING)));
         Point {
             model,
-            loss: assessment.loss,
+            assessment,
             trail: [f64::INFINITY; TRAIL],
-            gradient: assessment.gradient,
-            hessian: assessment.hessian,
+
             factor: OnceCell::new(),
         }
     }
@@ -256,11 +244,11 @@ impl<L: Likelihood> Objective for Search<'_, L> {
     type Error = Infallible;
 
     fn loss(&self, point: &Self::Point) -> f64 {
-        point.loss
+        point.assessment.loss
     }
 
     fn gradient(&self, point: &Self::Point) -> DVector<f64> {
-        point.gradient.clone()
+        point.assessment.gradient.clone()
     }
 
     fn moved(
@@ -269,20 +257,21 @@ impl<L: Likelihood> Objective for Search<'_, L> {
         step: &DVector<f64>,
     ) -> Result<Self::Point, Infallible> {
         let mut point = self.point(self.likelihood.moved(&from.model, step.as_slice()));
-        point.trail = std::array::from_fn(|n| *from.trail.get(n + 1).unwrap_or(&from.loss));
+        point.trail =
+            std::array::from_fn(|n| *from.trail.get(n + 1).unwrap_or(&from.assessment.loss));
         Ok(point)
     }
 
     fn converged(&self, point: &Self::Point) -> bool {
-        let step = self.precondition(point, &point.gradient);
-        step.is_some_and(|step| 0.5 * step.dot(&point.gradient) < self.tolerance)
-            || point.trail[0] - point.loss < self.tolerance
+        let Assessment { loss, gradient, .. } = &point.assessment;
+        let step = self.precondition(point, gradient);
+        step.is_some_and(|step| 0.5 * step.dot(gradient) < self.tolerance)
+            || point.trail[0] - loss < self.tolerance
     }
 
     fn precondition(&self, point: &Self::Point, vector: &DVector<f64>) -> Option<DVector<f64>> {
-        let factor = point
-            .factor
-            .get_or_init(|| point.hessian.clone().cholesky());
+        let hessian = &point.assessment.hessian;
+        let factor = point.factor.get_or_init(|| hessian.clone().cholesky());
         Some(factor.as_ref()?.solve(vector))
     }
 }

@@ -12,7 +12,7 @@ pub use complex::{Complex, Phasors, Reals};
 pub const LANES: usize = 16;
 
 /// One quantity at each of [`LANES`] frames.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(align(64))]
 pub struct Lanes(pub [f64; LANES]);
 

@@ -27,13 +27,9 @@ pub fn rough(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<Solution, ReadError> {
+    let settings = loosened(settings);
     with_engine(white, settings.seed, |fit| {
-        run(
-            fit,
-            &white.subset(),
-            &loosened(settings, ROUGH_ITERATIONS),
-            progress,
-        )
+        run(fit, &white.subset(), &settings, ROUGH_ITERATIONS, progress)
     })
 }
 
@@ -45,26 +41,24 @@ pub fn fit(
     with_engine(white, settings.seed, |fit| {
         let (mut view, mut settings) = (white.subset(), *settings);
         if white.has_more() {
-            let early = loosened(&settings, 2 * PATIENCE);
-            if run(fit, &view, &early, progress)?.moving().is_empty() {
+            let early = loosened(&settings);
+            if run(fit, &view, &early, 2 * PATIENCE, progress)?
+                .moving()
+                .is_empty()
+            {
                 // The subset shows by what ratio ρ the steps shrink. On all frames, what is left
                 // after a step is then ρ / (1 − ρ) of it, which often saves a pass to confirm it.
-                let ratio = contraction(fit, &view, &settings)?;
+                let before = fit.last_change.max(f32::MIN_POSITIVE);
+                run(fit, &view, &settings, 1, &Silent)?;
+                let ratio = (fit.last_change / before)
+                    .sqrt()
+                    .clamp(BEST_CONTRACTION, 1.0);
                 settings.tolerance *= ((1.0 - ratio) / ratio).max(1.0).powi(2);
             }
             view = white.all.clone();
         }
         loop {
-            let max_iterations = settings.max_iterations.min(fit.iterations + PATIENCE);
-            let solution = run(
-                fit,
-                &view,
-                &Settings {
-                    max_iterations,
-                    ..settings
-                },
-                progress,
-            )?;
+            let solution = run(fit, &view, &settings, PATIENCE, progress)?;
             let moving = solution.moving();
             if moving.is_empty() || fit.iterations == settings.max_iterations {
                 return Ok(solution);
@@ -78,29 +72,11 @@ pub fn fit(
     })
 }
 
-/// Takes one more step, and returns its length over that of the one before.
-fn contraction(fit: &mut FastIca<f64>, view: &View, settings: &Settings) -> Result<f32, ReadError> {
-    let before = fit.last_change.max(f32::MIN_POSITIVE);
-    let max_iterations = settings.max_iterations.min(fit.iterations + 1);
-    run(
-        fit,
-        view,
-        &Settings {
-            max_iterations,
-            ..*settings
-        },
-        &Silent,
-    )?;
-    Ok((fit.last_change / before)
-        .sqrt()
-        .clamp(BEST_CONTRACTION, 1.0))
-}
-
 /// Leaves at least half of the iterations for what follows.
-fn loosened(settings: &Settings, iterations: usize) -> Settings {
+fn loosened(settings: &Settings) -> Settings {
     Settings {
         tolerance: ROUGH_TOLERANCE,
-        max_iterations: iterations.min(settings.max_iterations / 2),
+        max_iterations: settings.max_iterations / 2,
         ..*settings
     }
 }
@@ -118,10 +94,12 @@ fn with_engine<T>(white: &White, seed: u64, work: impl FnOnce(&mut FastIca<f64>)
     ))
 }
 
+/// Takes at most `steps` more iterations.
 fn run(
     fit: &mut FastIca<f64>,
     view: &View,
     settings: &Settings,
+    steps: usize,
     progress: &dyn Progress,
 ) -> Result<Solution, ReadError> {
     let matrix = Projection::new(&view.whitening);
@@ -131,11 +109,12 @@ fn run(
         origin: &[],
         mean: &mean,
     };
-    let converged = fit.run(
-        &mut Threaded::new(view.signals, progress),
-        whitening,
-        settings,
-    )?;
+    let settings = Settings {
+        max_iterations: settings.max_iterations.min(fit.iterations + steps),
+        ..*settings
+    };
+    let mut samples = Threaded::new(view.signals, progress);
+    let converged = fit.run(&mut samples, whitening, &settings)?;
     let size = fit.changes.len();
     Ok(Solution {
         unmixing: DMatrix::from_row_slice(size, size, fit.rotation).cast(),

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use fearless_simd::dispatch;
 use nalgebra::DMatrix;
 
-use super::joint::{Matrices, triangle};
+use super::joint::{Matrices, pairs, triangle};
 use super::white::White;
 use crate::engine::kernels::{MAX_LANES, Part, correlate};
 use crate::methods::FitError;
@@ -27,9 +27,7 @@ pub fn cumulants(white: &White, progress: &dyn Progress) -> Result<Matrices, Fit
             most: MAX_SOURCES,
         });
     }
-    let pairs: Vec<(usize, usize)> = (0..size)
-        .flat_map(|i| (0..=i).map(move |j| (i, j)))
-        .collect();
+    let pairs = Vec::from_iter(pairs(size));
     let count = pairs.len();
     let projection = view.outputs(&DMatrix::identity(size, size));
     let runs = (TOTALS_BYTES / (8 * count * count)).clamp(2, 16);

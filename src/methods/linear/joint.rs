@@ -19,6 +19,11 @@ pub struct Matrices {
     entries: Vec<Vec<f32>>,
 }
 
+/// The entries of a lower triangle, in order.
+pub fn pairs(size: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..size).flat_map(|i| (0..=i).map(move |j| (i, j)))
+}
+
 /// The place of entry (i, j) in a lower triangle.
 pub fn triangle(i: usize, j: usize) -> usize {
     i.max(j) * (i.max(j) + 1) / 2 + i.min(j)
@@ -36,10 +41,7 @@ impl Matrices {
         };
         Self {
             size,
-            entries: (0..size)
-                .flat_map(|i| (0..=i).map(move |j| (i, j)))
-                .map(entry)
-                .collect(),
+            entries: pairs(size).map(entry).collect(),
         }
     }
 

@@ -31,6 +31,7 @@ use super::statistics::measure;
 use super::{Count, FitError, Outcome, Problem, sparse};
 use crate::engine::{Approach, Nonlinearity, Settings};
 use crate::model::{Kind, Linear, Matrix};
+use crate::numeric::bhhh::Limits;
 use crate::recording::{Block, Finding, Progress, ReadError, Silent, Stored};
 
 const MAX_ITERATIONS: usize = 1000;
@@ -58,13 +59,6 @@ pub struct Options {
     pub max_iterations: Option<usize>,
     pub tolerance: Option<f64>,
     pub seed: u64,
-}
-
-/// When an algorithm stops. Each says what its tolerance measures.
-#[derive(Clone, Copy)]
-struct Limits {
-    max_iterations: usize,
-    tolerance: f64,
 }
 
 /// What an algorithm found.

@@ -141,7 +141,7 @@ impl Sources {
 
 #[inline(always)]
 fn sum(mut posterior: Posterior, frames: &[f64], channels: usize) -> Sums {
-    let size = posterior.sources();
+    let size = posterior.beliefs.len();
     let (mut seen, mut means) = (vec![Lanes::ZERO; channels], vec![Lanes::ZERO; size]);
     let (mut cross, mut square) = (
         vec![Lanes::ZERO; channels * size],

@@ -74,7 +74,7 @@ pub fn refit<S: Simd>(
     let count = sources.rows();
     for source in 0..=count {
         for (output, leak) in leakage[source].iter_mut().enumerate() {
-            let (mut seen, mut expected) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 0.0));
+            let [mut seen, mut expected] = [f32x16::splat(simd, 0.0); 2];
             let cells = precisions[output].iter().zip(&measured[output]);
             for ((precision, measured), power) in cells.zip(&sources[source.min(count - 1)]) {
                 let precision = precision.load(simd);

@@ -24,7 +24,6 @@ use crate::model::room::{Room, Smoothing};
 use crate::recording::Finding;
 use excerpt::Excerpt;
 use unmixer::Unmixer;
-use windows::Choice;
 
 /// The most channels that a room model takes.
 const MOST_CHANNELS: usize = 8;
@@ -70,11 +69,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     problem.progress.report("fitting", 0, Some(2));
     let short = find_sources(&excerpt, options.sources)?;
     problem.progress.report("fitting", 1, Some(2));
-    let Choice {
-        mut model,
-        overlap,
-        refits,
-    } = windows::choose(&excerpt, short);
+    let (mut model, overlap, refits) = windows::choose(&excerpt, short);
     let sources = model.gains.len();
 
     model.mean = problem.signals.origin().to_vec();
@@ -147,9 +142,9 @@ fn find_sources(excerpt: &Excerpt, wanted: Count) -> Result<Room, FitError> {
     }
     let mut unmixer = Unmixer::new(excerpt, excerpt.window(SHORT_SECONDS, SHORT_WINDOWS));
     unmixer.fit_broadband(BROADBAND_STEPS);
-    permutation::align(&mut unmixer);
+    permutation::align(&mut unmixer, permutation::OVERALL_ROUNDS);
     unmixer.fit_locally(LOCAL_STEPS, Smoothing::Sixteen, outputs);
-    permutation::align(&mut unmixer);
+    permutation::align(&mut unmixer, permutation::OVERALL_ROUNDS);
 
     let ranked = count::rank(&mut unmixer);
     let sources = match wanted {

@@ -41,10 +41,7 @@ impl<'a> Unmixer<'a> {
         let (live, blends) = (&excerpt.microphones.live, &excerpt.microphones.blends);
         let (outputs, channels) = blends.shape();
         let frames = stft.frames(excerpt.samples.frames());
-        let real = |value: f64| Phasors {
-            re: Reals::splat(value as f32),
-            im: Reals::default(),
-        };
+        let real = |value: f64| Phasors::splat(value as f32, 0.0);
         let start = |_| {
             let band = Band {
                 outputs: Grid::filled(outputs, frames, Phasors::default()),

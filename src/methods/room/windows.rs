@@ -50,20 +50,12 @@ impl Attempt {
         }
     }
 
-    fn chosen(self, refits: usize) -> Choice {
-        Choice {
-            model: self.model,
-            overlap: self.overlap,
-            refits,
-        }
-    }
-
     /// Fits afresh at `window`, guided by this attempt's sources.
     fn refit(&self, excerpt: &Excerpt, window: usize) -> Self {
         let (mut unmixer, sources) = (Unmixer::new(excerpt, window), self.sources.channels());
         unmixer.follow(&self.sources);
         unmixer.fit_locally(LOCAL_STEPS, Smoothing::Two, sources);
-        permutation::realign(&mut unmixer);
+        permutation::align(&mut unmixer, 0);
         Self::new(excerpt, leakage::conclude(unmixer, sources, LEAKY_STEPS))
     }
 
@@ -85,25 +77,14 @@ impl Attempt {
     }
 }
 
-/// The model at the best window.
-pub struct Choice {
-    pub model: Room,
-    /// That of its sources, or zero if there was no choice to make.
-    pub overlap: f64,
-    pub refits: usize,
-}
-
-/// The best of the `short` model and its refits.
-pub fn choose(excerpt: &Excerpt, short: Room) -> Choice {
+/// The best of the `short` model and its refits, with the overlap of its sources (zero if there
+/// was no choice to make) and the number of refits.
+pub fn choose(excerpt: &Excerpt, short: Room) -> (Room, f64, usize) {
     let shortest = short.window;
     let usual = excerpt.window(USUAL_SECONDS, USUAL_WINDOWS);
     // A lone source overlaps nothing, and the short window gives it with the least lag.
     if short.gains.len() == 1 || usual <= shortest {
-        return Choice {
-            model: short,
-            overlap: 0.0,
-            refits: 0,
-        };
+        return (short, 0.0, 0);
     }
     let cost = |attempt: &Attempt| {
         attempt.overlap / (attempt.model.window.min(usual) as f64).powf(MASKING)
@@ -121,9 +102,10 @@ pub fn choose(excerpt: &Excerpt, short: Room) -> Choice {
     };
     let best = better(short, middle);
     if window == usual || window == shortest {
-        return best.chosen(1);
+        return (best.model, best.overlap, 1);
     }
     let last = best.refit(excerpt, window);
     let strayed = window > usual && last.change(&best) > MOST_CHANGE;
-    if strayed { best } else { better(best, last) }.chosen(2)
+    let best = if strayed { best } else { better(best, last) };
+    (best.model, best.overlap, 2)
 }

@@ -194,7 +194,7 @@ impl Likelihood for SparseLikelihood<'_> {
         let mut assessment = Assessment::of_frames(
             parameters,
             &self.data.weights,
-            |frames, scores| dispatch!(cpu::level(), _simd => self.score(model, &tables, states.clone(), frames, scores)),
+            |frames, scores, _| dispatch!(cpu::level(), _simd => self.score(model, &tables, states.clone(), frames, scores)),
         );
 
         // The slope at zero is pinned to 1: any other could be undone by the mixing matrix.

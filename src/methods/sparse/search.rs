@@ -77,7 +77,7 @@ impl<'a> Search<'a> {
             Count::Auto => 1,
         };
         let mut best = loop {
-            let directions = self.directions(expected, curved)?;
+            let directions = self.directions(expected, curved);
             let tried = directions.ncols();
             let first = self.warm_up(directions, curved);
             let best = self.prune(first);
@@ -127,7 +127,7 @@ impl<'a> Search<'a> {
     }
 
     /// The directions of more lines than `expected`, and than there are peaks.
-    fn directions(&self, expected: usize, curved: bool) -> Result<DMatrix<f64>, FitError> {
+    fn directions(&self, expected: usize, curved: bool) -> DMatrix<f64> {
         let loud = self.data.loud_frames();
         let sizes: Vec<f64> = loud.column_iter().map(|frame| frame.norm()).collect();
         // The quietest frames point anywhere, and distortion bends the loudest.
@@ -149,7 +149,7 @@ impl<'a> Search<'a> {
             lines::CLEAR_GAIN,
             wanted,
         );
-        Ok(lines.directions.columns(0, wanted(lines.peaks)).into())
+        lines.directions.columns(0, wanted(lines.peaks)).into()
     }
 
     fn warm_up(&mut self, directions: DMatrix<f64>, curved: bool) -> Fitted<Sparse> {
@@ -288,21 +288,24 @@ impl<'a> Search<'a> {
 
 /// The share of frames in which a source is active.
 pub fn activity(levels: &[Level]) -> f64 {
-    let odds: f64 = levels.iter().map(|level| level.odds).sum();
-    odds / (1.0 + odds)
+    odds(levels) / (1.0 + odds(levels))
+}
+
+/// The odds that a source is active.
+pub fn odds(levels: &[Level]) -> f64 {
+    levels.iter().map(|level| level.odds).sum()
 }
 
 /// The mean power of a source while it is active, over that of the noise along its line.
 fn contrast(model: &Sparse, source: usize) -> f64 {
     let levels = &model.levels[source];
     let power: f64 = levels.iter().map(|level| level.odds * level.variance).sum();
-    let odds: f64 = levels.iter().map(|level| level.odds).sum();
     let column = model.mixing.column(source);
     let gains = column
         .iter()
         .zip(&model.sensors)
         .map(|(weight, sensor)| (weight / sensor.noise).powi(2));
-    gains.sum::<f64>() * power / odds
+    gains.sum::<f64>() * power / odds(levels)
 }
 
 fn without(model: &Sparse, source: usize) -> Sparse {

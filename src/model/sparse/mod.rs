@@ -13,7 +13,7 @@ use sensor::Sites;
 pub use states::{Level, States};
 
 use super::{Matrix, Separation, check_count, check_positive};
-use crate::model::recovery::{InLanes, Recovery};
+use crate::model::recovery::Recovery;
 use crate::numeric::lanes::{LANES, Lanes, dot};
 use crate::recording::Operator;
 
@@ -47,7 +47,7 @@ impl Separation for Sparse {
             states: States::new(&mixing, &self.levels),
             mixing,
         };
-        Operator::Instant(Box::new(InLanes { channels, recovery }))
+        recovery.into_operator(channels, self.mixing.ncols())
     }
 
     fn amplify(&mut self, gains: &[f64]) {
@@ -94,10 +94,6 @@ struct PosteriorMean {
 }
 
 impl Recovery for PosteriorMean {
-    fn sources(&self) -> usize {
-        self.mixing.ncols()
-    }
-
     #[inline(always)]
     fn recover(&mut self, channels: &mut [Lanes], sources: &mut [Lanes]) {
         for (channel, sensor) in self.sensors.iter().enumerate() {

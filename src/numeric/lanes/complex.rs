@@ -42,6 +42,11 @@ pub struct Phasors {
 }
 
 impl Phasors {
+    pub fn splat(re: f32, im: f32) -> Self {
+        let [re, im] = [re, im].map(Reals::splat);
+        Self { re, im }
+    }
+
     pub fn set_lane(&mut self, lane: usize, value: Complex32) {
         (self.re.0[lane], self.im.0[lane]) = (value.re, value.im);
     }

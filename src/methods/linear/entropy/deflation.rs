@@ -3,8 +3,9 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::densities::Densities;
-use super::stages;
+
 use crate::entropy::spacing;
+use crate::methods::linear::binning::Binning;
 use crate::methods::linear::relative::{Cost, LEAST_CURVATURE};
 use crate::methods::linear::white::White;
 use crate::methods::linear::{Limits, Solution};
@@ -30,7 +31,8 @@ pub fn refine(
         ..start
     };
 
-    let stages = stages(white, limits.tolerance);
+    let stages = white.stages(limits.tolerance).into_iter();
+    let stages = Vec::from_iter(stages.map(|(view, least)| (Binning::new(view), least)));
     for source in 0..size - 1 {
         progress.report("extracting", source as u64, Some(size as u64));
         let mut rest = solution.unmixing.rows(source, size - source).into_owned();

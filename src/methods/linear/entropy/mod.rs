@@ -35,14 +35,6 @@ pub fn tolerance(frames: usize, size: usize) -> f64 {
     (2e-7 * frames as f64).clamp(by_size, 0.5)
 }
 
-/// The views to work through, each with the Newton decrement at which to leave it.
-fn stages<'a>(white: &'a White, tolerance: f64) -> Vec<(Binning<'a>, f64)> {
-    let stages = white.stages(tolerance).into_iter();
-    stages
-        .map(|(view, decrement)| (Binning::new(view), decrement))
-        .collect()
-}
-
 pub fn refine(
     white: &White,
     mut solution: Solution,
@@ -55,7 +47,8 @@ pub fn refine(
         return deflation::refine(white, solution, limits, progress);
     }
     let mut round = 0;
-    for (stage, (binning, tolerance)) in stages(white, limits.tolerance).into_iter().enumerate() {
+    for (stage, (view, tolerance)) in white.stages(limits.tolerance).into_iter().enumerate() {
+        let binning = Binning::new(view);
         loop {
             let cost = Densities::new(white, &solution.unmixing, &binning, round)?;
             let before = solution.iterations;

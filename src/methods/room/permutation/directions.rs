@@ -30,8 +30,8 @@ pub struct Directions {
     live: Vec<usize>,
     /// The phases in the lowest band.
     first: Grid<Phasors>,
-    /// By how many radians they turn from one band to the next.
-    turns: Grid<f64>,
+    /// By how many radians they turn from one bin to the next, row by row.
+    slopes: Vec<f64>,
 }
 
 impl Directions {
@@ -70,9 +70,7 @@ impl Directions {
         };
         Self {
             first: Grid::from_fn(outputs, pairs, first),
-            turns: Grid::from_fn(outputs, pairs, |output, pair| {
-                slopes[output * pairs + pair] * LANES as f64
-            }),
+            slopes,
             live,
         }
     }
@@ -87,11 +85,9 @@ impl Directions {
         for pair in 0..outputs - 1 {
             let mut expected = [Complex::splat(simd, 0.0); MOST_CHANNELS];
             for (source, expected) in expected[..outputs].iter_mut().enumerate() {
-                let turn = Complex64::cis(self.turns[source][pair] * index as f64);
-                let turn = Complex {
-                    re: f32x16::splat(simd, turn.re as f32),
-                    im: f32x16::splat(simd, turn.im as f32),
-                };
+                let slope = self.slopes[source * (outputs - 1) + pair];
+                let turn = Complex64::cis(slope * (LANES * index) as f64);
+                let turn = Phasors::splat(turn.re as f32, turn.im as f32).load(simd);
                 *expected = self.first[source][pair].load(simd) * turn;
             }
             for output in 0..outputs {

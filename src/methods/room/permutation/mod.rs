@@ -19,7 +19,7 @@ use crate::numeric::cpu;
 use crate::numeric::lanes::{LANES, Reals};
 
 /// Rounds in which the clusters of the whole spectrum settle.
-const OVERALL_ROUNDS: usize = 3;
+pub const OVERALL_ROUNDS: usize = 3;
 /// The distance at which a neighbour's weight has fallen by a factor of e.
 const NEIGHBOURHOOD_HERTZ: f32 = 150.0;
 /// The weight of the neighbourhood's timing. The whole spectrum's has the rest.
@@ -27,32 +27,19 @@ const NEIGHBOURHOOD_WEIGHT: f32 = 0.7;
 /// In frames this far below the bin's mean power, no output has a large share.
 const QUIET: f32 = 0.001;
 
-/// Exchanges outputs within bins that are in no order, to match the spectrum as a whole.
-pub fn align(unmixer: &mut Unmixer) {
-    measure_activity(unmixer);
-    for _ in 0..OVERALL_ROUNDS {
+/// Exchanges outputs within bins. Bins in no order need [`OVERALL_ROUNDS`] to match the spectrum
+/// as a whole; those that are mostly in order need no such `rounds`.
+pub fn align(unmixer: &mut Unmixer, rounds: usize) {
+    // From here on, each output's activity stands in the place of its power.
+    let bands = (&mut unmixer.bands, &mut unmixer.powers).into_par_iter();
+    bands.for_each(|(band, shares)| dispatch!(cpu::level(), simd => activity(simd, band, shares)));
+    for _ in 0..rounds {
         round(unmixer, 0.0, None);
     }
-    refine(unmixer);
-}
-
-/// Exchanges outputs within bins, most of which are in order already.
-pub fn realign(unmixer: &mut Unmixer) {
-    measure_activity(unmixer);
-    refine(unmixer);
-}
-
-fn refine(unmixer: &mut Unmixer) {
     round(unmixer, NEIGHBOURHOOD_WEIGHT, None);
     let directions = Directions::find(unmixer);
     runs::mend(unmixer, &directions);
     round(unmixer, NEIGHBOURHOOD_WEIGHT, Some(&directions));
-}
-
-/// Puts each output's activity in the place of its power.
-fn measure_activity(unmixer: &mut Unmixer) {
-    let bands = (&mut unmixer.bands, &mut unmixer.powers).into_par_iter();
-    bands.for_each(|(band, shares)| dispatch!(cpu::level(), simd => activity(simd, band, shares)));
 }
 
 /// Gives every bin its best order, with the weight `local` on its neighbourhood.

@@ -183,7 +183,7 @@ impl Likelihood for Clusters {
         let parameters = sensors * WEIGHTS + model.lines.len();
         let pairs: Vec<(usize, usize)> = (0..sensors).tuple_combinations().collect();
         let weights = vec![1.0; self.labels.len() * pairs.len()];
-        let mut assessment = Assessment::of_terms(parameters, &weights, |terms, scores, pulls| {
+        let mut assessment = Assessment::of_frames(parameters, &weights, |terms, scores, pulls| {
             let (mut loss, mut outputs) = (0.0, Vec::with_capacity(sensors));
             for ((term, mut score), pull) in terms.zip(scores.column_iter_mut()).zip(pulls) {
                 let (frame, pair) = (term / pairs.len(), term % pairs.len());

@@ -122,7 +122,7 @@ fn prune(loud: &DMatrix<f64>, model: &Sparse, kept_share: f64) -> DMatrix<f64> {
     let odds = model
         .levels
         .iter()
-        .map(|levels| levels.iter().map(|l| l.odds).sum::<f64>());
+        .map(|levels| super::search::odds(levels));
     let alone = odds.clone().sum::<f64>() / (odds.map(|odds| 1.0 + odds).product::<f64>() - 1.0);
     let mut scales = spectral::local_scales(&points, NEIGHBOUR);
     // The curves thin out too, and their far ends show the most distortion.

@@ -3,6 +3,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use crate::methods::excerpt::ranked;
+use crate::methods::sparse::unit_columns;
 
 /// Steps of inverse iteration, and of k-means. Both settle in a handful.
 const ROUNDS: usize = 15;
@@ -54,11 +55,7 @@ pub fn cluster(points: &DMatrix<f64>, scales: &[f64], count: usize) -> Vec<Vec<u
     for _ in 0..ROUNDS {
         basis = solver.solve(&basis).qr().q();
     }
-    let mut embedded = basis.transpose();
-    for mut column in embedded.column_iter_mut() {
-        column.normalize_mut();
-    }
-    k_means(&embedded)
+    k_means(&unit_columns(basis.transpose()))
 }
 
 /// As many clusters of unit columns as they have rows, started from nearly orthogonal columns.
