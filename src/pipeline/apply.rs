@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::Recording;
 use super::lag::Lag;
-use super::recording::complete_frames;
+use super::recording::{check_finite, complete_frames};
 use super::relay::{Relay, Stage, Turn};
 use crate::formats::output::{Sink, Writer};
 use crate::formats::{Chunk, Encoder, Values};
@@ -31,11 +31,13 @@ fn apply<W: Default>(
         }
         anyhow::Ok(gaps)
     };
+    let name = || recording.name.clone();
     match operator {
         Operator::Instant(instant) => {
             recording.stream(|chunk, turn, (input, output, work): &mut (_, Block, W)| {
                 decode(chunk, turn, input)?;
                 instant.apply(&input.0, output);
+                check_finite(output, || complete_frames(&input.0)).with_context(name)?;
                 deliver(&[(chunk, output)], turn, work)
             })?;
         }
@@ -47,11 +49,13 @@ fn apply<W: Default>(
             let lag = Stage::new(Lag::new(stream));
             let chunks = recording.stream(|chunk, turn, (input, work): &mut (_, W)| {
                 let gaps = decode(chunk, turn, input)?;
-                let ready = turn.in_order(&lag, |lag| Ok(lag.push(chunk, &mut input.0, gaps)))?;
+                let ready = turn.in_order(&lag, |lag| {
+                    lag.push(chunk, &mut input.0, gaps).with_context(name)
+                })?;
                 deliver(ready, turn, work)
             })?;
             deliver(
-                lag.into_inner().finish(),
+                lag.into_inner().finish().with_context(name)?,
                 &Relay::default().turn(chunks),
                 &mut W::default(),
             )?;

@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 
-use super::recording::complete_frames;
+use anyhow::Result;
+
+use super::recording::{check_finite, complete_frames};
 use crate::formats::Chunk;
 use crate::recording::{Block, Stream};
 
@@ -29,7 +31,12 @@ impl Lag {
     }
 
     /// Takes a chunk and its samples, and returns the chunks whose sources are now complete.
-    pub fn push(&mut self, chunk: &Chunk, input: &mut Block, gaps: bool) -> Vec<(Chunk, Block)> {
+    pub fn push(
+        &mut self,
+        chunk: &Chunk,
+        input: &mut Block,
+        gaps: bool,
+    ) -> Result<Vec<(Chunk, Block)>> {
         let mut complete = vec![true; input.frames()];
         if gaps {
             complete = complete_frames(input);
@@ -52,12 +59,13 @@ impl Lag {
     }
 
     /// The remaining chunks.
-    pub fn finish(mut self) -> Vec<(Chunk, Block)> {
+    pub fn finish(mut self) -> Result<Vec<(Chunk, Block)>> {
         self.stream.finish(&mut self.output);
         self.release()
     }
 
-    fn release(&mut self) -> Vec<(Chunk, Block)> {
+    fn release(&mut self) -> Result<Vec<(Chunk, Block)>> {
+        check_finite(&self.output, || vec![true; self.output.frames()])?;
         self.made
             .resize(self.made.len().max(self.output.channels()), Vec::new());
         for (made, row) in self.made.iter_mut().zip(self.output.rows()) {
@@ -86,7 +94,7 @@ impl Lag {
         for row in &mut self.made {
             row.drain(..taken);
         }
-        ready
+        Ok(ready)
     }
 }
 

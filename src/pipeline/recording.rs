@@ -252,6 +252,22 @@ pub(super) fn complete_frames(block: &Block) -> Vec<bool> {
     complete
 }
 
+/// Refuses an `output` that is not finite in a frame whose input was `complete`. Only applying a
+/// model shows whether its numbers, each plausible alone, overflow together.
+pub(super) fn check_finite(output: &Block, complete: impl FnOnce() -> Vec<bool>) -> Result<()> {
+    if output.peak().is_finite() {
+        return Ok(());
+    }
+    let complete = complete();
+    let mut values = output.rows().flat_map(|row| row.iter().zip(&complete));
+    anyhow::ensure!(
+        values.all(|(value, complete)| value.is_finite() || !complete),
+        "the model overflows on this recording, so it is damaged or was made for one at another \
+         level. Make a new one with `ica fit`"
+    );
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
