@@ -107,6 +107,10 @@ fn way_out(error: &FitError) -> String {
         }
         Collapsed { post_nonlinear } if *post_nonlinear => "; pick fewer --channels",
         Collapsed { .. } | TooManyForSparse { .. } => "; ask for fewer --sources",
+        Memory { needed, .. } => {
+            let mebibytes = needed.div_ceil(1 << 20);
+            return format!("; add --max-memory {mebibytes}M, or pick fewer --channels");
+        }
         BrokeDown { .. } => "; try another --method or fewer --sources",
         NotSquare { .. } => {
             "; leave out --sources, pick fewer --channels, or use --method sparse if the sources \

@@ -62,6 +62,8 @@ pub enum FitError {
     AboveRank { asked: usize, rank: usize },
     #[error("jade takes at most {most} sources, and there are {sources}")]
     TooManyForJade { sources: usize, most: usize },
+    #[error("this fit needs about {} MiB of memory, and the limit is {} MiB", needed.div_ceil(1 << 20), allowed >> 20)]
+    Memory { needed: u64, allowed: u64 },
     #[error("two outputs became the same signal")]
     Collapsed { post_nonlinear: bool },
     #[error("the {method} fit broke down on this recording")]

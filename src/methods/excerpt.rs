@@ -15,7 +15,7 @@ use crate::recording::{Block, Finding, Signals};
 /// No density or curve can be learned from fewer frames.
 const LEAST_FRAMES: usize = 200;
 /// Bounds the memory, however many channels there are.
-const MOST_VALUES: usize = 1 << 22;
+pub const MOST_VALUES: usize = 1 << 22;
 /// One value in this many may be a glitch, and is kept from setting a channel's scale.
 const GLITCH_RARITY: usize = 1000;
 /// A glitch is this many times larger than all but those values.

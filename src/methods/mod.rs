@@ -3,16 +3,19 @@
 mod arrangement;
 mod compensation;
 mod dispatch;
+mod distortion;
 mod error;
 pub mod excerpt;
 pub mod finish;
 pub mod linear;
+mod memory;
 pub mod noisy;
 mod options;
 pub mod post_nonlinear;
 pub mod room;
 pub mod sparse;
 pub mod statistics;
+mod stretches;
 
 use nalgebra::DMatrix;
 
@@ -22,7 +25,7 @@ pub use options::{Count, Method, OptionError, Options, Scale, Setting};
 
 use crate::model::Kind;
 use crate::numeric::bhhh::Fitted;
-use crate::recording::{Finding, Progress, Signals};
+use crate::recording::{Block, Finding, Progress, Signals};
 
 /// The recording that a method is asked to separate.
 #[derive(Clone, Copy)]
@@ -33,7 +36,12 @@ pub struct Problem<'a> {
     pub sample_rate: Option<f64>,
     pub audio: bool,
     pub progress: &'a dyn Progress,
+    /// The bytes that the whole run may take.
+    pub max_memory: u64,
 }
+
+/// The square unmixing matrix of some frames by the default method, for methods that build on it.
+type Unmix<'a> = &'a dyn Fn(&Block) -> Result<DMatrix<f64>, FitError>;
 
 /// What a method found. Sources are in their final order, sign and natural level.
 pub struct Outcome {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::engine::{Approach, Nonlinearity};
+use crate::numeric::bhhh::Limits;
 
 /// How to separate.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -161,6 +162,16 @@ impl Options {
             Some((setting, _)) => Err(OptionError::OutOfRange(setting)),
             None => self.check_for(self.method),
         }
+    }
+
+    /// The count for a method that estimates it unless told.
+    pub(super) fn count(&self) -> Count {
+        self.sources.unwrap_or(Count::Auto)
+    }
+
+    /// When a fit by maximum likelihood ends.
+    pub(super) fn limits(&self) -> Limits {
+        Limits::new(self.max_iterations, self.tolerance)
     }
 
     pub(super) fn check_for(&self, method: Method) -> Result<(), OptionError> {

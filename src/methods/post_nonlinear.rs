@@ -9,15 +9,16 @@ use rayon::prelude::*;
 
 use super::compensation::{Readings, finished};
 use super::excerpt::{Excerpt, block};
-use super::sparse::{Stretches, distortion};
-use super::{Count, FitError, Outcome, Problem, linear};
+use super::stretches::Stretches;
+use super::{Count, FitError, Options, Outcome, Problem, Unmix, distortion};
 use crate::entropy::grid::{Grid, Histogram};
 use crate::entropy::parzen::Density;
+use crate::model::apply::Shift;
 use crate::model::post_nonlinear::PostNonlinear;
 use crate::model::{Curve, Kind, Linear, Matrix};
 use crate::numeric::bhhh::{Assessment, Fitted, Likelihood, Limits, maximise};
 use crate::numeric::cpu;
-use crate::recording::Finding;
+use crate::recording::{Block, Finding, ReadError, Scratch, Signals};
 
 /// The Hessian has a row for each knot of each channel, and its cost is their square.
 const MOST_CHANNELS: usize = 16;
@@ -35,18 +36,27 @@ const LEAST_GAIN: f64 = 0.004;
 const WINDOW: usize = 1024;
 const GAPPY: f64 = 0.7;
 
-/// Separates with curves if they help, and otherwise as `options` would alone.
-pub fn fit(problem: &Problem, options: &linear::Options) -> Result<Outcome, FitError> {
+/// Separates with curves, unless they do not help.
+pub fn fit(
+    problem: &Problem,
+    options: &Options,
+    unmix: Unmix,
+) -> Result<Option<Outcome>, FitError> {
+    // Each job has a Hessian, over about 26 knots a channel and the matrix.
+    let channels = problem.signals.channels().min(MOST_CHANNELS);
+    let hessians = 86 * (channels * (26 + channels)).pow(2);
+    problem.afford(
+        90 * problem.excerpt_values(MOST_FRAMES) + hessians + Stretches::memory(problem.signals),
+    )?;
     let excerpt = Excerpt::take(problem.signals, MOST_FRAMES, 2..=MOST_CHANNELS)?;
     let readings = Readings::new(unclipped(&excerpt.without_glitches()));
     let channels = excerpt.live.len();
     if matches!(options.sources, Some(Count::Exactly(count)) if count != channels) {
         return Err(FitError::NotSquare { channels });
     }
-    let limits = Limits::new(options.max_iterations, options.tolerance);
+    let limits = options.limits();
     let start = |curves: Vec<Curve>| -> Result<Unmixing, FitError> {
-        let straight = block(&readings.through(&curves).frames);
-        let matrix = linear::unmix(&straight, channels, options.seed)?.unmixing.0;
+        let matrix = unmix(&block(&readings.through(&curves).frames))?;
         Ok(Unmixing { curves, matrix })
     };
 
@@ -55,7 +65,7 @@ pub fn fit(problem: &Problem, options: &linear::Options) -> Result<Outcome, FitE
     let stretches = Stretches::take(problem.signals, &excerpt, WINDOW)?;
     if stretches.spectral_fullness() < GAPPY {
         let Some(curves) = distortion::learn(&stretches.samples, limits) else {
-            return without_curves(problem, options);
+            return Ok(None);
         };
         if problem.audio {
             let fitted = Fitted {
@@ -64,7 +74,7 @@ pub fn fit(problem: &Problem, options: &linear::Options) -> Result<Outcome, FitE
                 iterations: 0,
                 converged: true,
             };
-            return outcome(problem, &excerpt, &readings, &fitted);
+            return outcome(problem, &excerpt, &readings, &fitted).map(Some);
         }
     }
 
@@ -88,15 +98,77 @@ pub fn fit(problem: &Problem, options: &linear::Options) -> Result<Outcome, FitE
     fitted.iterations += TRIAL.max_iterations;
 
     if readings.justify(plain_loss - loss(&fitted.model), LEAST_GAIN) {
-        return outcome(problem, &excerpt, &readings, &fitted);
+        return outcome(problem, &excerpt, &readings, &fitted).map(Some);
     }
-    without_curves(problem, options)
+    Ok(None)
 }
 
-fn without_curves(problem: &Problem, options: &linear::Options) -> Result<Outcome, FitError> {
-    let mut outcome = linear::fit(problem, options)?;
-    outcome.findings.push(Finding::Undistorted);
+/// Keeps the curves of `learned`, and has the method `linear` unmix the channels that they give.
+pub fn refit(
+    problem: &Problem,
+    learned: Outcome,
+    linear: impl FnOnce(&Problem) -> Result<Outcome, FitError>,
+) -> Result<Outcome, FitError> {
+    let Kind::PostNonlinear(mut model) = learned.kind else {
+        unreachable!("the outcome is that of `fit`")
+    };
+    let signals = &Undistorted {
+        signals: problem.signals,
+        origin: vec![0.0; model.curves.len()],
+        model: &model,
+    };
+    let mut outcome = linear(&Problem {
+        signals,
+        ..*problem
+    })?;
+    let Kind::Linear(found) = outcome.kind else {
+        unreachable!("a linear fit gives a linear model")
+    };
+    (model.linear.unmixing, model.linear.mixing, model.centre) =
+        (found.unmixing, found.mixing, found.mean);
+    outcome.kind = Kind::PostNonlinear(model);
+    outcome.converged &= learned.converged;
+    // Copied channels were flat too for the linear method, and `learned` tells which is which.
+    outcome
+        .findings
+        .retain(|finding| !matches!(finding, Finding::FlatChannels { .. }));
+    outcome.findings.splice(0..0, learned.findings);
     Ok(outcome)
+}
+
+/// A recording through the curves of a model. Channels that the model does not use are zero.
+struct Undistorted<'a> {
+    signals: &'a dyn Signals,
+    model: &'a PostNonlinear,
+    origin: Vec<f64>,
+}
+
+impl Signals for Undistorted<'_> {
+    fn origin(&self) -> &[f64] {
+        &self.origin
+    }
+
+    fn frames(&self) -> usize {
+        self.signals.frames()
+    }
+
+    fn blocks(&self) -> usize {
+        self.signals.blocks()
+    }
+
+    fn read<'a>(&'a self, index: usize, scratch: &'a mut Scratch) -> Result<&'a Block, ReadError> {
+        let (linear, mut block) = (&self.model.linear, Block::default());
+        Shift::new(self.signals, &linear.mean)
+            .apply(self.signals.read(index, scratch)?, &mut block);
+        Curve::apply(&self.model.curves, &mut block);
+        for (row, weights) in block.rows_mut().zip(linear.unmixing.column_iter()) {
+            if weights.amax() == 0.0 {
+                row.fill(0.0);
+            }
+        }
+        scratch.block = block;
+        Ok(&scratch.block)
+    }
 }
 
 fn outcome(

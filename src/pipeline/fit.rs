@@ -33,8 +33,9 @@ pub fn fit(
         sample_rate: description.sample_rate,
         audio: description.audio,
         progress,
+        max_memory,
     };
-    let mut model = match methods::fit(&problem, options, description.named, max_memory) {
+    let mut model = match methods::fit(&problem, options, description.named) {
         // An error in reading names its file already.
         Err(FitError::Read(error)) => return Err(error.into()),
         fitted => fitted.context(name)?,

@@ -126,10 +126,13 @@ mod tests {
                 bytes: Vec::new(),
                 position,
             };
-            done.extend(lag.push(&chunk, &mut Block::from_rows(&[row]), position == 1));
+            done.extend(
+                lag.push(&chunk, &mut Block::from_rows(&[row]), position == 1)
+                    .unwrap(),
+            );
         }
         assert_eq!(done.len(), 2);
-        done.extend(lag.finish());
+        done.extend(lag.finish().unwrap());
         let shown: Vec<_> = done
             .iter()
             .map(|(chunk, block)| format!("{} {:?}", chunk.position, block.row(0)))

@@ -1,9 +1,15 @@
 //! `--post-nonlinear` with as many sources as channels.
 
+use rand::Rng;
+
 use crate::support::*;
 
 fn mixture(seed: u64) -> (Rows, Rows) {
     let sources = easy_sources(&mut rng(seed), 2, 5000);
+    (blended(&sources), sources)
+}
+
+fn blended(sources: &Rows) -> Rows {
     let blend = |[a, b]: [f64; 2]| {
         sources[0]
             .iter()
@@ -11,7 +17,7 @@ fn mixture(seed: u64) -> (Rows, Rows) {
             .map(|(x, y)| a * x + b * y)
             .collect()
     };
-    (vec![blend([1.0, 0.8]), blend([-0.7, 1.1])], sources)
+    vec![blend([1.0, 0.8]), blend([-0.7, 1.1])]
 }
 
 #[test]
@@ -72,4 +78,44 @@ fn real_voices_are_unharmed_if_clean_and_restored_if_saturated() {
         folder.run("separate in.wav --post-nonlinear -o out.wav --force");
         assert_separated(&folder.read_wav("out.wav"), &voices, decibels);
     }
+}
+
+#[test]
+fn the_named_method_unmixes_the_undistorted_channels() {
+    // Sobi cannot part white sources, whose spectra are the same. The others can.
+    let mut random = rng(4);
+    let mut white = || (0..5000).map(|_| random.random_range(-1.7..1.7)).collect();
+    let (folder, sources): (_, Rows) = (Folder::new(), vec![white(), white()]);
+    let saturated = |sources: &Rows| {
+        let mut rows = changed(&blended(sources), |_, x| (0.8 * x).tanh());
+        rows.push(rows[0].clone());
+        rows
+    };
+    let separate = |sources: &Rows, method: &str| {
+        let options = format!("--post-nonlinear --method {method}");
+        let (found, model) = folder.round_trip(&saturated(sources), &options);
+        assert_eq!(
+            (&model["kind"], &model["method"]),
+            (&"post-nonlinear".into(), &method.into())
+        );
+        assert!(finding(&model, "flat_channels").is_none());
+        found
+    };
+    let mut seen = Vec::new();
+    for method in ["entropy", "fastica", "infomax", "jade"] {
+        let found = separate(&sources, method);
+        assert_separated(&found, &sources, 20.0);
+        assert!(!seen.contains(&found), "{method}");
+        seen.push(found);
+    }
+    let model = folder.json("fit in.csv -o sobi.json --post-nonlinear --method sobi");
+    assert!(finding(&model, "same_spectrum").is_some());
+
+    // Sources whose spectra differ it parts only if it sees consecutive frames.
+    let wave = |shape: fn(f64) -> f64| (0..5000).map(|t| shape(f64::from(t))).collect();
+    let waves = vec![
+        wave(|t| 1.4 * (0.21 * t).sin()),
+        wave(|t| 3.4 * ((0.0137 * t).fract() - 0.5)),
+    ];
+    assert_separated(&separate(&waves, "sobi"), &waves, 20.0);
 }

@@ -164,3 +164,51 @@ fn a_table_past_max_memory_keeps_every_row_and_every_gap() {
     }
     assert_separated(&estimates, &sources, 25.0);
 }
+
+#[test]
+fn a_fit_past_max_memory_is_refused_with_the_limit_that_would_do() {
+    let folder = Folder::new();
+    folder.write_mixture("wide.wav", 128, 10_000);
+    folder.write_mixture("narrow.wav", 8, 100_000);
+    for job in [
+        "wide.wav --method fastica",
+        "wide.wav --method sobi",
+        "wide.wav --method jade -n 40",
+        "wide.wav --method noisy",
+        "narrow.wav --method room",
+        "narrow.wav --method sparse",
+        "narrow.wav --method cluster-mlp",
+        "narrow.wav --post-nonlinear",
+    ] {
+        let command = format!("fit {job} -o model.json --max-memory 14M");
+        folder.fails(
+            &command,
+            1,
+            &["needs about", "limit is 14 MiB", "add --max-memory"],
+        );
+    }
+
+    let fit = "fit wide.wav -o model.json --method fastica --max-iter 2 --max-memory";
+    let said = folder.ica(&format!("{fit} 16M")).output().unwrap().stderr;
+    let said = String::from_utf8(said).unwrap();
+    let advised = said
+        .split("--max-memory ")
+        .nth(1)
+        .unwrap()
+        .split(',')
+        .next();
+    folder.run(&format!("{fit} {}", advised.unwrap()));
+}
+
+#[test]
+fn memory_is_counted_for_the_rank_and_not_for_every_channel() {
+    let (folder, mut random) = (Folder::new(), rng(1));
+    let sources = easy_sources(&mut random, 3, 2000);
+    let rows = mix(&mut random, &sources, 3);
+    folder.write_wav(
+        "copies.wav",
+        &Vec::from_iter(rows.into_iter().cycle().take(60)),
+        8000,
+    );
+    folder.run("fit copies.wav -o model.json --method jade --max-memory 16M");
+}

@@ -19,6 +19,21 @@ const MAX_SOURCES: usize = 64;
 /// The memory for the totals of all runs of blocks, where that allows more than two.
 const TOTALS_BYTES: usize = 24 << 20;
 
+/// The runs that are totalled apart, for `count` products of two sources.
+fn runs(count: usize) -> usize {
+    (TOTALS_BYTES / (8 * count * count)).clamp(2, 16)
+}
+
+/// The bytes that the totals add to a fit. Too many sources are refused before there are any.
+pub fn memory(sources: usize) -> usize {
+    let count = triangle(sources, 0);
+    if sources > MAX_SOURCES {
+        0
+    } else {
+        7 * runs(count) * count * count
+    }
+}
+
 pub fn cumulants(white: &White, progress: &dyn Progress) -> Result<Matrices, FitError> {
     let (view, size) = (&white.all, white.size());
     if size > MAX_SOURCES {
@@ -30,10 +45,10 @@ pub fn cumulants(white: &White, progress: &dyn Progress) -> Result<Matrices, Fit
     let pairs = Vec::from_iter(pairs(size));
     let count = pairs.len();
     let projection = view.outputs(&DMatrix::identity(size, size));
-    let runs = (TOTALS_BYTES / (8 * count * count)).clamp(2, 16);
+
     let done = AtomicU64::new(0);
     let zeros = || vec![0.0; count * count];
-    let runs = view.signals.fold(runs, zeros, |totals, _, block, [z, products]: &mut [Block; 2]| {
+    let runs = view.signals.fold(runs(count), zeros, |totals, _, block, [z, products]: &mut [Block; 2]| {
         projection.apply(block, z);
         for tile in z.tiles() {
             products.reshape(count, tile.frames.next_multiple_of(MAX_LANES));

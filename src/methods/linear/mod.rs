@@ -12,6 +12,7 @@ mod identifiability;
 mod infomax;
 mod jade;
 mod joint;
+mod memory;
 mod prepare;
 mod relative;
 mod shared;
@@ -28,9 +29,9 @@ use self::prepare::silence::Sounding;
 use self::white::White;
 use super::arrangement::Arrangement;
 use super::statistics::measure;
-use super::{Count, FitError, Outcome, Problem, sparse};
+use super::{Count, FitError, Outcome, Problem};
 use crate::engine::{Approach, Nonlinearity, Settings};
-use crate::model::{Kind, Linear, Matrix};
+use crate::model::{Kind, Linear, Matrix, sparse};
 use crate::numeric::bhhh::Limits;
 use crate::recording::{Block, Finding, Progress, ReadError, Silent, Stored};
 
@@ -88,7 +89,9 @@ impl Solution {
 }
 
 pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
+    memory::check(problem, options, None)?;
     let mut prepared = Prepared::new(problem, options.highpass)?;
+    memory::check(problem, options, Some(prepared.rank()))?;
     let size = match (options.sources, prepared.rank()) {
         (Some(Count::Exactly(count)), rank) if count > rank => {
             return Err(FitError::AboveRank { asked: count, rank });
@@ -239,6 +242,7 @@ pub fn unmix(frames: &Block, sources: usize, seed: u64) -> Result<Linear, FitErr
         sample_rate: None,
         audio: false,
         progress: &Silent,
+        max_memory: u64::MAX,
     };
     let options = Options {
         sources: Some(Count::Exactly(sources)),

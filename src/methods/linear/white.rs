@@ -14,7 +14,7 @@ use crate::recording::{Block, Instant, Projection, ReadError, Scratch, Signals, 
 /// A direction that the subset hardly shows is not stretched further than this variance allows.
 const LEAST_SUBSET_VARIANCE: f64 = 0.01;
 
-/// The unrest at which to leave the subset: its own sampling error.
+/// The Newton decrement at which to leave the subset: its own sampling error.
 const SUBSET_TOLERANCE: f64 = 1.0;
 /// The runs that make a usual excerpt.
 pub const EXCERPT_RUNS: usize = 24;
@@ -101,7 +101,7 @@ impl<'a> White<'a> {
         self.subset.frames() < self.all.frames()
     }
 
-    /// The views for a descent to work through, each with the unrest at which to leave it.
+    /// The views for a descent to work through, each with the Newton decrement at which to leave it.
     pub fn stages(&self, tolerance: f64) -> Vec<(View<'_>, f64)> {
         if self.has_more() {
             vec![

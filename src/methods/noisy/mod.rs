@@ -12,7 +12,7 @@ use nalgebra::{DMatrix, DVector, DVectorView};
 use self::densities::{Sources, first_prior};
 use self::factors::{Factors, most_factors};
 use super::excerpt::{Excerpt, block, thinned};
-use super::{Count, FitError, Outcome, Problem, linear};
+use super::{Count, FitError, Options, Outcome, Problem, Unmix};
 use crate::model::Kind;
 use crate::model::noisy::Noisy;
 use crate::numeric::bhhh::{Fitted, Limits};
@@ -32,14 +32,9 @@ const EM_BUDGET: usize = 1 << 30;
 /// A criterion above this, in nats, is not chance: a free covariance is plainly better.
 const MISFIT: f64 = 10.0;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    pub sources: Count,
-    pub limits: Limits,
-    pub seed: u64,
-}
-
-pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
+pub fn fit(problem: &Problem, options: &Options, unmix: Unmix) -> Result<Outcome, FitError> {
+    // Three copies of the excerpt in `f64`, and the sums of EM.
+    problem.afford(28 * problem.excerpt_values(MOST_FRAMES))?;
     let excerpt = Excerpt::take(problem.signals, MOST_FRAMES, 3..=MOST_CHANNELS)?;
     let mut frames = excerpt.without_glitches();
     let mean = frames.column_mean();
@@ -51,7 +46,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let (factors, variances) =
         count_factors(problem, options, &covariance, frames.ncols(), &mut findings)?;
 
-    let start = first_guess(&factors, &variances.model, &frames, options.seed)?;
+    let start = first_guess(&factors, &variances.model, &frames, unmix)?;
     let all: Vec<usize> = (0..frames.ncols()).collect();
     let frames = frames.select_columns(&thinned(&all, all.len().min(EM_FRAMES) / LANES * LANES));
     let work = frames.ncols() * factors.count * (factors.count.pow(2) + frames.nrows());
@@ -96,7 +91,7 @@ fn count_factors<'a>(
         let factors = factors(count);
         factors.criterion(factors.fit(Limits::default()).loss)
     };
-    let count = match options.sources {
+    let count = match options.count() {
         Count::Exactly(count) if count > most => {
             return Err(FitError::AboveFactors {
                 asked: count,
@@ -127,7 +122,7 @@ fn count_factors<'a>(
             found
         }
     };
-    let fitted = factors(count).fit(options.limits);
+    let fitted = factors(count).fit(options.limits());
     if factors(count).criterion(fitted.loss) > MISFIT {
         findings.push(Finding::MoreFactors {
             fitted: count,
@@ -142,7 +137,7 @@ fn first_guess(
     factors: &Factors,
     noise: &DVector<f64>,
     frames: &DMatrix<f64>,
-    seed: u64,
+    unmix: Unmix,
 ) -> Result<Sources, FitError> {
     // In units of the noise, the first axes hold all that the channels say of the sources.
     let (count, (powers, axes)) = (factors.count, factors.axes(noise));
@@ -150,7 +145,7 @@ fn first_guess(
     let scores = axes.transpose() * DMatrix::from_diagonal(&levels.map(f64::recip)) * frames;
     let unmixing = match count {
         1 => DMatrix::identity(1, 1),
-        _ => linear::unmix(&block(&scores), count, seed)?.unmixing.0,
+        _ => unmix(&block(&scores))?,
     };
     // What an output has in common with the scores, but for their noise, is its column.
     let signal =

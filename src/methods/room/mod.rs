@@ -7,7 +7,6 @@
 
 mod band;
 mod count;
-mod delays;
 mod excerpt;
 mod leakage;
 mod microphones;
@@ -16,9 +15,9 @@ mod permutation;
 mod unmixer;
 mod windows;
 
-pub use delays::has_delays;
+pub use excerpt::rough_power;
 
-use super::{Count, FitError, Outcome, Problem};
+use super::{Count, FitError, Options, Outcome, Problem};
 use crate::model::Kind;
 use crate::model::room::{Room, Smoothing};
 use crate::recording::Finding;
@@ -26,7 +25,7 @@ use excerpt::Excerpt;
 use unmixer::Unmixer;
 
 /// The most channels that a room model takes.
-const MOST_CHANNELS: usize = 8;
+pub const MOST_CHANNELS: usize = 8;
 /// Less than this holds too few syllables to tell sources apart.
 const LEAST_SECONDS: f64 = 0.5;
 /// More than this improves a fit no further.
@@ -50,24 +49,20 @@ const LEAKY_STEPS: usize = 2;
 /// Sources that are well parted overlap each other one by less than this.
 const CROWDED: f64 = 0.125;
 
-/// How to fit a room model.
-pub struct Options {
-    pub sources: Count,
-    /// The bytes that the whole run may take.
-    pub max_memory: u64,
-}
-
 /// Fits a room model.
 pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let rate = check(problem)?;
-    let bytes = MOST_BYTES.min(options.max_memory / 2);
+    let bytes = MOST_BYTES.min(problem.max_memory / 2);
     let affordable = (bytes / BYTES_A_SAMPLE) as usize / problem.signals.channels();
-    let frames = affordable
-        .min((MOST_SECONDS * rate) as usize)
-        .max(4 * least_frames(rate));
+    let least = 4 * least_frames(rate);
+    problem.afford(memory(
+        problem.signals.channels(),
+        least.min(problem.signals.frames()),
+    ))?;
+    let frames = affordable.min((MOST_SECONDS * rate) as usize).max(least);
     let excerpt = Excerpt::new(problem, rate, frames)?;
     problem.progress.report("fitting", 0, Some(2));
-    let short = find_sources(&excerpt, options.sources)?;
+    let short = find_sources(&excerpt, options.count())?;
     problem.progress.report("fitting", 1, Some(2));
     let (mut model, overlap, refits) = windows::choose(&excerpt, short);
     let sources = model.gains.len();
@@ -84,7 +79,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     }
     let mut findings = excerpt.microphones.findings;
     let microphones = excerpt.microphones.live.len();
-    if options.sources == Count::Auto && sources < microphones {
+    if options.count() == Count::Auto && sources < microphones {
         findings.push(Finding::Heard {
             sources,
             microphones,
@@ -106,7 +101,13 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     })
 }
 
-fn least_frames(rate: f64) -> usize {
+/// The bytes for an excerpt so short that the windows, and so the matrices, grow with it.
+fn memory(channels: usize, frames: usize) -> usize {
+    channels * frames * (BYTES_A_SAMPLE as usize + 4 * channels)
+}
+
+/// The shortest recording that this method takes.
+pub fn least_frames(rate: f64) -> usize {
     ((LEAST_SECONDS * rate) as usize).max(1024)
 }
 

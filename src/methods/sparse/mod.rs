@@ -4,45 +4,36 @@
 //! short-time spectrum and has its lines found there; other signals, in their samples.
 
 pub mod cluster_mlp;
-pub mod distortion;
 mod likelihood;
 mod lines;
-pub mod noise_floor;
+mod noise_floor;
 mod search;
 mod spectrum;
 
 use nalgebra::DMatrix;
 
-pub use self::lines::{levels, unit_columns};
+use self::lines::{levels, unit_columns};
 use self::noise_floor::WeightedFrames;
-use self::search::Search;
-pub use self::search::activity;
-pub use self::spectrum::Stretches;
+use self::search::{Search, activity};
+
 use super::excerpt::Excerpt;
-use super::{Count, FitError, Outcome, Problem, room};
+use super::stretches::Stretches;
+use super::{Count, FitError, Options, Outcome, Problem, distortion};
 use crate::model::panned::Panned;
-use crate::model::sparse::{Level, MOST_SOURCES, Sensor, Sparse};
+use crate::model::sparse::{Level, MOST_CHANNELS, MOST_SOURCES, Sensor, Sparse};
 use crate::model::{Kind, Separation};
 use crate::numeric::bhhh::{Fitted, Limits};
 use crate::recording::Finding;
 
-/// The work for each frame grows with the cube of the channels.
-pub const MOST_CHANNELS: usize = 8;
 /// Frames searched for loud ones: enough even if one in a thousand is.
 const MOST_FRAMES: usize = 1 << 18;
 
 /// With more active sources a channel than this, on average, under 6 dB of separation is left.
 const CROWDED: f64 = 0.6;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    pub sources: Count,
-    pub post_nonlinear: bool,
-    pub limits: Limits,
-}
-
 pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
-    let excerpt = excerpt(problem, options.sources)?;
+    let spectra = usize::from(problem.audio) * Stretches::memory(problem.signals);
+    let excerpt = excerpt(problem, options.count(), spectra)?;
     if let (true, Some(rate)) = (problem.audio, problem.sample_rate) {
         let window = spectrum::window(rate);
         let stretches = Stretches::take(problem.signals, &excerpt, window)?;
@@ -80,26 +71,26 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
 }
 
 /// The frames to fit, if the recording and the count are within this method's limits.
-pub fn excerpt(problem: &Problem, sources: Count) -> Result<Excerpt, FitError> {
+/// The caller needs `more` bytes of its own.
+fn excerpt(problem: &Problem, sources: Count, more: usize) -> Result<Excerpt, FitError> {
     if matches!(sources, Count::Exactly(count) if count > MOST_SOURCES) {
         return Err(FitError::TooManyForSparse { most: MOST_SOURCES });
     }
-    if room::has_delays(problem)? {
-        return Err(FitError::Convolutive);
-    }
+
+    problem.afford(26 * problem.excerpt_values(MOST_FRAMES) + more)?;
     Excerpt::take(problem.signals, MOST_FRAMES, 2..=MOST_CHANNELS)
 }
 
 /// The likeliest model of `data`, with sources of unit variance.
-pub fn identify(
+fn identify(
     problem: &Problem,
     options: &Options,
     data: &WeightedFrames,
 ) -> Result<(Fitted<Sparse>, Vec<Finding>), FitError> {
-    let mut search = Search::new(data, options.limits, problem.progress)?;
-    let best = search.identify(options.sources, options.post_nonlinear)?;
+    let mut search = Search::new(data, options.limits(), problem.progress)?;
+    let best = search.identify(options.count(), options.post_nonlinear)?;
 
-    let (count, finding) = agree(options.sources, best.levels.len(), !options.post_nonlinear)?;
+    let (count, finding) = agree(options.count(), best.levels.len(), !options.post_nonlinear)?;
     let overlap = overlap_warning(&best);
     let suspect = !options.post_nonlinear && search.has_close_lines(&best);
     let bent = suspect.then(|| distortion_warning(problem, data, best.levels.len()));
@@ -122,17 +113,17 @@ fn fit_spectrum(
 ) -> Result<Outcome, FitError> {
     let learned = options
         .post_nonlinear
-        .then(|| distortion::learn(&stretches.samples, options.limits))
+        .then(|| distortion::learn(&stretches.samples, options.limits()))
         .flatten();
     let stretches = match &learned {
         Some(curves) => stretches.through(curves),
         None => stretches,
     };
     let lines = stretches
-        .lines(options.sources)
+        .lines(options.count())
         .filter(|lines| lines.peaks > 0)
         .ok_or(FitError::NotSparse)?;
-    let (count, finding) = agree(options.sources, lines.peaks, false)?;
+    let (count, finding) = agree(options.count(), lines.peaks, false)?;
     let directions: DMatrix<f64> = lines.directions.columns(0, count).into();
     let mixing = &directions * DMatrix::from_diagonal(&levels(&directions, &stretches.cells()));
     let silence = vec![0.0; mixing.nrows()];

@@ -17,6 +17,8 @@ use crate::model::recovery::Recovery;
 use crate::numeric::lanes::{LANES, Lanes, dot};
 use crate::recording::Operator;
 
+/// The work for each frame grows with the cube of the channels.
+pub const MOST_CHANNELS: usize = 8;
 /// The most sources of a model that tries combinations of them.
 pub const MOST_SOURCES: usize = 12;
 

@@ -19,7 +19,7 @@ use crate::methods::{FitError, Problem, flat_note};
 use crate::recording::{Finding, ReadError, Signals, Stored};
 
 /// Memory grows with the square of the channels, and time with the cube.
-const MAX_CHANNELS: usize = 1024;
+pub const MAX_CHANNELS: usize = 1024;
 /// Rounds of glitch removal: each can uncover smaller ones.
 const GLITCH_ROUNDS: usize = 3;
 /// More loud samples than this in quiet audio are sound.

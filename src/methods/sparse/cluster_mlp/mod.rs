@@ -13,11 +13,11 @@ use nalgebra::{DMatrix, DVector};
 use self::mlp::{Clusters, Compensation, Mlp};
 use crate::methods::excerpt::{ranked, thinned};
 use crate::methods::sparse::noise_floor::WeightedFrames;
-use crate::methods::{Count, FitError, Outcome, Problem, sparse};
+use crate::methods::{FitError, Options, Outcome, Problem, sparse};
 use crate::model::least_l1::LeastL1;
 use crate::model::sparse::Sparse;
 use crate::model::{Curve, Kind};
-use crate::numeric::bhhh::{Limits, maximise};
+use crate::numeric::bhhh::maximise;
 use crate::recording::Finding;
 
 /// Frames that are clustered. Bounding them bounds the cost, which is cubic.
@@ -39,20 +39,15 @@ const MEASURING_TOLERANCE: f64 = 2.0;
 /// the likelihood model.
 const LEAST_AGREEMENT: f64 = 0.9;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    pub sources: Count,
-    pub limits: Limits,
-}
-
 pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
-    let excerpt = sparse::excerpt(problem, options.sources)?;
+    let excerpt = sparse::excerpt(problem, options.count(), 8 * MOST_POINTS.pow(2))?;
     let data = WeightedFrames::new(&excerpt.values);
     // The method takes the number of sources and their activity as known. Here they are measured.
-    let measuring = sparse::Options {
+    let measuring = Options {
         sources: options.sources,
         post_nonlinear: true,
-        limits: Limits::new(None, Some(MEASURING_TOLERANCE)),
+        tolerance: Some(MEASURING_TOLERANCE),
+        ..Options::default()
     };
     let (measured, mut findings) = sparse::identify(problem, &measuring, &data)?;
     let count = measured.model.levels.len();
@@ -80,10 +75,8 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
         tolerance: (2.0 * data.noise.mean()).max(0.01 * range) / range,
     };
     let mlps = vec![Mlp::IDENTITY; lines.nrows()];
-    let limits = Limits {
-        tolerance: LAXITY * options.limits.tolerance,
-        ..options.limits
-    };
+    let mut limits = options.limits();
+    limits.tolerance *= LAXITY;
     let trained = maximise(&clusters, Compensation { mlps, lines }, limits);
     let sensors = trained.model.mlps.iter().zip(clusters.frames.row_iter());
     let curves: Vec<Curve> = sensors

@@ -12,10 +12,8 @@ use std::ops::Range;
 
 use crate::dsp::stft::{Complex32, Spectra, Stft};
 use crate::methods::Problem;
+use crate::methods::room::{MOST_CHANNELS, least_frames, rough_power};
 use crate::recording::{Block, ReadError, Scratch, Signals};
-
-use super::MOST_CHANNELS;
-use super::excerpt::rough_power;
 
 /// Several times the delays in a room, so that both channels of a frame hold the same sound.
 const WINDOW_SECONDS: f64 = 0.128;
@@ -66,7 +64,7 @@ pub fn has_delays(problem: &Problem) -> Result<bool, ReadError> {
     let Some(rate) = problem.sample_rate.filter(|_| suitable) else {
         return Ok(false);
     };
-    if signals.frames() < super::least_frames(rate) {
+    if signals.frames() < least_frames(rate) {
         return Ok(false);
     }
     let longest = (signals.frames() / signals.blocks()).min(signals.frames() / 6);
