@@ -65,7 +65,7 @@ _ica() {
             return 0
             ;;
         ica__subcmd__clean)
-            opts="-m -f -n -o -q -h --model --remove --like --keep --whole --format --force --report --channels --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --scale --max-iter --tolerance --seed --json --strict --output --bits --quiet --threads --help"
+            opts="-m -f -n -o -q -h --model --remove --like --keep --whole --format --force --report --channels --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --skip --scale --max-iter --tolerance --seed --json --strict --output --bits --quiet --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -140,6 +140,10 @@ _ica() {
                     return 0
                     ;;
                 --highpass)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --skip)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -287,7 +291,7 @@ _ica() {
             return 0
             ;;
         ica__subcmd__fit)
-            opts="-o -f -n -q -h --output --force --report --channels --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --scale --max-iter --tolerance --seed --json --strict --quiet --threads --help"
+            opts="-o -f -n -q -h --output --force --report --channels --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --skip --scale --max-iter --tolerance --seed --json --strict --quiet --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -346,6 +350,10 @@ _ica() {
                     return 0
                     ;;
                 --highpass)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --skip)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -505,7 +513,7 @@ _ica() {
             return 0
             ;;
         ica__subcmd__separate)
-            opts="-o -f -n -q -h --output --format --bits --force --report --channels --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --scale --max-iter --tolerance --seed --json --strict --quiet --threads --help"
+            opts="-o -f -n -q -h --output --format --bits --force --report --channels --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --skip --scale --max-iter --tolerance --seed --json --strict --quiet --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -572,6 +580,10 @@ _ica() {
                     return 0
                     ;;
                 --highpass)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --skip)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

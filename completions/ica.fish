@@ -65,12 +65,13 @@ noisy\t'Noise of its own level on each channel'
 sparse\t'More sources than channels, seldom active together'
 cluster-mlp\t'Sparse sources behind distorting sensors, by clustering and perceptrons'"
 complete -c ica -n "__fish_ica_using_subcommand separate" -s n -l sources -d 'Sources to find: a count, or `auto` to estimate it' -r
-complete -c ica -n "__fish_ica_using_subcommand separate" -l approach -d 'Find all sources together, or each among what the earlier ones leave' -r -f -a "symmetric\t''
-deflation\t''"
-complete -c ica -n "__fish_ica_using_subcommand separate" -l nonlinearity -d 'FastICA\'s contrast, also where it gives entropy or infomax their start' -r -f -a "tanh\t'Good for most sources'
-exp\t'Best for heavy tails'
-cube\t'Best for light tails'"
+complete -c ica -n "__fish_ica_using_subcommand separate" -l approach -d 'Find all sources together, or each among what the earlier ones leave' -r -f -a "symmetric\t'All sources are treated alike'
+deflation\t'Each source is sought among what the earlier ones leave (Gram-Schmidt). All rows advance in the same pass, which ends where taking them one at a time would'"
+complete -c ica -n "__fish_ica_using_subcommand separate" -l nonlinearity -d 'FastICA\'s contrast, also where it gives entropy or infomax their start' -r -f -a "tanh\t'`tanh y`: a good choice for most sources'
+exp\t'`y exp(−y²/2)`: the best for heavy tails'
+cube\t'`y³`: the best for light tails, and the most upset by outliers'"
 complete -c ica -n "__fish_ica_using_subcommand separate" -l highpass -d 'Fit on a high-passed copy; 0 for never [default: 1 if the channels drift]' -r
+complete -c ica -n "__fish_ica_using_subcommand separate" -l skip -d 'Spans in seconds that steer no fit, such as 10-25,300-' -r
 complete -c ica -n "__fish_ica_using_subcommand separate" -l scale -d 'The level of the sources' -r -f -a "natural\t'As in the channel where each is strongest'
 unit\t'Unit variance'"
 complete -c ica -n "__fish_ica_using_subcommand separate" -l max-iter -d 'Give up after this many iterations [default: by method]' -r
@@ -103,12 +104,13 @@ noisy\t'Noise of its own level on each channel'
 sparse\t'More sources than channels, seldom active together'
 cluster-mlp\t'Sparse sources behind distorting sensors, by clustering and perceptrons'"
 complete -c ica -n "__fish_ica_using_subcommand fit" -s n -l sources -d 'Sources to find: a count, or `auto` to estimate it' -r
-complete -c ica -n "__fish_ica_using_subcommand fit" -l approach -d 'Find all sources together, or each among what the earlier ones leave' -r -f -a "symmetric\t''
-deflation\t''"
-complete -c ica -n "__fish_ica_using_subcommand fit" -l nonlinearity -d 'FastICA\'s contrast, also where it gives entropy or infomax their start' -r -f -a "tanh\t'Good for most sources'
-exp\t'Best for heavy tails'
-cube\t'Best for light tails'"
+complete -c ica -n "__fish_ica_using_subcommand fit" -l approach -d 'Find all sources together, or each among what the earlier ones leave' -r -f -a "symmetric\t'All sources are treated alike'
+deflation\t'Each source is sought among what the earlier ones leave (Gram-Schmidt). All rows advance in the same pass, which ends where taking them one at a time would'"
+complete -c ica -n "__fish_ica_using_subcommand fit" -l nonlinearity -d 'FastICA\'s contrast, also where it gives entropy or infomax their start' -r -f -a "tanh\t'`tanh y`: a good choice for most sources'
+exp\t'`y exp(−y²/2)`: the best for heavy tails'
+cube\t'`y³`: the best for light tails, and the most upset by outliers'"
 complete -c ica -n "__fish_ica_using_subcommand fit" -l highpass -d 'Fit on a high-passed copy; 0 for never [default: 1 if the channels drift]' -r
+complete -c ica -n "__fish_ica_using_subcommand fit" -l skip -d 'Spans in seconds that steer no fit, such as 10-25,300-' -r
 complete -c ica -n "__fish_ica_using_subcommand fit" -l scale -d 'The level of the sources' -r -f -a "natural\t'As in the channel where each is strongest'
 unit\t'Unit variance'"
 complete -c ica -n "__fish_ica_using_subcommand fit" -l max-iter -d 'Give up after this many iterations [default: by method]' -r
@@ -176,12 +178,13 @@ noisy\t'Noise of its own level on each channel'
 sparse\t'More sources than channels, seldom active together'
 cluster-mlp\t'Sparse sources behind distorting sensors, by clustering and perceptrons'"
 complete -c ica -n "__fish_ica_using_subcommand clean" -s n -l sources -d 'Sources to find: a count, or `auto` to estimate it' -r
-complete -c ica -n "__fish_ica_using_subcommand clean" -l approach -d 'Find all sources together, or each among what the earlier ones leave' -r -f -a "symmetric\t''
-deflation\t''"
-complete -c ica -n "__fish_ica_using_subcommand clean" -l nonlinearity -d 'FastICA\'s contrast, also where it gives entropy or infomax their start' -r -f -a "tanh\t'Good for most sources'
-exp\t'Best for heavy tails'
-cube\t'Best for light tails'"
+complete -c ica -n "__fish_ica_using_subcommand clean" -l approach -d 'Find all sources together, or each among what the earlier ones leave' -r -f -a "symmetric\t'All sources are treated alike'
+deflation\t'Each source is sought among what the earlier ones leave (Gram-Schmidt). All rows advance in the same pass, which ends where taking them one at a time would'"
+complete -c ica -n "__fish_ica_using_subcommand clean" -l nonlinearity -d 'FastICA\'s contrast, also where it gives entropy or infomax their start' -r -f -a "tanh\t'`tanh y`: a good choice for most sources'
+exp\t'`y exp(−y²/2)`: the best for heavy tails'
+cube\t'`y³`: the best for light tails, and the most upset by outliers'"
 complete -c ica -n "__fish_ica_using_subcommand clean" -l highpass -d 'Fit on a high-passed copy; 0 for never [default: 1 if the channels drift]' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -l skip -d 'Spans in seconds that steer no fit, such as 10-25,300-' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l scale -d 'The level of the sources' -r -f -a "natural\t'As in the channel where each is strongest'
 unit\t'Unit variance'"
 complete -c ica -n "__fish_ica_using_subcommand clean" -l max-iter -d 'Give up after this many iterations [default: by method]' -r
@@ -240,9 +243,9 @@ complete -c ica -n "__fish_ica_using_subcommand entropy" -s q -l quiet -d 'Print
 complete -c ica -n "__fish_ica_using_subcommand entropy" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ica -n "__fish_ica_using_subcommand landscape" -s m -l model -d 'Scan two sources of this model; --channels then gives their numbers' -r -F
 complete -c ica -n "__fish_ica_using_subcommand landscape" -l steps -d 'Angles from 0 to π' -r
-complete -c ica -n "__fish_ica_using_subcommand landscape" -l contrast -d 'Also scan FastICA\'s contrast, as the entropy that it implies' -r -f -a "tanh\t'Good for most sources'
-exp\t'Best for heavy tails'
-cube\t'Best for light tails'"
+complete -c ica -n "__fish_ica_using_subcommand landscape" -l contrast -d 'Also scan FastICA\'s contrast, as the entropy that it implies' -r -f -a "tanh\t'`tanh y`: a good choice for most sources'
+exp\t'`y exp(−y²/2)`: the best for heavy tails'
+cube\t'`y³`: the best for light tails, and the most upset by outliers'"
 complete -c ica -n "__fish_ica_using_subcommand landscape" -l density-at -d 'Give the density at these angles instead, such as 0.3,pi/4,0.24pi' -r
 complete -c ica -n "__fish_ica_using_subcommand landscape" -l estimator -d 'The kernel density behind a recording\'s entropies' -r -f -a "auto\t'A kernel that widens in the tails, as in `--method entropy`'
 parzen\t'A kernel of one width'"

@@ -263,7 +263,7 @@ pub(super) fn check_finite(output: &Block, complete: impl FnOnce() -> Vec<bool>)
     anyhow::ensure!(
         values.all(|(value, complete)| value.is_finite() || !complete),
         "the model overflows on this recording, so it is damaged or was made for one at another \
-         level. Make a new one with `ica fit`"
+         level. Fit a new one"
     );
     Ok(())
 }

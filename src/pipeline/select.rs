@@ -5,7 +5,8 @@ use itertools::Itertools;
 
 use super::Recording;
 use crate::model::Model;
-use crate::recording::{self, Channel, Finding, Remedy, Role};
+use crate::recording::{Channel, Finding, Remedy, Role};
+use crate::wording;
 
 /// Rates that are measured from time stamps differ by this much between runs of one device.
 const RATE_TOLERANCE: f64 = 0.02;
@@ -124,7 +125,7 @@ impl Recording {
             ensure!(
                 self.picked && own.len() == names.len(),
                 Remedy::SelectChannels.after(format!("{name} lacks {}, which {owner} has. Its channels are {}, which may be the same \
-                     under other names", recording::list(&missing), recording::list(&own))));
+                     under other names", wording::list(&missing), wording::list(&own))));
             self.findings.push(Finding::RenamedChannels {
                 own: own.clone(),
                 taken_for: names.to_vec(),
@@ -236,7 +237,7 @@ fn find_item(channels: &[Channel], item: &str) -> Result<Vec<usize>> {
             let names: Vec<&String> = channels.iter().map(|channel| &channel.name).collect();
             format!(
                 "no channel matches `{item}`. The channels are {}",
-                recording::list(&names)
+                wording::list(&names)
             )
         })
 }

@@ -11,7 +11,6 @@ mod signals;
 pub mod tiles;
 mod timeline;
 
-pub use crate::wording::{counted, list};
 pub use block::Block;
 pub use channel::{Channel, Description, Role};
 pub use finding::{Finding, Record, Severity, glitches};

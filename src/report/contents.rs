@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::text::{Align, table};
-use crate::recording::{Channel, Role, counted};
+use crate::recording::{Channel, Role};
+use crate::wording::counted;
 
 /// The count, range and first two moments of a channel, gathered a stretch at a time.
 #[derive(Clone, Copy, Debug, Default, Serialize)]

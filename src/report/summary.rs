@@ -2,7 +2,7 @@
 
 use super::text::{Align, table};
 use crate::model::Model;
-use crate::recording::counted;
+use crate::wording::counted;
 
 /// What was found, how, and whether the search ended.
 pub fn heading(model: &Model) -> String {
