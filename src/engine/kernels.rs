@@ -8,6 +8,7 @@ use core::array::from_fn;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd, dispatch, f32x4};
 
+pub use super::operands::{Affine, Part};
 use super::real::Real;
 use super::rows::{Rows, Tile};
 use super::scalar;
@@ -48,44 +49,6 @@ fn registers<S: Simd>(simd: S) -> Registers {
         Registers::ThirtyTwo
     } else {
         Registers::Sixteen
-    }
-}
-
-/// The map `x ↦ matrix · (x − origin) + bias`.
-#[derive(Clone, Copy)]
-pub struct Affine<'a> {
-    /// A row an output.
-    pub matrix: Rows<'a>,
-    /// One value an input, or none. Unlike `bias`, it takes off a large offset without rounding.
-    pub origin: &'a [f32],
-    /// One value an output, or none.
-    pub bias: &'a [f32],
-    /// Whether the matrix is zero above its diagonal, which halves the work.
-    pub lower: bool,
-}
-
-impl<'a> Affine<'a> {
-    pub fn new(matrix: Rows<'a>, bias: &'a [f32]) -> Self {
-        Self {
-            matrix,
-            origin: &[],
-            bias,
-            lower: false,
-        }
-    }
-
-    pub fn outputs(&self) -> usize {
-        self.matrix.count
-    }
-
-    #[inline(always)]
-    pub(super) fn origin(&self, input: usize) -> f32 {
-        self.origin.get(input).copied().unwrap_or(0.0)
-    }
-
-    #[inline(always)]
-    pub(super) fn offset(&self, output: usize) -> f32 {
-        self.bias.get(output).copied().unwrap_or(0.0)
     }
 }
 
@@ -211,14 +174,6 @@ fn project_block<S: Simd, const ROWS: usize, const VECTORS: usize>(
             sum.store_slice(&mut to[vector * lanes..][..lanes]);
         }
     }
-}
-
-/// Which products [`correlate`] sums.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Part {
-    All,
-    /// Those on and below the diagonal. The totals above it are unspecified.
-    Lower,
 }
 
 /// Adds `Σ left[i][t] · right[j][t]` to `totals[i · right.count + j]`.

@@ -37,6 +37,7 @@ pub(crate) mod fastica;
 mod ica;
 mod in_order;
 pub(crate) mod kernels;
+mod operands;
 pub(crate) mod real;
 pub(crate) mod rows;
 mod scalar;

@@ -2,7 +2,7 @@
 //!
 //! Firmware is compiled for size, which unrolls no loop, so the blocks here are written out.
 
-use super::kernels::{Affine, Part};
+use super::operands::{Affine, Part};
 use super::real::Real;
 use super::rows::{Rows, Tile};
 
