@@ -14,8 +14,9 @@ use crate::numeric::cpu;
 const KERNEL_REACH: f64 = 4.0;
 /// A narrower kernel, in cells, would show the grid: entropy would dip when a peak met a node.
 const LEAST_BANDWIDTH: f64 = 1.0;
-/// Picking the best of several noisy bandwidths flatters as much again as the noise itself.
-const CAUTION: f64 = 2.0;
+/// The in-sample bias of E[ψ′] is taken off twice: choosing the best of several noisy bandwidths
+/// adds about as much again.
+const SELECTION_BIAS: f64 = 2.0;
 
 /// A smoothed histogram.
 pub struct Density<'a> {
@@ -28,11 +29,13 @@ pub struct Density<'a> {
 }
 
 impl<'a> Density<'a> {
-    /// `bandwidth` is the kernel's standard deviation in cells: see [`Shares::bandwidth`].
+    /// `bandwidth` is the kernel's standard deviation in cells: see [`Shares::bandwidth`]. It is
+    /// held to the width of the grid, which bounds the work whatever the data.
     pub fn new(grid: &'a Grid, shares: &'a Shares, bandwidth: f64) -> Self {
-        let kernel = gaussian(bandwidth.max(LEAST_BANDWIDTH));
+        let kernel = gaussian(bandwidth.max(LEAST_BANDWIDTH).min(grid.cells() as f64));
         let padding = vec![0.0; kernel.len() - 1];
         let masses = smooth(&[&padding[..], &shares.nodes, &padding].concat(), &kernel);
+        // An empty node adds nothing to the entropy, and is given a logarithm of 0.
         let log = |&mass: &f64| {
             if mass > 0.0 {
                 mass.max(f64::MIN_POSITIVE).ln()
@@ -60,12 +63,8 @@ impl<'a> Density<'a> {
         let held = |mass: &f64| *mass > 0.0;
         let first = masses.iter().position(held).unwrap_or(0);
         let last = masses.iter().rposition(held).unwrap_or(0);
-        let point = |node| {
-            (
-                self.grid.value(node as f64),
-                masses[node] / self.grid.widths()[node],
-            )
-        };
+        let (grid, widths) = (self.grid, self.grid.widths());
+        let point = |node| (grid.value(node as f64), masses[node] / widths[node]);
         (first..=last).map(point).collect()
     }
 
@@ -97,14 +96,14 @@ impl<'a> Density<'a> {
 
     /// The Fisher information beyond a Gaussian's, at unit variance, that this bandwidth's score
     /// would capture in fresh samples. Regressing the true score on it takes only E[ψ′] and E[ψ²]
-    /// (Hyvärinen, 2005). The bandwidth with most pins a source down best.
+    /// (Hyvärinen, 2005). The bandwidth with the most gives the least variance in the unmixing.
     pub fn useful_information(&self) -> f64 {
         let (score, widths) = (self.score(), self.grid.widths());
         let reach = self.kernel.len() / 2;
         let own_mass = self.kernel[reach] / self.shares.samples as f64;
         // A Gaussian kernel's curvature at its top is 2π times its height squared.
-        let sharpness = std::f64::consts::TAU * self.kernel[reach].powi(2);
-        let (mut y, mut flattery) = (0.0, 0.0);
+        let curvature = std::f64::consts::TAU * self.kernel[reach].powi(2);
+        let (mut y, mut bias) = (0.0, 0.0);
         let [mut mean, mut square, mut mean_score, mut product] = [0.0; 4];
         for node in 1..widths.len() - 1 {
             y += 0.5 * (widths[node - 1] + widths[node]);
@@ -113,14 +112,14 @@ impl<'a> Density<'a> {
                 let psi = 0.5 * f64::from(score.values[node - 1] + score.values[node]);
                 (mean, square) = (mean + share * y, square + share * y * y);
                 (mean_score, product) = (mean_score + share * psi, product + share * psi * y);
-                // Each sample sits on the bump that it made itself, which steepens ψ there.
+                // A sample's own kernel steepens ψ at that sample, which a fresh one would not see.
                 let own = (own_mass / self.masses[node + reach]).min(1.0);
-                flattery += share * own * (0.35 + 0.65 * own) * sharpness / widths[node].powi(2);
+                bias += share * own * (0.35 + 0.65 * own) * curvature / widths[node].powi(2);
             }
         }
         let variance = square - mean * mean;
         let linear = product - mean * mean_score;
-        let signal = variance * (score.mean_slope - CAUTION * flattery) - linear;
+        let signal = variance * (score.mean_slope - SELECTION_BIAS * bias) - linear;
         let power = variance * (score.fisher - mean_score * mean_score) - linear * linear;
         if power > 0.0 {
             signal * signal.abs() / power
@@ -203,20 +202,11 @@ mod tests {
     use rand_distr::StandardNormal;
 
     use super::*;
-    use crate::entropy::grid::Histogram;
     use crate::numeric::Generator;
 
     fn gaussians(seed: u64, count: usize) -> Vec<f32> {
         let rng = Generator::seed_from_u64(seed);
         rng.sample_iter(StandardNormal).take(count).collect()
-    }
-
-    fn bin(grid: &Grid, values: &[f32]) -> (Vec<Place>, Shares) {
-        let mut places = vec![0; values.len()];
-        dispatch!(cpu::level(), simd => grid.locate(simd, values, &mut places));
-        let mut histogram = Histogram::new(grid);
-        histogram.add(&places);
-        (places, histogram.shares())
     }
 
     #[test]
@@ -229,7 +219,7 @@ mod tests {
             Grid::warped(&mut y.clone(), 0.0),
             Grid::even(-5.0, 19.0, 1024),
         ] {
-            let (_, shares) = bin(&grid, &y);
+            let shares = grid.bin(&y);
             let density = Density::new(&grid, &shares, shares.bandwidth(0.7));
             assert!((density.entropy() - 1.4189 - 2f64.ln()).abs() < 0.01);
             assert!((density.score().fisher - 0.25).abs() < 0.01);
@@ -245,19 +235,30 @@ mod tests {
             pairs.map(|(y, x)| y + (0.1 + by) * x).collect()
         };
         let grid = Grid::warped(&mut moved(0.0), 0.0);
-        let (places, shares) = bin(&grid, &moved(0.0));
+        let (mut places, shares) = (vec![0; 5000], grid.bin(&moved(0.0)));
+        dispatch!(cpu::level(), simd => grid.locate(simd, &moved(0.0), &mut places));
         let bandwidth = shares.bandwidth(0.7);
         let mut scores = vec![0.0; places.len()];
         let score = Density::new(&grid, &shares, bandwidth).score();
         score.look_up(&places, &mut scores);
         let gradient = scores.iter().zip(&other).map(|(a, b)| a * b).sum::<f32>() / 5000.0;
 
-        let entropy = |by| Density::new(&grid, &bin(&grid, &moved(by)).1, bandwidth).entropy();
+        let entropy = |by| Density::new(&grid, &grid.bin(&moved(by)), bandwidth).entropy();
         let slope = (entropy(2e-4) - entropy(-2e-4)) / 4e-4;
         assert!(
             (slope / f64::from(gradient) - 1.0).abs() < 5e-4,
             "{slope} {gradient}"
         );
+    }
+
+    #[test]
+    fn no_bandwidth_makes_the_kernel_outgrow_the_grid() {
+        let grid = Grid::even(-5.0, 5.0, 64);
+        let shares = grid.bin(&gaussians(6, 100));
+        for bandwidth in [1e9, f64::INFINITY, f64::NAN, -1.0] {
+            let density = Density::new(&grid, &shares, bandwidth);
+            assert!(density.kernel.len() <= 8 * 64 + 1 && density.entropy().is_finite());
+        }
     }
 
     #[test]
@@ -269,7 +270,7 @@ mod tests {
             .for_each(|y| *y *= f32::from(rng.random_bool(0.1)));
         for y in [sparse, vec![1.0; 100]] {
             let grid = Grid::warped(&mut y.clone(), 0.0);
-            let (_, shares) = bin(&grid, &y);
+            let shares = grid.bin(&y);
             let density = Density::new(&grid, &shares, shares.bandwidth(0.7));
             assert!(density.entropy().is_finite() && density.score().fisher.is_finite());
         }
