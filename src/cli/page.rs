@@ -87,6 +87,7 @@ impl Page<'_> {
             audio,
             command,
             cleaning,
+            max_memory,
         })?;
         let sink = self.guard.create(&self.path)?;
         sink.write(html.as_bytes())?;

@@ -10,7 +10,7 @@ use super::console::Console;
 use super::output::Guard;
 use crate::report::plot::Figure;
 
-const SIZE: (u32, u32) = (760, 420);
+const SIZE: (u32, u32) = (900, 420);
 /// A plot on a terminal is no wider than this, to keep its proportions.
 const WIDEST: usize = 110;
 
@@ -48,12 +48,11 @@ impl PlotArgs {
     /// Writes the file, if one is wanted.
     pub fn write(&self, guard: &Guard, figure: Option<&Figure>) -> Result<()> {
         if let (Some(path), Some(figure)) = (&self.plot, figure) {
-            let (width, height) = SIZE;
             let sink = guard.create(path)?;
             sink.write(&if self.is("png") {
-                figure.png(width, height)
+                figure.png(SIZE)
             } else {
-                figure.svg(width, height).into()
+                figure.svg(SIZE).into()
             })?;
             sink.commit()?;
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command, CommandFactory};
-use itertools::Itertools;
+use shell_quote::{Bash, Sh};
 
 use super::Cli;
 use super::fitting::FitArgs;
@@ -76,24 +76,12 @@ fn path_word(path: &Path) -> String {
 }
 
 fn quoted(word: &OsStr) -> String {
-    let plain = |c: char| c.is_ascii_alphanumeric() || "-_./,:+".contains(c);
-    match word.to_str() {
-        Some(text) if !text.is_empty() && text.chars().all(plain) => text.to_owned(),
-        Some(text) if !text.contains(char::is_control) => {
-            format!("'{}'", text.replace('\'', r"'\''"))
-        }
+    let quoted = match word.to_str() {
+        Some(text) if !text.contains(char::is_control) => Sh::quote_vec(text),
         // Pasting would act on control characters, and a page cannot hold bytes that are not text.
-        _ => {
-            let byte = |&byte: &u8| {
-                if plain(byte.into()) {
-                    char::from(byte).to_string()
-                } else {
-                    format!("\\{byte:03o}")
-                }
-            };
-            format!("$'{}'", word.as_encoded_bytes().iter().map(byte).join(""))
-        }
-    }
+        _ => Bash::quote_vec(word.as_encoded_bytes()),
+    };
+    String::from_utf8_lossy(&quoted).into_owned()
 }
 
 #[cfg(test)]

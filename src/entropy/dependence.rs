@@ -1,5 +1,6 @@
 //! The mutual information of pairs of signals, from joint counts of their octiles.
 
+use itertools::Itertools;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 
@@ -11,8 +12,8 @@ const BINS: usize = 8;
 const FREEDOM: f64 = ((BINS - 1) * (BINS - 1)) as f64;
 /// Values from which a signal's octiles are found.
 const QUANTILE_FRAMES: usize = 256;
-/// Where a source is silent or switched, the faintest leak would decide its octile. Noise of this
-/// size hides leaks that are 30 dB down.
+/// Where a source is silent or constant, the faintest crosstalk would decide its octile. Dither of
+/// this size masks crosstalk that is 30 dB down.
 const DITHER: f32 = 0.15;
 
 /// Signals of unit variance, reduced to the octile of each sample.
@@ -111,9 +112,7 @@ impl Octiles {
     /// Every pair, the most dependent first.
     pub fn ranked_pairs(&self) -> Vec<Pair> {
         let size = self.codes.len();
-        let all: Vec<[usize; 2]> = (0..size)
-            .flat_map(|i| (i + 1..size).map(move |j| [i, j]))
-            .collect();
+        let all = Vec::from_iter((0..size).tuple_combinations().map(|(i, j)| [i, j]));
         let pair = |&outputs: &[usize; 2]| Pair {
             outputs,
             significance: self.information(outputs, 0) / self.chance(),
@@ -133,7 +132,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_copy_shares_three_bits_and_a_stranger_none() {
+    fn a_copy_shares_three_bits_and_an_independent_signal_none() {
         let mut rng = Generator::seed_from_u64(1);
         let [a, b]: [Vec<f32>; 2] =
             [(); 2].map(|()| (0..20_001).map(|_| 1000.0 * rng.random::<f32>()).collect());

@@ -38,7 +38,7 @@ pub fn average<T: Copy + Into<f64>>(values: &[T], term: impl Fn(f64) -> f64) -> 
     sums.iter().sum::<f64>() / values.len() as f64
 }
 
-/// The `n`th of a sequence that fills [0, 1) evenly, and falls in step with no periodic signal.
+/// The `n`th of the golden-ratio low-discrepancy sequence in [0, 1), which aliases no period.
 pub fn golden(n: usize) -> f64 {
     (n as f64 * 0.618_033_988_749_895).fract()
 }

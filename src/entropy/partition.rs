@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 use super::spacing::digamma;
 
-/// A part is opened if the χ² of its own halving is this far above the mean for a flat density.
+/// A part is halved further if the χ² of its own halving is this far above the mean for a flat density.
 const UNEVEN: f64 = 1.0;
 /// An excess that chance gives once in 10⁵ halvings. It marks an edge or a gap, however deep it
 /// lies.

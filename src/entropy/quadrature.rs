@@ -1,7 +1,7 @@
 //! Adaptive Gauss-Lobatto integration.
 
-/// The seven-point rule on [−1, 1]: nodes and weights. Nodes at the ends leave no margin for a
-/// kink to hide in; they are moved just inside, to be on the right side of a jump.
+/// The seven-point rule on [−1, 1]: nodes and weights. Unlike Gauss's, it has nodes at the ends,
+/// so it sees a kink there. They are moved just inside, to be on the right side of a jump.
 const RULE: [(f64, f64); 7] = [
     (-1.0 + 1e-11, 1.0 / 21.0),
     (-0.830_223_896_278_567, 0.276_826_047_361_566),
@@ -21,15 +21,8 @@ const MOST_HALVINGS: u32 = 30;
 ///
 /// Cuts must fall on jumps, and be close enough that no peak hides between the nodes.
 pub fn integrate<const N: usize>(cuts: &[f64], f: &dyn Fn(f64) -> [f64; N]) -> [f64; N] {
-    let parts = cuts.windows(2).map(|ends| {
-        refine(
-            ends[0],
-            ends[1],
-            rule(ends[0], ends[1], f),
-            MOST_HALVINGS,
-            f,
-        )
-    });
+    let part = |from, to| refine(from, to, rule(from, to, f), MOST_HALVINGS, f);
+    let parts = cuts.windows(2).map(|ends| part(ends[0], ends[1]));
     parts.fold([0.0; N], add)
 }
 

@@ -1,6 +1,6 @@
 //! What the samples of one channel say about its density.
 
-use super::grid::{Grid, Shares};
+use super::grid::Grid;
 use super::parzen::Density;
 use super::stated::Mixture;
 use super::ties::{self, Ties};
@@ -45,7 +45,7 @@ pub enum Degenerate {
 /// A channel made ready for any estimator.
 pub struct Sample {
     mean: f64,
-    /// The standard deviation, once ties are spread.
+    /// The standard deviation, after dequantising.
     sigma: f64,
     /// Standardised and strictly ascending.
     sorted: Vec<f64>,
@@ -75,11 +75,11 @@ impl Sample {
         }
         let (median, sigma) = (values[values.len() / 2], mean_and_sigma(&values).1);
         let mut sorted = values;
-        let ties = ties::spread(&mut sorted, median, sigma);
+        let ties = ties::dequantise(&mut sorted, median, sigma);
         let (mean, sigma) = mean_and_sigma(&sorted);
         let gain = sigma.recip();
         sorted.iter_mut().for_each(|y| *y = (*y - mean) * gain);
-        ties::part(&mut sorted);
+        ties::make_strict(&mut sorted);
         Ok(Self {
             mean: median + mean,
             sigma,
@@ -97,11 +97,11 @@ impl Sample {
             Estimator::Parzen(factor) => {
                 let grid =
                     Grid::for_kernel(sorted[0], sorted[sorted.len() - 1], factor, sorted.len());
-                let shares = grid.bin(&self.narrowed());
+                let shares = grid.bin(&self.as_f32());
                 Density::new(&grid, &shares, shares.bandwidth(factor)).entropy()
             }
             Estimator::Mixture => {
-                let fitted = Mixture::fitted(&modes::fit(sorted), self.mean, self.sigma);
+                let fitted = modes::fit(sorted, self.mean, self.sigma);
                 mixture.insert(fitted).bounds().entropy - self.sigma.ln()
             }
         };
@@ -112,14 +112,14 @@ impl Sample {
         }
     }
 
-    fn narrowed(&self) -> Vec<f32> {
+    fn as_f32(&self) -> Vec<f32> {
         self.sorted.iter().map(|&y| y as f32).collect()
     }
 
     /// A kernel density of the standardised samples, as smooth as it can be without blurring them.
     pub fn smoothed(&self) -> Smoothed {
-        let values = self.narrowed();
-        // Being sorted, every nth value and the last show the grid all that it needs.
+        let values = self.as_f32();
+        // Every nth sorted value, and the last, give the quantiles and range that a grid needs.
         let some = values.iter().step_by(values.len().div_ceil(GRID_SAMPLES));
         let grid = Grid::warped(&mut Vec::from_iter(some.chain(values.last()).copied()), 0.0);
         let shares = grid.bin(&values);
@@ -129,30 +129,20 @@ impl Sample {
         while bandwidth > 1.0 && Density::new(&grid, &shares, bandwidth).entropy() > limit {
             bandwidth *= 0.85;
         }
+        let density = Density::new(&grid, &shares, bandwidth);
         Smoothed {
-            grid,
-            shares,
-            bandwidth,
+            curve: density.curve(),
+            curvature: (density.score().fisher - 1.0).max(0.0),
         }
     }
 }
 
 /// See [`Sample::smoothed`].
 pub struct Smoothed {
-    grid: Grid,
-    shares: Shares,
-    bandwidth: f64,
-}
-
-impl Smoothed {
-    pub fn density(&self) -> Density<'_> {
-        Density::new(&self.grid, &self.shares, self.bandwidth)
-    }
-
+    /// Points (y, p(y)).
+    pub curve: Vec<(f64, f64)>,
     /// σ²J − 1 of equation (4): how fast the entropy rises as anything is mixed in.
-    pub fn curvature(&self) -> f64 {
-        (self.density().score().fisher - 1.0).max(0.0)
-    }
+    pub curvature: f64,
 }
 
 #[cfg(test)]
@@ -247,7 +237,7 @@ mod tests {
     fn the_curvature_is_that_of_the_law() {
         let laws: [(Law, f64); 3] = [(normal, 0.0), (laplace, 1.0), (bimodal, 100.0)];
         for (law, truth) in laws {
-            let curvature = draw(4, 50_000, law).smoothed().curvature();
+            let curvature = draw(4, 50_000, law).smoothed().curvature;
             assert!(
                 ((curvature + 1.0) / (truth + 1.0) - 1.0).abs() < 0.12,
                 "{curvature} for {truth}"

@@ -1,4 +1,4 @@
-//! Equal samples, which no density can produce, made into samples of one.
+//! Dequantisation: a density gives no equal samples, so ties are spread before an estimate.
 //!
 //! Rounding is undone by spreading each value over the step around it, which gives the entropy
 //! from before the rounding. A value that holds more than rounding explains, such as the zero of
@@ -82,7 +82,7 @@ fn runs(sorted: &[f64], noise: f64) -> Vec<Run> {
 /// Takes `origin` off ascending `samples`, which are not all equal, and spreads their ties: that
 /// needs the precision which an offset would use up. `sigma` is their standard deviation.
 /// The draws are seeded, so the result is repeatable.
-pub fn spread(samples: &mut [f64], origin: f64, sigma: f64) -> Ties {
+pub fn dequantise(samples: &mut [f64], origin: f64, sigma: f64) -> Ties {
     let total = samples.len() as f64;
     let quartile = |n: usize| samples[n * samples.len() / 4];
     let runs = runs(samples, NEARLY_EQUAL * (quartile(3) - quartile(1)) / total);
@@ -107,12 +107,8 @@ pub fn spread(samples: &mut [f64], origin: f64, sigma: f64) -> Ties {
             steps.push(step);
             rounded += count;
         }
-        fill_in_order(
-            &mut samples[run.place],
-            value - origin - from,
-            from + to,
-            &mut rng,
-        );
+        let low = value - origin - from;
+        fill_in_order(&mut samples[run.place], low, from + to, &mut rng);
     }
     if !ties.point_masses.is_empty() {
         // Only a point mass can overlap its neighbours, so this sort has a few runs to merge.
@@ -139,7 +135,7 @@ fn fill_in_order(samples: &mut [f64], low: f64, width: f64, rng: &mut Generator)
 }
 
 /// Makes spread samples strictly ascending, where the precision of `f64` has left ties.
-pub fn part(samples: &mut [f64]) {
+pub fn make_strict(samples: &mut [f64]) {
     for n in 1..samples.len() {
         if samples[n] <= samples[n - 1] {
             samples[n] = samples[n - 1].next_up();

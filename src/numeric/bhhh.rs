@@ -8,13 +8,14 @@ use std::cell::OnceCell;
 use std::convert::Infallible;
 use std::ops::Range;
 
+use aligned_vec::{AVec, avec};
 use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
 use rayon::prelude::*;
 
 use crate::engine::kernels::{MAX_LANES, Part, correlate};
 use crate::engine::rows::Rows;
+use crate::numeric::cpu;
 use crate::numeric::lbfgs::{self, Objective, Stop};
-use crate::numeric::{Aligned, cpu};
 
 /// Frames whose scores are held at once.
 const RUN: usize = 256;
@@ -59,7 +60,7 @@ impl Assessment {
             hessian: DMatrix::zeros(parameters, parameters),
         };
         let job = |(job, weights): (usize, &[f64])| {
-            let (mut sum, mut rows) = (zeros(), Aligned::default());
+            let (mut sum, mut rows) = (zeros(), avec![]);
             let mut scores = DMatrix::zeros(parameters, RUN.min(weights.len()));
             for (first, weights) in (job * share..).step_by(RUN).zip(weights.chunks(RUN)) {
                 scores.resize_horizontally_mut(weights.len(), 0.0);
@@ -109,13 +110,13 @@ impl Assessment {
 
 /// Adds the weighted products of `scores` to the lower triangle of `totals`. A preconditioner
 /// needs no more than `f32`, which `rows` holds them in.
-fn add_products(scores: &DMatrix<f64>, weights: &[f64], rows: &mut Aligned, totals: &mut [f64]) {
+fn add_products(scores: &DMatrix<f64>, weights: &[f64], rows: &mut AVec<f32>, totals: &mut [f64]) {
     let parameters = scores.nrows();
     let frames = weights.len().next_multiple_of(MAX_LANES);
     // An odd number of cache lines keeps the rows out of each other's cache sets.
     let stride = frames | MAX_LANES;
-    rows.resize(parameters * stride);
-    rows.fill(0.0);
+    rows.clear();
+    rows.resize(parameters * stride, 0.0);
     let columns = scores.as_slice().chunks_exact(parameters).zip(weights);
     for (frame, (column, weight)) in columns.enumerate() {
         let root = weight.sqrt();

@@ -1,21 +1,35 @@
 //! A stretch of samples small enough to stay in cache.
 
-use crate::numeric::Aligned;
+use aligned_vec::{AVec, avec};
 
 /// Some frames of some channels, a row a channel.
 ///
 /// Samples are `f32` *less a per-channel origin* that was taken off in `f64`, so an offset a
 /// million times the signal costs no precision. NaN marks a missing value.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Block {
     /// The position of the first frame in its recording.
     pub start: u64,
     channels: usize,
     frames: usize,
     stride: usize,
-    samples: Aligned,
+    /// Starts a cache line: a 512-bit load or store that straddles two costs double.
+    samples: AVec<f32>,
     /// The frames that were dropped, counted from `start`, in order.
     dropped: Vec<usize>,
+}
+
+impl Default for Block {
+    fn default() -> Self {
+        Self {
+            start: 0,
+            channels: 0,
+            frames: 0,
+            stride: 0,
+            samples: avec![],
+            dropped: Vec::new(),
+        }
+    }
 }
 
 impl Block {
@@ -49,7 +63,9 @@ impl Block {
         // An odd number of cache lines a row keeps the rows out of each other's cache sets.
         self.stride = (frames.div_ceil(16) | 1) * 16;
         (self.channels, self.frames) = (channels, frames);
-        self.samples.resize(channels * self.stride);
+        let more = (channels * self.stride).saturating_sub(self.samples.len());
+        self.samples.reserve_exact(more);
+        self.samples.resize(channels * self.stride, 0.0);
         self.dropped.clear();
     }
 

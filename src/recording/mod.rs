@@ -2,6 +2,7 @@
 
 mod block;
 mod channel;
+pub mod electrodes;
 mod finding;
 mod operator;
 mod progress;

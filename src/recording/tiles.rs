@@ -2,12 +2,13 @@
 
 use std::cell::RefCell;
 
+use aligned_vec::{AVec, avec};
 use fearless_simd::{Level, dispatch};
 
 use super::{Block, Progress, ReadError, Signals};
 use crate::engine::rows::{Rows, Tile};
 use crate::engine::sums::{Samples, Sum};
-use crate::numeric::{Aligned, cpu};
+use crate::numeric::cpu;
 
 /// Frames in a tile: enough that folding vectors into totals costs under a tenth.
 pub const TILE: usize = 512;
@@ -44,12 +45,12 @@ impl dyn Signals + '_ {
         start: impl Fn() -> T + Sync,
         visit: impl Fn(&mut T, usize, &Block, &mut Tile) + Sync,
     ) -> Result<Vec<T>, ReadError> {
-        thread_local!(static SCRATCH: RefCell<Aligned> = RefCell::default());
+        thread_local!(static SCRATCH: RefCell<AVec<f32>> = RefCell::new(avec![]));
         let work = self.frames() * self.channels() * (self.channels() + WORK_A_VALUE);
         let runs = (work / WORK_A_RUN).next_power_of_two().min(16);
         self.fold(runs, start, |total, index, block, (): &mut ()| {
             SCRATCH.with_borrow_mut(|scratch| {
-                scratch.resize(scratch.len().max(rows * STRIDE));
+                scratch.resize(scratch.len().max(rows * STRIDE), 0.0);
                 visit(
                     total,
                     index,

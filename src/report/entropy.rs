@@ -2,65 +2,35 @@
 
 use std::f64::consts::PI;
 
-use super::plot::{Axis, Colour, Figure, Point, Scale, Style};
+use super::plot::{BLUE, Figure, GREEN, GREY, ORANGE, PALETTE, PURPLE, Point, RED, Scale, Style};
 use crate::entropy::landscape::{Kind, Landscape};
 use crate::entropy::stated::Bounds;
-
-fn entropy_axis(unit: &str) -> Axis {
-    Axis::new(format!("entropy ({unit})"))
-}
+use crate::numeric::quantile::range;
 
 /// Entropy against θ, with whatever else the scan holds, and its minima marked.
 pub fn landscape(scan: &Landscape, title: &str, unit: &str) -> Figure {
-    let x = Axis::new("θ (radians)").scaled(Scale::HalfTurn);
-    let mut figure = Figure::new(title, x, entropy_axis(unit));
-    let curves = [
-        (
-            "upper bound",
-            Style::Thin,
-            Colour::Orange,
-            scan.upper.as_ref(),
-        ),
-        (
-            "lower bound",
-            Style::Thin,
-            Colour::Grey,
-            scan.lower.as_ref(),
-        ),
-        (
-            "FastICA's contrast",
-            Style::Line,
-            Colour::Purple,
-            scan.contrast.as_ref(),
-        ),
-        ("entropy", Style::Line, Colour::Blue, Some(&scan.entropy)),
-    ];
+    let y = format!("entropy ({unit})");
+    let mut figure = Figure::new(title, "θ (radians)", Scale::HalfTurn, &y);
+    let line = |values: &[f64]| -> Vec<Point> {
+        let points = scan.theta.iter().copied().zip(values.iter().copied());
+        points.chain([(PI, values[0])]).collect()
+    };
     // Near coincident modes the lower bound plunges, and would squeeze the rest out of sight.
-    let (low, high) = scan
-        .entropy
-        .iter()
-        .fold((f64::MAX, f64::MIN), |(low, high), &h| {
-            (low.min(h), high.max(h))
-        });
-    let floor = low - 0.4 * (high - low);
-    for (name, style, colour, values) in curves {
-        // One mode is its own bounds.
-        let repeats = |values: &Vec<f64>| style == Style::Thin && *values == scan.entropy;
-        if let Some(values) = values.filter(|values| !repeats(values)) {
-            let points = scan.theta.iter().copied().zip(values.iter().copied());
-            let points: Vec<Point> = points.chain([(PI, values[0])]).collect();
-            figure.add(
-                name,
-                style,
-                colour,
-                if style == Style::Thin {
-                    above(&points, floor)
-                } else {
-                    points
-                },
-            );
+    let (low, high) = range(&scan.entropy);
+    for (name, colour, bound) in [
+        ("upper bound", ORANGE, &scan.upper),
+        ("lower bound", GREY, &scan.lower),
+    ] {
+        // The bounds of a single mode equal its entropy.
+        if let Some(bound) = bound.as_ref().filter(|&bound| *bound != scan.entropy) {
+            let shown = above(&line(bound), low - 0.4 * (high - low));
+            figure.add(name, Style::Thin, colour, shown);
         }
     }
+    if let Some(contrast) = &scan.contrast {
+        figure.add("FastICA's contrast", Style::Line, PURPLE, line(contrast));
+    }
+    figure.add("entropy", Style::Line, BLUE, line(&scan.entropy));
     let minima = scan.minima.iter().map(|m| (m.kind, (m.theta, m.entropy)));
     mark(&mut figure, "minimum", minima);
     figure
@@ -71,10 +41,8 @@ fn above(line: &[Point], floor: f64) -> Vec<Point> {
     let mut kept = Vec::new();
     for (from, &to) in line[..1].iter().chain(line).zip(line) {
         if (from.1 < floor) != (to.1 < floor) {
-            kept.push((
-                from.0 + (to.0 - from.0) * (floor - from.1) / (to.1 - from.1),
-                floor,
-            ));
+            let fraction = (floor - from.1) / (to.1 - from.1);
+            kept.push((from.0 + fraction * (to.0 - from.0), floor));
         }
         kept.push(if to.1 < floor { (to.0, f64::NAN) } else { to });
     }
@@ -83,10 +51,8 @@ fn above(line: &[Point], floor: f64) -> Vec<Point> {
 
 /// The entropies of directions, which are in ascending order.
 pub fn directions(ranked: &[(Kind, f64)], unit: &str) -> Figure {
-    let x = Axis::new("rank")
-        .scaled(Scale::Log)
-        .between(0.9, 1.1 * ranked.len() as f64);
-    let mut figure = Figure::new("Directions in which modes coincide", x, entropy_axis(unit));
+    let title = "Directions in which modes coincide";
+    let mut figure = Figure::new(title, "rank", Scale::Log, &format!("entropy ({unit})"));
     let points = ranked
         .iter()
         .zip(1..)
@@ -97,30 +63,27 @@ pub fn directions(ranked: &[(Kind, f64)], unit: &str) -> Figure {
 
 fn mark(figure: &mut Figure, noun: &str, points: impl Iterator<Item = (Kind, Point)> + Clone) {
     for (kind, style, colour) in [
-        (Kind::Mixing, Style::Crosses, Colour::Red),
-        (Kind::NonMixing, Style::Discs, Colour::Green),
+        (Kind::Mixing, Style::Crosses, RED),
+        (Kind::NonMixing, Style::Discs, GREEN),
     ] {
-        let of_kind = points
-            .clone()
-            .filter(|point| point.0 == kind)
-            .map(|point| point.1);
-        figure.add(format!("{} {noun}", kind.name()), style, colour, of_kind);
+        let of_kind = points.clone().filter(|p| p.0 == kind).map(|p| p.1);
+        figure.add(&format!("{} {noun}", kind.name()), style, colour, of_kind);
     }
 }
 
 /// An entropy and its bounds against the width of the modes.
 pub fn sweep(rows: &[(f64, Bounds)], unit: &str) -> Figure {
-    let x = Axis::new("σ, the width of each mode").scaled(Scale::Log);
-    let mut figure = Figure::new("Entropy and its bounds", x, entropy_axis(unit));
+    let (x, y) = ("σ, the width of each mode", format!("entropy ({unit})"));
+    let mut figure = Figure::new("Entropy and its bounds", x, Scale::Log, &y);
     let mut add = |name, style, colour, value: fn(&Bounds) -> f64| {
         let points = rows.iter().map(|(sigma, bounds)| (*sigma, value(bounds)));
         figure.add(name, style, colour, points);
     };
-    add("upper bound", Style::Thin, Colour::Orange, |b| b.upper);
-    add("lower bound", Style::Thin, Colour::Grey, |b| b.lower);
-    add("Bayes upper", Style::Thin, Colour::Red, |b| b.bayes_upper);
-    add("Bayes lower", Style::Thin, Colour::Green, |b| b.bayes_lower);
-    add("entropy", Style::Line, Colour::Blue, |b| b.entropy);
+    add("upper bound", Style::Thin, ORANGE, |b| b.upper);
+    add("lower bound", Style::Thin, GREY, |b| b.lower);
+    add("Bayes upper", Style::Thin, RED, |b| b.bayes_upper);
+    add("Bayes lower", Style::Thin, GREEN, |b| b.bayes_lower);
+    add("entropy", Style::Line, BLUE, |b| b.entropy);
     figure
 }
 
@@ -130,14 +93,9 @@ pub fn densities(
     x: &str,
     curves: impl IntoIterator<Item = (String, Vec<Point>)>,
 ) -> Figure {
-    let mut figure = Figure::new(title, Axis::new(x), Axis::new("density"));
-    for (index, (name, points)) in curves.into_iter().enumerate() {
-        figure.add(
-            name,
-            Style::Line,
-            Colour::nth(index),
-            visible(&points).iter().copied(),
-        );
+    let mut figure = Figure::new(title, x, Scale::Linear, "density");
+    for ((name, points), &colour) in curves.into_iter().zip(PALETTE.iter().cycle()) {
+        figure.add(&name, Style::Line, colour, visible(&points).to_vec());
     }
     figure
 }

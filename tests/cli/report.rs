@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use assert_cmd::assert::OutputAssertExt;
 use serde_json::{Value, json};
 
 use crate::support::{Folder, Rows, easy_sources, mix, rng};
@@ -117,6 +118,18 @@ fn many_sources_stay_under_five_megabytes_and_all_can_be_ticked() {
     assert_eq!(html.matches("type=\"checkbox\"").count(), 140);
 }
 
+#[test]
+fn a_report_on_200_channels_keeps_within_max_memory() {
+    let folder = Folder::new();
+    folder.write_wav("in.wav", &easy_sources(&mut rng(1), 200, 25_000), 1000);
+    folder.run("fit in.wav -o m.json --method fastica --max-iter 1");
+    // The limit counts all of each thread's stack, used or not.
+    let script = "ulimit -d 65536; RAYON_NUM_THREADS=2 \
+        ica clean in.wav -m m.json --remove 1 -o out.wav --max-memory 64M --report page.html";
+    folder.shell(script).assert().success();
+    assert_eq!(page(&folder, "page.html").matches("<h3>").count(), 204);
+}
+
 /// Opens `page.html` in Chromium, and returns the value of the JavaScript `expression` once the
 /// page has loaded.
 fn in_chromium(folder: &Folder, expression: &str) -> Value {
@@ -168,7 +181,7 @@ fn in_a_browser_ticking_builds_the_command_and_names_stay_text() {
           all('.electrode').length, all('img').length, all('h1')[0].textContent,
           performance.getEntriesByType('resource').length]",
     );
-    let command = r"ica clean 'it'\''s $(x) <b>.csv' --rate=100 -m m.json --remove 2,4,6 -o 'it'\''s $(x) <b>_clean.csv'";
+    let command = r"ica clean it\'s' $(x) <b>.csv' --rate=100 -m m.json --remove 2,4,6 -o it\'s' $(x) <b>_clean.csv'";
     assert_eq!(seen, json!([3, command, 6, 3, 5, 0, file, 0]));
 }
 

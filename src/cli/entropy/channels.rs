@@ -159,7 +159,7 @@ fn channel(name: &str, values: Vec<f64>, estimator: Estimator, unit: Unit) -> Me
     json["samples"] = samples.into();
     json["entropy"] = (estimate.entropy * unit.per_nat()).into();
     json["negentropy"] = (estimate.negentropy * unit.per_nat()).into();
-    json["curvature"] = smoothed.curvature().into();
+    json["curvature"] = smoothed.curvature.into();
     json["step"] = sample.ties.step.into();
     json["point_mass"] = masses.iter().fold(0.0, |sum, mass| sum + mass.share).into();
     json["point_masses"] = json!(masses);
@@ -175,7 +175,7 @@ fn channel(name: &str, values: Vec<f64>, estimator: Estimator, unit: Unit) -> Me
         );
         Finding::note("point_mass", message)
     });
-    let mut curve = smoothed.density().curve();
+    let mut curve = smoothed.curve;
     curve.retain(|point| point.0.abs() <= REACH);
     Measured {
         json,

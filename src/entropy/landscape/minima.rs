@@ -2,33 +2,55 @@
 
 use std::f64::consts::PI;
 
-/// A low point of a scan, with the highest point on the easiest way from it to a lower one.
-pub struct Dip {
-    pub floor: usize,
-    pub pass: usize,
+use rayon::prelude::*;
+
+use super::{Kind, Minimum};
+
+/// The minima of `entropy`, which has `values` at `angles`, all marked as mixing.
+/// `significant` is given the indices of each minimum and of its saddle.
+pub fn find(
+    angles: &[f64],
+    values: &[f64],
+    tolerance: f64,
+    significant: impl Fn(usize, usize) -> bool + Sync,
+    entropy: impl Fn(f64) -> f64 + Sync,
+) -> Vec<Minimum> {
+    let minimum = |(lowest, saddle): (usize, usize)| {
+        let (theta, entropy) = refine(angles, lowest, values[lowest], tolerance, &entropy);
+        Minimum {
+            theta,
+            entropy,
+            kind: Kind::Mixing,
+            depth: values[saddle] - entropy,
+        }
+    };
+    let all = with_saddles(values).into_par_iter();
+    all.filter(|&(a, b)| significant(a, b))
+        .map(minimum)
+        .collect()
 }
 
-/// Every local minimum of a periodic scan. The lowest has the highest point as its pass.
-pub fn dips(values: &[f64]) -> Vec<Dip> {
+/// Every local minimum of a periodic scan, with its saddle: the highest point on the easiest way
+/// to a lower minimum, or for the lowest, the highest of all.
+fn with_saddles(values: &[f64]) -> Vec<(usize, usize)> {
     let count = values.len();
-    // Ties go to the earlier index, so that a level floor is one dip.
+    // Ties go to the earlier index, so that a plateau is one minimum.
     let lower = |a: usize, b: usize| (values[a], a) < (values[b], b);
-    let dip = |floor: usize| {
+    let minimum = |lowest: usize| {
         let climb = |stride: usize| {
-            let path = (1..count).map(|step| (floor + step * stride) % count);
-            let above = path.take_while(|&index| lower(floor, index));
+            let path = (1..count).map(|step| (lowest + step * stride) % count);
+            let above = path.take_while(|&index| lower(lowest, index));
             above.max_by(|&a, &b| values[a].total_cmp(&values[b]))
         };
         let (ahead, behind) = (climb(1)?, climb(count - 1)?);
-        let pass = if lower(ahead, behind) { ahead } else { behind };
-        Some(Dip { floor, pass })
+        Some((lowest, if lower(ahead, behind) { ahead } else { behind }))
     };
-    (0..count).filter_map(dip).collect()
+    (0..count).filter_map(minimum).collect()
 }
 
 /// Golden-section search from the scanned minimum `index` of ascending `angles`, until it is
 /// known to `tolerance`. Returns an angle in [0, π) and its value, which is never above `value`.
-pub fn refine(
+fn refine(
     angles: &[f64],
     index: usize,
     mut value: f64,
@@ -68,10 +90,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_dip_is_measured_against_its_lowest_way_out() {
-        let found = dips(&[0.0, 9.0, 3.0, 3.0, 5.0, 1.0, 7.0]);
-        let pairs: Vec<_> = found.iter().map(|dip| (dip.floor, dip.pass)).collect();
-        assert_eq!(pairs, [(0, 1), (2, 4), (5, 6)]);
+    fn a_minimum_is_measured_against_its_lowest_way_out() {
+        let found = with_saddles(&[0.0, 9.0, 3.0, 3.0, 5.0, 1.0, 7.0]);
+        assert_eq!(found, [(0, 1), (2, 4), (5, 6)]);
     }
 
     #[test]

@@ -14,7 +14,8 @@ pub use sampled::{SampledPair, Smoothing};
 pub use stated::StatedPair;
 
 /// Whether a minimum is a source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Kind {
     NonMixing,
     /// A spurious one, which is still a blend.
@@ -27,12 +28,6 @@ impl Kind {
             Self::NonMixing => "non-mixing",
             Self::Mixing => "mixing",
         }
-    }
-}
-
-impl Serialize for Kind {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
     }
 }
 
@@ -65,16 +60,13 @@ impl Landscape {
     /// Multiplies every entropy by `factor`, to change its unit.
     pub fn rescale(&mut self, factor: f64) {
         let optional = [&mut self.upper, &mut self.lower, &mut self.contrast];
-        let lists = optional
-            .into_iter()
-            .flatten()
-            .flatten()
-            .chain(&mut self.entropy);
-        let minima = self
-            .minima
-            .iter_mut()
-            .flat_map(|m| [&mut m.entropy, &mut m.depth]);
-        lists.chain(minima).for_each(|value| *value *= factor);
+        for list in optional.into_iter().flatten().chain([&mut self.entropy]) {
+            list.iter_mut().for_each(|value| *value *= factor);
+        }
+        for minimum in &mut self.minima {
+            minimum.entropy *= factor;
+            minimum.depth *= factor;
+        }
     }
 }
 
@@ -92,8 +84,6 @@ pub trait Pair {
 fn search_angles(steps: usize, least: usize) -> (Vec<f64>, usize) {
     let stride = least.div_ceil(steps).next_multiple_of(1 + steps % 2);
     let count = steps * stride;
-    (
-        (0..count).map(|n| n as f64 / count as f64 * PI).collect(),
-        stride,
-    )
+    let angles = (0..count).map(|n| n as f64 / count as f64 * PI);
+    (angles.collect(), stride)
 }

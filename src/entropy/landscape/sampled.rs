@@ -5,8 +5,7 @@ use std::f64::consts::FRAC_PI_2;
 use fearless_simd::dispatch;
 use rayon::prelude::*;
 
-use super::minima::{self, Dip};
-use super::{Contrast, Kind, Landscape, Minimum, Pair, search_angles};
+use super::{Contrast, Kind, Landscape, Minimum, Pair, minima, search_angles};
 use crate::entropy::grid::{Grid, Histogram, Shares};
 use crate::entropy::parzen::Density;
 use crate::entropy::{golden, mean_and_sigma, quadrature};
@@ -20,7 +19,7 @@ const GRID_FRAMES: usize = 4096;
 /// Frames that are blended at a time, in the first-level cache.
 const TILE: usize = 1024;
 
-/// Noise is measured by leaving out each of this many parts in turn. A part is made of this many
+/// A block jackknife leaves out each of this many parts in turn. A part is made of this many
 /// stretches from all over the recording: long enough to hold whatever neighbouring samples
 /// share, and spread enough that loud and quiet passages even out.
 const PARTS: usize = 32;
@@ -90,7 +89,7 @@ impl SampledPair {
         })
     }
 
-    /// The blend at `theta` on a grid that suits it, dealt into `parts` histograms.
+    /// The blend at `theta` on a grid that suits it, split into `parts` histograms.
     fn bin(&self, theta: f64, parts: usize) -> (Grid, Vec<Histogram>) {
         let (sin, cos) = (theta.sin() as f32, theta.cos() as f32);
         let [first, second] = &self.signals;
@@ -168,26 +167,13 @@ impl Pair for SampledPair {
             angles.par_iter().map(measure).unzip();
 
         let ripple = RIPPLE * (self.signals[0].len() as f64).powf(-0.9);
-        let minimum = |Dip { floor, pass }| {
-            let depth = entropies[pass] - entropies[floor];
-            let noise = || SIGNIFICANT * self.standard_error(angles[floor], angles[pass]);
-            if depth < LEAST_DEPTH.max(ripple) || depth < ripple + noise() {
-                return None;
-            }
-            let f = |theta| self.entropy(theta);
-            let (theta, entropy) = minima::refine(&angles, floor, entropies[floor], TOLERANCE, f);
-            let depth = entropies[pass] - entropy;
-            Some(Minimum {
-                theta,
-                entropy,
-                kind: Kind::Mixing,
-                depth,
-            })
+        let significant = |lowest: usize, saddle: usize| {
+            let depth = entropies[saddle] - entropies[lowest];
+            let noise = || SIGNIFICANT * self.standard_error(angles[lowest], angles[saddle]);
+            depth >= LEAST_DEPTH.max(ripple) && depth >= ripple + noise()
         };
-        let mut minima: Vec<Minimum> = minima::dips(&entropies)
-            .into_par_iter()
-            .filter_map(minimum)
-            .collect();
+        let entropy = |theta| self.entropy(theta);
+        let mut minima = minima::find(&angles, &entropies, TOLERANCE, significant, entropy);
         minima.sort_by(|a, b| a.theta.total_cmp(&b.theta));
 
         // The signals may be mixed already, so the sources are where equation (1) is least.
@@ -229,10 +215,8 @@ fn whiten([first, second]: &mut [Vec<f32>; 2]) -> Result<f32, PairError> {
     let (gain_a, gain_b) = (sigma_a.recip(), sigma_b.recip());
     // The sum and the difference are uncorrelated: they are the eigenvectors.
     let turn = |a: f32, b: f32| {
-        let (a, b) = (
-            (f64::from(a) - mean_a) * gain_a,
-            (f64::from(b) - mean_b) * gain_b,
-        );
+        let a = (f64::from(a) - mean_a) * gain_a;
+        let b = (f64::from(b) - mean_b) * gain_b;
         [a + b, a - b]
     };
     let mut powers = [0.0; 2];
@@ -270,13 +254,8 @@ mod tests {
     ) -> Vec<Minimum> {
         let mut rng = Generator::seed_from_u64(seed);
         let signals = [(); 2].map(|()| (0..frames).map(|_| law(&mut rng)).collect());
-        let pair = SampledPair::new(
-            signals,
-            Smoothing {
-                warped,
-                factor: 0.5,
-            },
-        );
+        let factor = 0.5;
+        let pair = SampledPair::new(signals, Smoothing { warped, factor });
         pair.unwrap().scan(180, None).minima
     }
 

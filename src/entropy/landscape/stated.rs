@@ -4,8 +4,7 @@ use std::f64::consts::FRAC_PI_2;
 
 use rayon::prelude::*;
 
-use super::minima::{self, Dip};
-use super::{Contrast, Kind, Landscape, Minimum, Pair, search_angles};
+use super::{Contrast, Kind, Landscape, Pair, minima, search_angles};
 use crate::entropy::stated::{self, Bounds, Mixture, directions};
 
 /// Dips narrower than this grid lie on the angles of Lemma 2, which are scanned too.
@@ -57,25 +56,15 @@ impl Pair for StatedPair {
         let at = |theta: f64| blend(&sources, theta).bounds();
         let bounds: Vec<Bounds> = angles.par_iter().map(|&theta| at(theta)).collect();
         let entropies: Vec<f64> = bounds.iter().map(|bounds| bounds.entropy).collect();
-        let minimum = |Dip { floor, pass }| {
-            if entropies[pass] - entropies[floor] < LEAST_DEPTH {
-                return None;
+        let deep =
+            |lowest: usize, saddle: usize| entropies[saddle] - entropies[lowest] >= LEAST_DEPTH;
+        let mut minima = minima::find(&angles, &entropies, TOLERANCE, deep, |a| at(a).entropy);
+        for minimum in &mut minima {
+            let on_axis = |axis: &f64| minima::apart(minimum.theta, *axis) < ON_AXIS;
+            if let Some(axis) = [0.0, FRAC_PI_2].into_iter().find(on_axis) {
+                (minimum.theta, minimum.kind) = (axis, Kind::NonMixing);
             }
-            let f = |theta| at(theta).entropy;
-            let (theta, entropy) = minima::refine(&angles, floor, entropies[floor], TOLERANCE, f);
-            let on_axis = |axis: &f64| minima::apart(theta, *axis) < ON_AXIS;
-            let (theta, kind) = match [0.0, FRAC_PI_2].into_iter().find(on_axis) {
-                Some(axis) => (axis, Kind::NonMixing),
-                None => (theta, Kind::Mixing),
-            };
-            let depth = entropies[pass] - entropy;
-            Some(Minimum {
-                theta,
-                entropy,
-                kind,
-                depth,
-            })
-        };
+        }
 
         let rows: Vec<usize> = (0..angles.len()).filter(|&n| shown[n]).collect();
         let column =
@@ -91,10 +80,7 @@ impl Pair for StatedPair {
                     contrast.entropy(blend.expect(|y| contrast.of(y)), blend.sigma())
                 })
             }),
-            minima: minima::dips(&entropies)
-                .into_par_iter()
-                .filter_map(minimum)
-                .collect(),
+            minima,
         }
     }
 

@@ -13,6 +13,7 @@ use serde::Serialize;
 pub use shape::{Kernel, Shape, Term};
 
 use super::quadrature::{add, integrate};
+use crate::numeric::quantile::range;
 
 /// The most modes that a density, or a blend of sources, may have.
 pub const MAX_MODES: usize = 256;
@@ -104,11 +105,12 @@ impl Mixture {
         if modes.is_empty() {
             return Err(Error::NoWeight);
         }
-        let mixture = Self::merged(modes);
-        if mixture.span() > MAX_RATIO * mixture.narrowest() {
+        let (narrowest, widest) = range(&Vec::from_iter(modes.iter().map(|m| m.shape.sigma())));
+        let (first, last) = range(&Vec::from_iter(modes.iter().map(|m| m.mean)));
+        if last - first + widest > MAX_RATIO * narrowest {
             return Err(Error::TooNarrow);
         }
-        Ok(mixture)
+        Ok(Self::merged(modes))
     }
 
     /// The standard Gaussian.
@@ -116,22 +118,8 @@ impl Mixture {
         Self(vec![Mode::new(0.0, 1.0, Kernel::Gaussian, 1.0)])
     }
 
-    /// Modes that were fitted to a standardised sample, back at its `mean` and `sigma`.
-    pub fn fitted(modes: &[Mode], mean: f64, sigma: f64) -> Self {
-        let restore = |mode: &Mode| {
-            let width = sigma * mode.shape.sigma();
-            Mode::new(
-                mean + sigma * mode.mean,
-                mode.weight,
-                Kernel::Gaussian,
-                width,
-            )
-        };
-        Self::merged(modes.iter().map(restore).collect())
-    }
-
-    /// Coincident modes must be one before either bound is taken: that makes the dips of Lemma 2.
-    fn merged(mut modes: Vec<Mode>) -> Self {
+    /// Sorts modes and joins those that coincide, which the bounds need to show Lemma 2's minima.
+    pub(super) fn merged(mut modes: Vec<Mode>) -> Self {
         modes.sort_by(|a, b| a.mean.total_cmp(&b.mean));
         let rounding = 1e-13 * (modes[modes.len() - 1].mean - modes[0].mean);
         let mut distinct: Vec<Mode> = Vec::with_capacity(modes.len());
@@ -164,9 +152,7 @@ impl Mixture {
                     shape: Shape::sum(term, so_far),
                 }
             };
-            let pairs = modes
-                .iter()
-                .flat_map(|a| source.0.iter().map(move |b| (a, b)));
+            let pairs = itertools::iproduct!(&modes, &source.0);
             modes = pairs.map(|(a, b)| join(a, b)).collect();
         }
         modes.retain(|mode| mode.weight > 0.0);
@@ -179,42 +165,25 @@ impl Mixture {
 
     /// The same density with a mean of zero, which keeps an offset from costing precision.
     pub fn centred(&self) -> Self {
-        let mean = self.mean();
-        Self(
-            self.0
-                .iter()
-                .map(|&mode| Mode {
-                    mean: mode.mean - mean,
-                    ..mode
-                })
-                .collect(),
-        )
+        let (mean, mut modes) = (self.mean(), self.0.clone());
+        modes.iter_mut().for_each(|mode| mode.mean -= mean);
+        Self(modes)
+    }
+
+    /// The sum over the modes of weight × `value`.
+    fn weighted(&self, value: impl Fn(&Mode) -> f64) -> f64 {
+        self.0.iter().map(|mode| mode.weight * value(mode)).sum()
     }
 
     pub fn mean(&self) -> f64 {
-        self.0.iter().map(|mode| mode.weight * mode.mean).sum()
+        self.weighted(|mode| mode.mean)
     }
 
     /// The standard deviation.
     pub fn sigma(&self) -> f64 {
         let mean = self.mean();
-        let variance =
-            |mode: &Mode| mode.weight * (mode.mean - mean).hypot(mode.shape.sigma()).powi(2);
-        self.0.iter().map(variance).sum::<f64>().sqrt()
-    }
-
-    fn narrowest(&self) -> f64 {
-        let widths = self.0.iter().map(|mode| mode.shape.sigma());
-        widths.fold(f64::INFINITY, f64::min)
-    }
-
-    fn span(&self) -> f64 {
-        let widest = self
-            .0
-            .iter()
-            .map(|mode| mode.shape.sigma())
-            .fold(0.0, f64::max);
-        self.0[self.0.len() - 1].mean - self.0[0].mean + widest
+        let square = |mode: &Mode| (mode.mean - mean).hypot(mode.shape.sigma()).powi(2);
+        self.weighted(square).sqrt()
     }
 
     /// Points (y, p(y)) that trace every mode, however narrow.
@@ -227,10 +196,7 @@ impl Mixture {
             let (centre, count) = ((mode.mean / step).round(), (WIDTHS * sigma / step) as i32);
             (-count..=count).map(move |n| (centre + f64::from(n)) * step)
         };
-        let height = |y: f64| {
-            let part = |mode: &Mode| mode.weight * mode.shape.density(y - mode.mean);
-            self.0.iter().map(part).sum()
-        };
+        let height = |y: f64| self.weighted(|mode| mode.shape.density(y - mode.mean));
         let points = ascending(self.0.iter().flat_map(around));
         points.into_iter().map(|y| (y, height(y))).collect()
     }
@@ -255,10 +221,8 @@ impl Mixture {
             }
             // Measuring from the start of the panel keeps narrow, distant modes smooth.
             integrate(&[0.0, length], &|t| {
-                f(
-                    start + t,
-                    &mut near.iter().map(|&mode| (mode, start - mode.mean + t)),
-                )
+                let mut modes = near.iter().map(|&mode| (mode, start - mode.mean + t));
+                f(start + t, &mut modes)
             })
         };
         cuts.windows(2).map(panel).fold([0.0; N], add)
@@ -268,10 +232,8 @@ impl Mixture {
     pub fn expect(&self, g: impl Fn(f64) -> f64) -> f64 {
         let sigma = self.sigma();
         self.integral(1, |y, modes| {
-            let height: f64 = modes
-                .map(|(mode, x)| mode.weight * mode.shape.density(x))
-                .sum();
-            [height * g(y / sigma)]
+            let heights = modes.map(|(mode, x)| mode.weight * mode.shape.density(x));
+            [heights.sum::<f64>() * g(y / sigma)]
         })[0]
     }
 
@@ -293,11 +255,7 @@ impl Mixture {
 
     /// h(π): the entropy of which mode a sample comes from.
     pub fn mode_entropy(&self) -> f64 {
-        self.0
-            .iter()
-            .map(|mode| -mode.weight * mode.weight.ln())
-            .sum::<f64>()
-            .max(0.0)
+        self.weighted(|mode| -mode.weight.ln()).max(0.0)
     }
 
     /// The entropy and its bounds.
@@ -305,12 +263,7 @@ impl Mixture {
     /// What is integrated is the approximator's excess, h(mode | y), which vanishes wherever
     /// modes do not overlap. So the entropy is exact where the bounds meet.
     pub fn bounds(&self) -> Bounds {
-        let own: f64 = self
-            .0
-            .iter()
-            .map(|mode| mode.weight * mode.shape.entropy())
-            .sum();
-        let upper = own + self.mode_entropy();
+        let upper = self.weighted(|mode| mode.shape.entropy()) + self.mode_entropy();
         let sigma = self.sigma();
         let [excess, bayes_error] = self.integral(2, |_, modes| {
             let (mut height, mut tallest, mut logs) = (0.0, 0.0, 0.0);
@@ -322,14 +275,10 @@ impl Mixture {
                     logs += part * part.ln();
                 }
             }
-            if height > tallest {
-                [
-                    (height * height.ln() - logs).max(0.0) / sigma,
-                    (height - tallest) / sigma,
-                ]
-            } else {
-                [0.0; 2]
+            if height <= tallest {
+                return [0.0; 2];
             }
+            [(height * height.ln() - logs).max(0.0), height - tallest].map(|x| x / sigma)
         });
         // The paper's Bayes bounds are in bits: hence ln 2.
         let others = (self.0.len() - 1) as f64;

@@ -8,8 +8,6 @@
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
-use crate::numeric::Aligned;
-
 /// The samples between the two shuffles are kept in this many floats of the first-level cache.
 const BATCH: usize = 4096;
 
@@ -40,7 +38,7 @@ pub fn to_rows<S: Simd>(
         }
     } else {
         let ((steps, size, length), quarter) = (batch(channels), 4 * channels);
-        let middle = &mut *Aligned::zeros(size * length);
+        let middle = &mut *aligned_vec::avec![0.0; size * length];
         for first in (0..tiles).step_by(length) {
             let count = length.min(tiles - first);
             for step in 0..steps {
@@ -96,7 +94,7 @@ pub fn to_frames<S: Simd>(
         }
     } else {
         let ((steps, size, length), quarter) = (batch(channels), 4 * channels);
-        let middle = &mut *Aligned::zeros(size * length);
+        let middle = &mut *aligned_vec::avec![0.0; size * length];
         // The steps go backwards, so that what the last one spills is overwritten by the first.
         for first in (0..tiles).step_by(length) {
             let count = length.min(tiles - first);

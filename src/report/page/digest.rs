@@ -3,15 +3,21 @@
 use std::ops::Range;
 
 use crate::dsp::stft::Stft;
+use crate::entropy::{golden, mean_and_sigma};
 use crate::model::apply::AsFitted;
 use crate::numeric::quantile::range;
 use crate::recording::{Block, ReadError, Signals};
 
 /// The columns of a trace of half the page: about one a pixel.
 const COLUMNS: usize = 420;
-/// Frames for densities and weights, unless all rows together would pass the total.
-const SCATTERED: usize = 20_000;
+/// Frames for densities and weights.
+const SUBSAMPLE: usize = 20_000;
+/// The most values in a clip, a subsample or the segments, over all channels.
 const TOTAL: usize = 1 << 22;
+/// Each of those three is kept in `f32` for channels, sources and cleaned channels. Together they
+/// take this share of the memory allowed: the rest is for the samples, the program and the page.
+const BYTES_A_VALUE: f64 = 36.0;
+const MEMORY_SHARE: f64 = 0.15;
 /// The most stretches that a spectrum averages.
 const SEGMENTS: usize = 64;
 /// The close-up, in seconds, or in frames where the rate is unknown or low.
@@ -28,40 +34,46 @@ pub struct Plan {
     starts: Vec<(usize, u64)>,
     pub stft: Stft,
     segments: Vec<Range<usize>>,
-    scattered: Vec<Range<usize>>,
+    subsample: Vec<Range<usize>>,
     pub clip: Range<usize>,
 }
 
 impl Plan {
-    pub fn new(signals: &dyn Signals, sample_rate: Option<f64>) -> Result<Self, ReadError> {
+    pub fn new(
+        signals: &dyn Signals,
+        sample_rate: Option<f64>,
+        max_memory: u64,
+    ) -> Result<Self, ReadError> {
         let (mut starts, mut frames) = (Vec::new(), 0);
         signals.in_order(|block| {
             starts.push((frames, block.start));
             frames += block.frames();
         })?;
-        let each = TOTAL / signals.channels();
+        let total = TOTAL.min((MEMORY_SHARE * max_memory as f64 / BYTES_A_VALUE) as usize);
+        let each = (total / signals.channels()).max(CLIP_FRAMES).min(frames);
 
         // Four seconds resolve the rhythms of the body, and 4,096 samples the pitch of a voice.
         let length = sample_rate.map_or(1024.0, |rate| (4.0 * rate).clamp(256.0, 4096.0));
-        let stft = Stft::new(Stft::fast_length(length.min(frames.min(each) as f64 / 6.0)));
-        let count = (frames.min(each) / stft.length()).min(SEGMENTS);
+        let stft = Stft::new(Stft::fast_length(length.min(each as f64 / 6.0)));
+        let count = (each / stft.length()).min(SEGMENTS);
         let segment = |n: usize| n * frames / count..n * frames / count + stft.length();
 
-        // One frame from each stretch, at a place that falls in step with no period.
-        let picks = frames.min(SCATTERED).min(each);
+        // One frame from each stretch, at a low-discrepancy offset, so that no period aliases.
+        // Least squares on the sources needs more frames than there are sources.
+        let picks = each.min(SUBSAMPLE).max(2 * signals.channels()).min(frames);
         let pick = |n: usize| {
             let (from, to) = (n * frames / picks, (n + 1) * frames / picks);
-            let at = from + (crate::entropy::golden(n) * (to - from) as f64) as usize;
+            let at = from + (golden(n) * (to - from) as f64) as usize;
             at..at + 1
         };
         let clip = ((CLIP_SECONDS * sample_rate.unwrap_or(0.0)) as usize).max(CLIP_FRAMES);
-        let clip = clip.min(frames).min(each);
+        let clip = clip.min(each);
         Ok(Self {
             frames,
             sample_rate,
             starts,
             segments: (0..count).map(segment).collect(),
-            scattered: (0..picks).map(pick).collect(),
+            subsample: (0..picks).map(pick).collect(),
             clip: (frames - clip) / 2..(frames - clip) / 2 + clip,
             stft,
         })
@@ -93,13 +105,12 @@ impl Plan {
 }
 
 /// The least and greatest value in each column of a stretch.
-#[derive(Clone)]
-pub struct Outline {
+pub struct Envelope {
     span: Range<usize>,
     columns: Vec<(f32, f32)>,
 }
 
-impl Outline {
+impl Envelope {
     fn new(span: Range<usize>, columns: usize) -> Self {
         let columns = vec![(f32::INFINITY, f32::NEG_INFINITY); span.len().min(columns)];
         Self { span, columns }
@@ -125,11 +136,8 @@ impl Outline {
     pub fn points(&self, plan: &Plan) -> Vec<(f64, f64)> {
         let (mut points, mut last) = (Vec::new(), 0.0);
         for (column, &(low, high)) in self.columns.iter().enumerate() {
-            let ends = if (last - low).abs() < (last - high).abs() {
-                [low, high]
-            } else {
-                [high, low]
-            };
+            let rising = (last - low).abs() < (last - high).abs();
+            let ends = if rising { [low, high] } else { [high, low] };
             points.extend(ends.map(|value| (plan.time(self.edge(column)), f64::from(value))));
             last = ends[1];
         }
@@ -138,20 +146,44 @@ impl Outline {
 }
 
 /// What is kept of one signal.
-#[derive(Clone)]
 pub struct Row {
-    pub outline: Outline,
+    pub envelope: Envelope,
     pub clip: Vec<f32>,
-    pub scattered: Vec<f32>,
+    /// Frames from all over it, standardised, and their standard deviation before that.
+    pub subsample: Vec<f32>,
+    pub sigma: f64,
     /// The frames of the spectrum, each less its mean, one after another.
     pub segments: Vec<f32>,
 }
 
 impl Row {
-    pub fn close_up(&self, plan: &Plan) -> Outline {
-        let mut outline = Outline::new(plan.clip.clone(), COLUMNS);
-        outline.add(plan.clip.start, &self.clip);
-        outline
+    fn new(plan: &Plan) -> Self {
+        let columns = COLUMNS * if plan.has_close_up() { 1 } else { 2 };
+        Self {
+            envelope: Envelope::new(0..plan.frames, columns),
+            clip: Vec::with_capacity(plan.clip.len()),
+            subsample: Vec::with_capacity(plan.subsample.len()),
+            sigma: 0.0,
+            segments: Vec::with_capacity(plan.segments.len() * plan.stft.length()),
+        }
+    }
+
+    fn finish(&mut self, plan: &Plan) {
+        for segment in self.segments.chunks_mut(plan.stft.length()) {
+            let mean = mean_and_sigma(segment).0 as f32;
+            segment.iter_mut().for_each(|x| *x -= mean);
+        }
+        let mean;
+        (mean, self.sigma) = mean_and_sigma(&self.subsample);
+        for x in &mut self.subsample {
+            *x = ((f64::from(*x) - mean) / self.sigma.max(f64::MIN_POSITIVE)) as f32;
+        }
+    }
+
+    pub fn close_up(&self, plan: &Plan) -> Envelope {
+        let mut envelope = Envelope::new(plan.clip.clone(), COLUMNS);
+        envelope.add(plan.clip.start, &self.clip);
+        envelope
     }
 }
 
@@ -162,16 +194,7 @@ pub fn digest(
     rows: usize,
     feed: impl FnOnce(&mut dyn FnMut(&Block)) -> Result<(), ReadError>,
 ) -> Result<Vec<Row>, ReadError> {
-    let empty = Row {
-        outline: Outline::new(
-            0..plan.frames,
-            COLUMNS * if plan.has_close_up() { 1 } else { 2 },
-        ),
-        clip: Vec::new(),
-        scattered: Vec::new(),
-        segments: Vec::new(),
-    };
-    let (mut rows, mut position) = (vec![empty; rows], 0);
+    let (mut rows, mut position) = (Vec::from_iter((0..rows).map(|_| Row::new(plan))), 0);
     let mut block = Block::default();
     feed(&mut |next: &Block| {
         block.clone_from(next);
@@ -181,23 +204,18 @@ pub fn digest(
         let gather = |ranges: &[Range<usize>], values: &[f32], kept: &mut Vec<f32>| {
             let first = ranges.partition_point(|range| range.end <= position);
             for range in ranges[first..].iter().take_while(|range| range.start < end) {
-                kept.extend(
-                    &values[range.start.max(position) - position..range.end.min(end) - position],
-                );
+                let (from, to) = (range.start.max(position), range.end.min(end));
+                kept.extend(&values[from - position..to - position]);
             }
         };
         for (row, values) in rows.iter_mut().zip(block.rows()) {
-            row.outline.add(position, values);
+            row.envelope.add(position, values);
             gather(std::slice::from_ref(&plan.clip), values, &mut row.clip);
-            gather(&plan.scattered, values, &mut row.scattered);
+            gather(&plan.subsample, values, &mut row.subsample);
             gather(&plan.segments, values, &mut row.segments);
         }
         position = end;
     })?;
-    let segments = rows.iter_mut().map(|row| &mut row.segments);
-    for segment in segments.flat_map(|all| all.chunks_mut(plan.stft.length())) {
-        let mean = crate::entropy::mean_and_sigma(segment).0 as f32;
-        segment.iter_mut().for_each(|x| *x -= mean);
-    }
+    rows.iter_mut().for_each(|row| row.finish(plan));
     Ok(rows)
 }

@@ -1,7 +1,8 @@
+use nalgebra::DMatrix;
 use serde_json::json;
 
 use super::*;
-use crate::recording::{Block, Projection, Stored};
+use crate::recording::{Projection, Stored};
 
 #[test]
 fn a_cleaning_is_shown_with_the_variance_that_it_took_from_each_channel() {
@@ -20,21 +21,21 @@ fn a_cleaning_is_shown_with_the_variance_that_it_took_from_each_channel() {
         .map(|n| 2.0 * tone(200, n) + tone(35, n))
         .collect();
     let far: Vec<f32> = (0..7000).map(|n| tone(35, n)).collect();
-    let without_the_first = Projection::new(&DMatrix::from_row_slice(2, 2, &[0.0, 1.0, 0.0, 1.0]));
+    let operator = |rows: [f64; 4]| {
+        let matrix = DMatrix::from_row_slice(2, 2, &rows);
+        Operator::Instant(Box::new(Projection::new(&matrix)))
+    };
     let html = page(Subject {
         title: "tones",
         model: &serde_json::from_value(model).unwrap(),
         signals: &Stored::split(&Block::from_rows(&[near, far])),
         audio: false,
+        max_memory: 1 << 30,
         command: Some(["ica clean".into(), "-o out.csv".into()]),
         cleaning: Some(Cleaning {
             removed: &[0],
-            operator: Operator::Instant(Box::new(without_the_first)),
-            taken: Operator::Instant(Box::new(Projection::new(&DMatrix::from_row_slice(
-                2,
-                2,
-                &[1.0, -1.0, 0.0, 0.0],
-            )))),
+            operator: operator([0.0, 1.0, 0.0, 1.0]),
+            taken: operator([1.0, -1.0, 0.0, 0.0]),
         }),
     })
     .unwrap();
@@ -53,7 +54,7 @@ fn the_close_up_goes_to_the_largest_change_and_stays_within_the_recording() {
         peak_position(&signals, &[0.0], Operator::Instant(Box::new(operator))).unwrap()
     };
     assert_eq!((peak(1.0), peak(0.0)), (Some(49_990), None));
-    let mut plan = Plan::new(&signals, Some(100.0)).unwrap();
+    let mut plan = Plan::new(&signals, Some(100.0), 1 << 30).unwrap();
     plan.centre_clip(49_990);
     assert_eq!(plan.clip, 49_000..50_000);
 }

@@ -3,9 +3,13 @@
 use std::f64::consts::PI;
 
 use itertools::Itertools;
+use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint, Ranged};
+use plotters::coord::types::RangedCoordf64;
+
+use crate::numeric::quantile::range;
 
 /// How values are laid along an axis.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scale {
     Linear,
     /// For positive values.
@@ -14,142 +18,117 @@ pub enum Scale {
     HalfTurn,
 }
 
-/// An axis as a figure asks for it.
-#[derive(Clone, Debug)]
+/// An axis with its limits and ticks, as a coordinate for plotters.
+#[derive(Clone)]
 pub struct Axis {
-    pub label: String,
-    pub scale: Scale,
-    /// The ends, if they are not those of the points. Points beyond are drawn at the edge.
-    pub range: Option<(f64, f64)>,
-}
-
-/// An axis with its ends and ticks settled.
-pub struct Ruler {
     scale: Scale,
     low: f64,
     high: f64,
-    /// The share of the way along, and the label, of each tick.
+    /// The value and the label of each tick.
     pub ticks: Vec<(f64, String)>,
 }
 
 impl Scale {
     fn apply(self, value: f64) -> f64 {
-        if self == Self::Log {
-            value.log10()
-        } else {
-            value
+        match self {
+            Self::Log => value.log10(),
+            _ => value,
         }
     }
 }
 
 impl Axis {
-    pub fn new(label: impl Into<String>) -> Self {
-        Self {
-            label: label.into(),
-            scale: Scale::Linear,
-            range: None,
-        }
-    }
-
-    pub fn scaled(self, scale: Scale) -> Self {
-        Self { scale, ..self }
-    }
-
-    pub fn between(self, low: f64, high: f64) -> Self {
-        Self {
-            range: Some((low, high)),
-            ..self
-        }
-    }
-
-    pub(super) fn ruler(
-        &self,
-        values: impl Iterator<Item = f64>,
-        margin: f64,
-        ticks: usize,
-    ) -> Ruler {
-        let scale = self.scale;
-        let (low, high) = match (scale, self.range) {
-            (Scale::HalfTurn, _) => (0.0, PI),
-            (_, Some((low, high))) => (scale.apply(low), scale.apply(high)),
-            _ => {
-                let finite = values
-                    .map(|value| scale.apply(value))
-                    .filter(|value| value.is_finite());
-                let ends = finite
-                    .map(|x| (x, x))
-                    .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-                ends.unwrap_or_default()
-            }
+    /// An axis with about `ticks` ticks that holds `values`, and a `margin` of their range more.
+    pub fn new(scale: Scale, values: impl Iterator<Item = f64>, margin: f64, ticks: usize) -> Self {
+        let values = values.map(|value| scale.apply(value));
+        let (low, high) = match range(&values.filter(|x| x.is_finite()).collect_vec()) {
+            _ if scale == Scale::HalfTurn => (0.0, PI),
+            (low, high) if low > high => (0.0, 0.0),
+            limits => limits,
         };
         // What varies only by rounding is drawn flat.
         let size = low.abs().max(high.abs());
-        let flat = high - low <= 1e-9 * size;
-        let room = if flat {
-            (0.1 * size).max(0.1 * f64::from(size == 0.0))
-        } else {
-            margin * (high - low)
+        let room = match high - low {
+            span if span > 1e-9 * size => margin * span,
+            _ if size == 0.0 => 0.1,
+            _ => 0.1 * size,
         };
-        let mut ruler = Ruler {
+        let (low, high) = (low - room, high + room);
+        let quarters = (0..).map(|n| f64::from(n) * PI / 4.0);
+        let ticks = match scale {
+            Scale::Linear => round_numbers(low, high, ticks),
+            Scale::Log => decades(low, high, ticks),
+            Scale::HalfTurn => quarters
+                .zip(["0", "π/4", "π/2", "3π/4", "π"].map(String::from))
+                .collect(),
+        };
+        Self {
             scale,
-            low: low - room,
-            high: high + room,
-            ticks: Vec::new(),
-        };
-        let marks = match scale {
-            Scale::Linear => {
-                // One tick gives no scale. Five or more asked for always give two.
-                let tries =
-                    (ticks..=ticks.max(5)).map(|count| round_numbers(ruler.low, ruler.high, count));
-                tries
-                    .find_or_last(|marks| marks.len() > 1)
-                    .unwrap_or_default()
-            }
-            Scale::Log => decades(ruler.low, ruler.high, ticks),
-            Scale::HalfTurn => {
-                let labels = (0..).zip(["0", "π/4", "π/2", "3π/4", "π"]);
-                labels
-                    .map(|(n, label)| (f64::from(n) * PI / 4.0, label.to_owned()))
-                    .collect()
-            }
-        };
-        ruler.ticks = marks
-            .into_iter()
-            .map(|(value, label)| (ruler.share(value), label))
-            .collect();
-        ruler
+            low,
+            high,
+            ticks,
+        }
     }
-}
 
-impl Ruler {
     /// How far along `value` is, from 0 to 1.
-    pub fn share(&self, value: f64) -> f64 {
-        let share = (self.scale.apply(value) - self.low) / (self.high - self.low);
-        if share > 0.0 { share.min(1.0) } else { 0.0 }
+    pub fn fraction(&self, value: f64) -> f64 {
+        let fraction = (self.scale.apply(value) - self.low) / (self.high - self.low);
+        fraction.clamp(0.0, 1.0)
+    }
+
+    /// The label of the tick at `value`.
+    pub fn label(&self, value: f64) -> String {
+        let tick = self.ticks.iter().find(|tick| tick.0 == value);
+        tick.map(|tick| tick.1.clone()).unwrap_or_default()
     }
 
     /// The characters in the longest label.
     pub fn label_length(&self) -> usize {
-        self.ticks
-            .iter()
-            .map(|(_, label)| label.chars().count())
-            .max()
-            .unwrap_or(0)
+        let lengths = self.ticks.iter().map(|tick| tick.1.chars().count());
+        lengths.max().unwrap_or(0)
     }
 }
 
-/// At most about `count` multiples of 1, 2 or 5 times a power of ten.
+impl Ranged for Axis {
+    type FormatOption = DefaultFormatting;
+    type ValueType = f64;
+
+    fn map(&self, value: &f64, (start, end): (i32, i32)) -> i32 {
+        start + (self.fraction(*value) * f64::from(end - start)).round() as i32
+    }
+
+    fn key_points<H: KeyPointHint>(&self, hint: H) -> Vec<f64> {
+        let ticks = self.ticks.iter().take(hint.max_num_points());
+        ticks.map(|tick| tick.0).collect()
+    }
+
+    fn range(&self) -> std::ops::Range<f64> {
+        self.low..self.high
+    }
+}
+
+/// Multiples of 1, 2 or 5 times a power of ten: at most `count`, unless that would leave one.
 fn round_numbers(low: f64, high: f64, count: usize) -> Vec<(f64, String)> {
-    let least = (high - low) / count.max(2) as f64;
-    let power = least.log10().floor() as i32;
-    let steps = [(1.0, power), (2.0, power), (5.0, power), (1.0, power + 1)];
-    let fits = |&(digit, power): &(f64, i32)| digit * 10f64.powi(power) >= least;
-    let (digit, power) = steps.into_iter().find(fits).unwrap_or(steps[3]);
-    let step = digit * 10f64.powi(power);
-    let multiples = (low / step - 1e-9).ceil() as i64..=(high / step + 1e-9).floor() as i64;
-    let size = low.abs().max(high.abs());
-    let tick = |n: i64| (n as f64 * step, label(n as f64 * step, power, size));
-    multiples.take(2 * count + 2).map(tick).collect()
+    // plotters' tolerances are absolute, so it is given a range of the order of 1.
+    let unit = 10f64.powf((high - low).log10().floor());
+    if !unit.is_normal() {
+        return Vec::new();
+    }
+    let scaled = RangedCoordf64::from(low / unit - 1e-6..high / unit + 1e-6);
+    let tries = (count.max(2)..).map(|count| scaled.key_points(count));
+    let values = tries
+        .take(5)
+        .find(|values| values.len() > 1)
+        .unwrap_or_default();
+    let tick = |&value: &f64| {
+        let step = values[1] - values[0];
+        let (value, power) = ((value / step).round() * step * unit, (step * unit).log10());
+        (
+            value,
+            label(value, (power + 0.1).floor() as i32, high.max(-low)),
+        )
+    };
+    values.iter().map(tick).collect()
 }
 
 /// Ticks between two common logarithms.
@@ -188,25 +167,18 @@ fn label(value: f64, power: i32, size: f64) -> String {
 mod tests {
     use super::*;
 
-    fn labels(axis: Axis, count: usize) -> Vec<String> {
-        let ticks = axis.ruler(std::iter::empty(), 0.0, count).ticks;
-        ticks.into_iter().map(|(_, label)| label).collect()
-    }
-
     #[test]
     fn ticks_are_round_numbers() {
-        let axis = || Axis::new("");
+        let labels = |scale, limits: [f64; 2], count| {
+            let ticks = Axis::new(scale, limits.into_iter(), 0.0, count).ticks;
+            ticks.iter().map(|tick| &tick.1).join(" ")
+        };
+        assert_eq!(labels(Scale::Linear, [-0.25, 0.6], 5), "−0.2 0 0.2 0.4 0.6");
         assert_eq!(
-            labels(axis().between(-0.25, 0.6), 5),
-            ["−0.2", "0", "0.2", "0.4", "0.6"]
+            labels(Scale::Linear, [1e-5, 2e-5], 3),
+            "1.0e−5 1.5e−5 2.0e−5"
         );
-        assert_eq!(
-            labels(axis().between(1e-5, 2e-5), 3),
-            ["1.0e−5", "1.5e−5", "2.0e−5"]
-        );
-        assert_eq!(
-            labels(axis().scaled(Scale::Log).between(0.1, 100.0), 4),
-            ["0.1", "1", "10", "100"]
-        );
+        assert_eq!(labels(Scale::Linear, [0.0, 2e-30], 3), "0 1e−30 2e−30");
+        assert_eq!(labels(Scale::Log, [0.1, 100.0], 4), "0.1 1 10 100");
     }
 }

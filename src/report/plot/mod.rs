@@ -4,37 +4,31 @@ mod axis;
 mod image;
 mod terminal;
 
-pub use axis::{Axis, Scale};
+pub use axis::Scale;
 pub use image::png;
 
-use axis::Ruler;
+use super::text::printable;
+use axis::Axis;
 
 /// A point in the units of the axes. One that is not finite breaks a line.
 pub type Point = (f64, f64);
 
-/// What a series is drawn with. The colours stay apart under the common colour blindnesses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Colour {
-    Blue,
-    Orange,
-    Green,
-    Red,
-    Purple,
-    Sky,
-    Grey,
-}
+/// A colour in an image, and the ANSI code of its like on a terminal.
+#[derive(Clone, Copy)]
+pub struct Colour([u8; 3], u8);
 
-impl Colour {
-    /// The colour of the series at `index` among equals.
-    pub fn nth(index: usize) -> Self {
-        use Colour::{Blue, Green, Grey, Orange, Purple, Red, Sky};
-        let all = [Blue, Orange, Green, Red, Purple, Sky, Grey];
-        all[index % all.len()]
-    }
-}
+/// After Okabe and Ito's palette, which stays distinct under the common colour blindnesses.
+pub const PALETTE: [Colour; 7] = [BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY];
+pub const BLUE: Colour = Colour([0x00, 0x67, 0xb1], 34);
+pub const ORANGE: Colour = Colour([0xe6, 0x9f, 0x00], 33);
+pub const GREEN: Colour = Colour([0x00, 0x9e, 0x73], 32);
+pub const RED: Colour = Colour([0xd5, 0x4a, 0x00], 31);
+pub const PURPLE: Colour = Colour([0xc0, 0x64, 0x9a], 35);
+pub const SKY: Colour = Colour([0x56, 0xb4, 0xe9], 36);
+pub const GREY: Colour = Colour([0x9a, 0xa3, 0xaf], 90);
 
 /// How the points of a series are shown.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Style {
     Line,
     /// A thinner line, for bounds, references and dense traces.
@@ -43,31 +37,30 @@ pub enum Style {
     Crosses,
 }
 
-/// Points that belong together.
-#[derive(Clone, Debug)]
-pub struct Series {
+struct Series {
     /// Its entry in the legend. An empty name has none.
-    pub name: String,
-    pub style: Style,
-    pub colour: Colour,
-    pub points: Vec<Point>,
+    name: String,
+    style: Style,
+    colour: Colour,
+    points: Vec<Point>,
 }
 
 /// Series over two axes. Later series are drawn over earlier ones.
-#[derive(Clone, Debug)]
 pub struct Figure {
-    pub title: String,
-    pub x: Axis,
-    pub y: Axis,
-    pub series: Vec<Series>,
+    title: String,
+    x_label: String,
+    x_scale: Scale,
+    y_label: String,
+    series: Vec<Series>,
 }
 
 impl Figure {
-    pub fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
+    pub fn new(title: &str, x_label: &str, x_scale: Scale, y_label: &str) -> Self {
         Self {
-            title: title.into(),
-            x,
-            y,
+            title: printable(title, false),
+            x_label: printable(x_label, false),
+            x_scale,
+            y_label: printable(y_label, false),
             series: Vec::new(),
         }
     }
@@ -75,12 +68,12 @@ impl Figure {
     /// Adds a series, unless it has no points.
     pub fn add(
         &mut self,
-        name: impl Into<String>,
+        name: &str,
         style: Style,
         colour: Colour,
         points: impl IntoIterator<Item = Point>,
     ) {
-        let (name, points) = (name.into(), Vec::from_iter(points));
+        let (name, points) = (printable(name, false), Vec::from_iter(points));
         if !points.is_empty() {
             self.series.push(Series {
                 name,
@@ -92,13 +85,14 @@ impl Figure {
     }
 
     /// The axes, fitted to the points and given about so many ticks.
-    fn rulers(&self, x_ticks: usize, y_ticks: usize) -> (Ruler, Ruler) {
-        /// Room above and below the points, as a share of their range.
+    fn axes(&self, x_ticks: usize, y_ticks: usize) -> (Axis, Axis) {
+        /// Room around the points, as a share of their range. A line runs from side to side.
         const MARGIN: f64 = 0.05;
+        let sides = MARGIN * f64::from(self.series.iter().all(Series::has_markers));
         let points = || self.series.iter().flat_map(|series| &series.points);
         (
-            self.x.ruler(points().map(|point| point.0), 0.0, x_ticks),
-            self.y.ruler(points().map(|point| point.1), MARGIN, y_ticks),
+            Axis::new(self.x_scale, points().map(|p| p.0), sides, x_ticks),
+            Axis::new(Scale::Linear, points().map(|p| p.1), MARGIN, y_ticks),
         )
     }
 
@@ -108,13 +102,14 @@ impl Figure {
 }
 
 impl Series {
-    /// The unbroken runs of points, as shares of the way along each axis.
-    fn runs(&self, x: &Ruler, y: &Ruler) -> Vec<Vec<Point>> {
-        let runs = self
-            .points
-            .split(|point| !(point.0.is_finite() && point.1.is_finite()));
-        let place = |run: &[Point]| run.iter().map(|p| (x.share(p.0), y.share(p.1))).collect();
-        runs.filter(|run| !run.is_empty()).map(place).collect()
+    fn has_markers(&self) -> bool {
+        matches!(self.style, Style::Discs | Style::Crosses)
+    }
+
+    /// The unbroken runs of points.
+    fn runs(&self) -> impl Iterator<Item = &[Point]> {
+        let runs = self.points.split(|p| !(p.0.is_finite() && p.1.is_finite()));
+        runs.filter(|run| !run.is_empty())
     }
 }
 
@@ -123,15 +118,15 @@ mod tests {
     use super::*;
 
     fn figure(name: &str, points: &[Point]) -> Figure {
-        let mut figure = Figure::new(name, Axis::new(name), Axis::new(name));
-        figure.add(name, Style::Line, Colour::Blue, points.iter().copied());
+        let mut figure = Figure::new(name, name, Scale::Linear, name);
+        figure.add(name, Style::Line, BLUE, points.iter().copied());
         figure
     }
 
     #[test]
     fn names_stay_text() {
         let figure = figure("<b>&\x1b[2J", &[(0.0, 0.0), (1.0, 1.0)]);
-        let svg = figure.svg(400, 300);
+        let svg = figure.svg((400, 300));
         assert!(svg.contains("&lt;b&gt;&amp;") && !svg.contains("<b>") && !svg.contains('\x1b'));
         assert!(!figure.terminal(80, false).contains('\x1b'));
     }
@@ -160,9 +155,9 @@ mod tests {
         ];
         for points in cases {
             let figure = figure("y", points);
-            let text = figure.svg(300, 200) + &figure.terminal(20, true);
+            let text = figure.svg((300, 200)) + &figure.terminal(20, true);
             assert!(!text.contains("NaN") && !text.contains("inf"), "{text}");
-            assert!(figure.png(90, 60).starts_with(b"\x89PNG"));
+            assert!(figure.png((90, 60)).starts_with(b"\x89PNG"));
         }
     }
 }

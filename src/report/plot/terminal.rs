@@ -1,56 +1,16 @@
 //! Figures in Braille characters, which have two by four dots each.
 
+use textplots::{Chart, Plot, Shape};
+
+use super::axis::Axis;
 use super::{Colour, Figure, Point, Style};
-use crate::report::text::printable;
 
 const ROWS: usize = 18;
+/// textplots draws no narrower chart.
+const LEAST_COLUMNS: usize = 17;
+/// The Braille character with no dots, and the bits of its left column.
 const BLANK: u32 = 0x2800;
-/// The bit of each dot in a Braille character, by row and column.
-const DOTS: [[u32; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]];
-
-struct Canvas {
-    columns: usize,
-    cells: Vec<Option<(char, Colour)>>,
-}
-
-impl Canvas {
-    /// The dot, counted from the top left, at shares of the way along the axes.
-    fn dot(&self, (x, y): Point) -> Point {
-        (
-            x * (2 * self.columns - 1) as f64,
-            (1.0 - y) * (4 * ROWS - 1) as f64,
-        )
-    }
-
-    /// Adds a dot, or a `marker` in place of the dots around it.
-    fn set(&mut self, (x, y): Point, colour: Colour, marker: Option<char>) {
-        let (x, y) = (x.round() as usize, y.round() as usize);
-        let cell = &mut self.cells[y / 4 * self.columns + x / 2];
-        let before = cell
-            .map(|(shown, _)| u32::from(shown))
-            .filter(|code| code & !0xff == BLANK);
-        let dots = char::from_u32(before.unwrap_or(BLANK) | DOTS[y % 4][x % 2]);
-        *cell = marker.or(dots).map(|shown| (shown, colour));
-    }
-
-    fn line(&mut self, from: Point, to: Point, colour: Colour, dotted: bool) {
-        let steps = (to.0 - from.0)
-            .abs()
-            .max((to.1 - from.1).abs())
-            .ceil()
-            .max(1.0);
-        for step in 0..=steps as usize {
-            let share = step as f64 / steps;
-            let (x, y) = (
-                from.0 + share * (to.0 - from.0),
-                from.1 + share * (to.1 - from.1),
-            );
-            if !dotted || (x.round() as usize).is_multiple_of(2) {
-                self.set((x, y), colour, None);
-            }
-        }
-    }
-}
+const LEFT_DOTS: u32 = 0x47;
 
 fn symbol(style: Style) -> char {
     match style {
@@ -61,71 +21,75 @@ fn symbol(style: Style) -> char {
     }
 }
 
-fn paint(shown: char, colour: Colour, coloured: bool) -> String {
-    let code = match colour {
-        Colour::Blue => 34,
-        Colour::Orange => 33,
-        Colour::Green => 32,
-        Colour::Red => 31,
-        Colour::Purple => 35,
-        Colour::Sky => 36,
-        Colour::Grey => 90,
-    };
-    if coloured {
-        format!("\x1b[{code}m{shown}\x1b[0m")
-    } else {
-        shown.to_string()
-    }
+/// The character, of `count` with `dots` each, that is at `fraction` of the way along them.
+fn cell(fraction: f64, count: usize, dots: usize) -> usize {
+    (fraction * (count * dots - 1) as f64).round() as usize / dots
 }
 
 impl Figure {
-    /// The figure as lines of about `width` characters.
-    pub fn terminal(&self, width: usize, coloured: bool) -> String {
-        let (x, y) = self.rulers(width / 12, ROWS / 3);
-        let indent = y.label_length();
-        let columns = width.saturating_sub(indent + 3).max(16);
-        let mut canvas = Canvas {
-            columns,
-            cells: vec![None; ROWS * columns],
-        };
+    /// The plotting area, row by row. textplots has neither markers nor dotted lines, so each run
+    /// is drawn alone, restyled, and laid over the others.
+    fn cells(&self, x: &Axis, y: &Axis, columns: usize) -> Vec<Option<(char, Colour)>> {
+        let mut cells = vec![None; ROWS * columns];
+        let (width, height) = (2 * columns as u32 - 1, 4 * ROWS as u32 - 1);
+        let dots = |shown: char| u32::from(shown).saturating_sub(BLANK);
+        let place = |point: &Point| (x.fraction(point.0) as f32, y.fraction(point.1) as f32);
         for series in &self.series {
-            for run in series.runs(&x, &y) {
-                let dots: Vec<Point> = run.into_iter().map(|point| canvas.dot(point)).collect();
-                for (&from, &to) in dots[..1].iter().chain(&dots).zip(&dots) {
-                    match series.style {
-                        Style::Discs | Style::Crosses => {
-                            canvas.set(to, series.colour, Some(symbol(series.style)))
-                        }
-                        style => canvas.line(from, to, series.colour, style == Style::Thin),
+            for run in series.runs() {
+                // Repeating the first point makes a line of a run of one.
+                let points: Vec<_> = run[..1].iter().chain(run).map(place).collect();
+                let shape = if series.has_markers() {
+                    Shape::Points(&points)
+                } else {
+                    Shape::Lines(&points)
+                };
+                let mut chart = Chart::new_with_y_range(width, height, 0.0, 1.0, 0.0, 1.0);
+                let chart = chart.lineplot(&shape);
+                chart.figures();
+                for (cell, drawn) in cells
+                    .iter_mut()
+                    .zip(chart.frame().replace('\n', "").chars())
+                {
+                    let new = dots(drawn)
+                        & if series.style == Style::Thin {
+                            LEFT_DOTS
+                        } else {
+                            !0
+                        };
+                    if new != 0 {
+                        let old = cell.map_or(0, |(shown, _)| dots(shown));
+                        let marker = series.has_markers().then(|| symbol(series.style));
+                        let shown = marker.or(char::from_u32(BLANK | old | new));
+                        *cell = shown.map(|shown| (shown, series.colour));
                     }
                 }
             }
         }
+        cells
+    }
 
-        let mut lines = vec![
-            printable(&self.title, false),
-            printable(&self.y.label, false),
-        ];
-        for (row, cells) in canvas.cells.chunks(columns).enumerate() {
-            let on_row =
-                |tick: &&(f64, String)| canvas.dot((0.0, tick.0)).1.round() as usize / 4 == row;
-            let (label, edge) = y
-                .ticks
-                .iter()
-                .find(on_row)
-                .map_or(("", '│'), |tick| (&tick.1, '┤'));
-            let cell = |cell: &Option<_>| {
-                cell.map_or(" ".into(), |(shown, colour)| paint(shown, colour, coloured))
-            };
-            lines.push(format!(
-                "{label:>indent$} {edge}{}",
-                String::from_iter(cells.iter().map(cell))
-            ));
+    /// The figure as lines of about `width` characters.
+    pub fn terminal(&self, width: usize, coloured: bool) -> String {
+        let (x, y) = self.axes(width / 12 + 1, ROWS / 3);
+        let indent = y.label_length();
+        let columns = width.saturating_sub(indent + 3).max(LEAST_COLUMNS);
+        let paint = |(shown, Colour(_, code)): (char, Colour)| match coloured {
+            true => format!("\x1b[{code}m{shown}\x1b[0m"),
+            false => shown.to_string(),
+        };
+
+        let mut lines = vec![self.title.clone(), self.y_label.clone()];
+        for (row, cells) in self.cells(&x, &y, columns).chunks(columns).enumerate() {
+            let on_row = |tick: &&(f64, String)| cell(1.0 - y.fraction(tick.0), ROWS, 4) == row;
+            let tick = y.ticks.iter().find(on_row);
+            let (label, edge) = tick.map_or(("", '│'), |tick| (&tick.1, '┤'));
+            let cells = String::from_iter(cells.iter().map(|cell| cell.map_or(" ".into(), paint)));
+            lines.push(format!("{label:>indent$} {edge}{cells}"));
         }
 
         let (mut rule, mut labels) = (vec!['─'; columns], String::new());
-        for (share, label) in &x.ticks {
-            let column = canvas.dot((*share, 0.0)).0.round() as usize / 2;
+        for (value, label) in &x.ticks {
+            let column = cell(x.fraction(*value), columns, 2);
             rule[column] = '┬';
             let length = label.chars().count();
             let end = (indent + 3 + column + length / 2).min(indent + 3 + columns);
@@ -136,14 +100,10 @@ impl Figure {
         }
         lines.push(format!("{:indent$} └{}", "", String::from_iter(rule)));
         lines.push(labels);
-        lines.push(format!(
-            "{:indent$}  {:^columns$}",
-            "",
-            printable(&self.x.label, false)
-        ));
+        lines.push(format!("{:indent$}  {:^columns$}", "", self.x_label));
         let entries = self.legend().map(|series| {
-            let key = paint(symbol(series.style), series.colour, coloured);
-            format!("{key} {}", printable(&series.name, false))
+            let key = paint((symbol(series.style), series.colour));
+            format!("{key} {}", series.name)
         });
         lines.push(entries.collect::<Vec<_>>().join("  "));
         lines
