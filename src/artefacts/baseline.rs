@@ -9,8 +9,10 @@ use itertools::Itertools;
 
 use super::stages::Chain;
 use super::{mean, quantile};
-use crate::dsp::stft::{Complex32, Stft, Workspace};
+use crate::dsp::stft::Stft;
+use crate::dsp::welch::welch;
 use crate::methods::excerpt::thinned;
+use crate::numeric::quantile::median;
 use crate::recording::{Block, Stream};
 
 /// The length of a cell, in seconds.
@@ -21,7 +23,7 @@ const STEADY_REACH: usize = 24;
 /// A slow wave is the source's own if it has this many cycles, and its power stands this far above
 /// that of the frequencies beside it.
 const FEWEST_CYCLES: usize = 6;
-const PROMINENT: f32 = 50.0;
+const PROMINENT: f64 = 50.0;
 /// The longest stretch, in cells, that is searched for such a wave.
 const MOST_CELLS: usize = 1 << 12;
 /// A switch has up to this many steps between its levels, which make up this share of its range.
@@ -149,13 +151,10 @@ fn slowest_period(cells: &[f64]) -> Option<f64> {
     if length < 8 * FEWEST_CYCLES {
         return None;
     }
-    let stft = Stft::new(length);
-    let mut spectrum = vec![Complex32::ZERO; stft.bins()];
-    stft.analyse_frame(&steps, 0, &mut spectrum, &mut Workspace::default());
-    let powers: Vec<f32> = spectrum.iter().map(Complex32::norm_sqr).collect();
+    let powers = welch(&Stft::new(length), &steps[..length], length);
     let is_wave = |&bin: &usize| {
         let around = &powers[bin / 2..powers.len().min(2 * bin + 2 * FEWEST_CYCLES)];
-        powers[bin] >= powers[bin + 1] && powers[bin] > PROMINENT * quantile(around.to_vec(), 0.5)
+        powers[bin] >= powers[bin + 1] && powers[bin] > PROMINENT * median(&mut around.to_vec())
     };
     let bin = (FEWEST_CYCLES..powers.len() - 1).find(is_wave)?;
     Some(length as f64 / bin as f64)

@@ -10,7 +10,8 @@ use nalgebra::{DMatrix, DVector};
 use super::background::has_bursts;
 use super::smoother::Smoother;
 use super::{Correction, Match, Traces, mean};
-use crate::dsp::stft::{Complex32, Stft, Workspace};
+use crate::dsp::stft::Stft;
+use crate::dsp::welch::welch;
 use crate::entropy::mean_and_sigma;
 use crate::methods::linear::unmix;
 use crate::model::{Kind, Linear};
@@ -47,13 +48,8 @@ impl Traces {
     fn hum_cycle(&self, source: usize) -> Option<f64> {
         let trace = self.prepared(&self.rows[source..][..1], true);
         let (trace, stft) = (trace.row(0), Stft::new(Stft::fast_length(self.second)));
-        let (mut spectrum, mut work) = (vec![Complex32::ZERO; stft.bins()], Workspace::default());
-        let mut powers = vec![0.0; stft.bins()];
-        for start in (0..trace.len()).step_by(stft.length().max(trace.len() / MOST_SECONDS)) {
-            stft.analyse_frame(trace, start as isize, &mut spectrum, &mut work);
-            let cells = powers.iter_mut().zip(&spectrum);
-            cells.for_each(|(power, cell)| *power += f64::from(cell.norm()).powi(2));
-        }
+        let step = stft.length().max(trace.len() / MOST_SECONDS);
+        let powers = welch(&stft, trace, step);
         let hertz = |bin: usize| bin as f64 * self.sample_rate / stft.length() as f64;
         let dominates = |mains: &f64| {
             let line = (0..powers.len()).filter(|&bin| (hertz(bin) - mains).abs() < LINE_WIDTH);
