@@ -259,7 +259,7 @@ fn a_pipe_gets_csv_and_a_plot_is_not_replaced_without_force() {
     let file = std::io::Cursor::new(folder.read("scan.png"));
     assert_eq!(
         png::Decoder::new(file).read_info().unwrap().info().size(),
-        (1520, 840)
+        (1800, 840)
     );
     folder.fails(&arguments, 1, &["--force"]);
 }
