@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::console::Console;
 use super::plot::{PlotArgs, on_terminal};
-use crate::formats::defused;
+use crate::formats::escape_formula;
 use crate::report::plot::Figure;
 use crate::report::text::{Align, table};
 
@@ -116,7 +116,7 @@ impl Csv {
         csv.write_record(&self.columns)?;
         for row in &self.rows {
             csv.write_record(row.iter().map(|value| match value {
-                Value::String(name) => defused(name).into_owned(),
+                Value::String(name) => escape_formula(name).into_owned(),
                 Value::Null => String::new(),
                 number => number.to_string(),
             }))?;

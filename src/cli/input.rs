@@ -100,7 +100,7 @@ impl Named {
     /// Its bytes, from the start.
     pub fn input(&self) -> Result<Input> {
         match &self.kept {
-            Some(store) => Ok(store.clone().into()),
+            Some(store) => Ok(Input::from(store.clone()).at(&self.path)),
             None => bytes(&self.path),
         }
     }

@@ -3,6 +3,8 @@
 use std::io;
 use std::sync::Arc;
 
+use csv::ByteRecord;
+
 use super::pcm::{Pcm, Sample};
 use super::rewrite::Original;
 use super::{Encoder, Format, Layout, Stamps, Store};
@@ -36,7 +38,7 @@ pub struct Opened {
     /// The format that it is written back in, unless another is asked for.
     pub format: Format,
     pub description: Description,
-    /// What the header gave reason to say.
+    /// Notes and warnings about the header.
     pub findings: Vec<Finding>,
     pub decoder: Box<dyn Decoder>,
     pub body: Body,
@@ -85,7 +87,7 @@ pub trait Reader: Send {
         Err(io::ErrorKind::NotSeekable.into())
     }
 
-    /// What reading to the end gave reason to say.
+    /// Notes and warnings from reading to the end, such as a file that is cut short.
     fn findings(&self) -> Vec<Finding> {
         Vec::new()
     }
@@ -132,15 +134,15 @@ pub trait Decoder: Send + Sync {
     }
 
     /// Replaces `cells` with `channels` as text, frame by frame, for a table to pass through.
-    fn cells(&self, chunk: &Chunk, channels: &[usize], cells: &mut Cells) -> io::Result<()> {
+    fn cells(&self, chunk: &Chunk, channels: &[usize], cells: &mut ByteRecord) -> io::Result<()> {
         let mut values = Values::default();
         self.values(chunk, channels, &mut values)?;
         cells.clear();
         for frame in 0..values.frames() {
             for row in values.rows() {
                 match row[frame] {
-                    value if value.is_nan() => cells.push(b""),
-                    value => cells.push(value.to_string().as_bytes()),
+                    value if value.is_nan() => cells.push_field(b""),
+                    value => cells.push_field(value.to_string().as_bytes()),
                 }
             }
         }
@@ -240,31 +242,5 @@ impl Values {
                 *to = (from - origin) as f32;
             }
         }
-    }
-}
-
-/// A list of cells of text, without their quotes.
-#[derive(Clone, Debug, Default)]
-pub struct Cells {
-    text: Vec<u8>,
-    ends: Vec<usize>,
-}
-
-impl Cells {
-    pub fn clear(&mut self) {
-        self.text.clear();
-        self.ends.clear();
-    }
-
-    pub fn push(&mut self, cell: &[u8]) {
-        self.text.extend_from_slice(cell);
-        self.ends.push(self.text.len());
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        let starts = [&0].into_iter().chain(&self.ends);
-        starts
-            .zip(&self.ends)
-            .map(|(&start, &end)| &self.text[start..end])
     }
 }

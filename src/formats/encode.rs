@@ -72,12 +72,12 @@ pub trait Encoder: Send + Sync {
         false
     }
 
-    /// A last step in order, for a file whose records need not end where the chunks do.
+    /// A final, sequential step, for a file whose records do not line up with the chunks.
     fn regroup(&self) -> Option<Box<dyn Regroup + '_>> {
         None
     }
 
-    /// Anything that encoding gave reason to say, such as clipped values.
+    /// Notes and warnings from encoding, such as clipped values.
     fn findings(&self) -> Vec<Finding> {
         Vec::new()
     }

@@ -20,16 +20,14 @@ mod wav;
 
 use std::io;
 
-pub use decode::{
-    Body, Cells, Chunk, Decimal, Decoder, Indexed, Opened, ReadOptions, Reader, Values,
-};
+pub use decode::{Body, Chunk, Decimal, Decoder, Indexed, Opened, ReadOptions, Reader, Values};
 pub use encode::{Encoder, Layout, Regroup};
 pub use format::{Content, Format, encoder, open};
 pub use input::{Input, Store};
 pub use npy::NPY;
 pub use pcm::Sample;
 pub use spool::Spool;
-pub use table::{Pauses, Stamps, defused};
+pub use table::{Pauses, Stamps, escape_formula};
 
 /// The most channels that a recording may have. Dense EEG and electrode arrays have 256 to 384.
 pub const MAX_CHANNELS: usize = 4096;

@@ -13,7 +13,7 @@ use crate::recording::{Block, Finding};
 const PLANES_IN_MEMORY: u64 = 16 << 20;
 
 /// This many bytes after the last stated record are more than a trailer or padding.
-const SURPLUS: usize = 1 << 20;
+const MAX_TRAILER_BYTES: usize = 1 << 20;
 
 /// Records of one size, one after another. In WAV a record is a frame.
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +27,7 @@ pub struct Records {
     pub count: Option<u64>,
 }
 
-/// A body, with what became known in finding it.
+/// A body, with its length and any warning that it differs from the header's.
 pub struct Located {
     pub body: Body,
     /// The frames that are there, or that a pipe's header promises.
@@ -42,8 +42,8 @@ impl Records {
         self.locate_past(input, |_| false)
     }
 
-    /// The same, for a header whose count may be too low. If much follows the last stated record,
-    /// `is_samples` is shown how that starts, and can have it read too.
+    /// The same, for a header whose count may be too low. What follows the last stated record is
+    /// read too if it is too long for a trailer and `is_samples` accepts its first bytes.
     pub fn locate_past(self, input: Input, is_samples: fn(&[u8]) -> bool) -> Located {
         let Some(store) = input.store().cloned() else {
             return Located {
@@ -51,7 +51,7 @@ impl Records {
                     .count
                     .map(|count| count.saturating_mul(self.frames as u64)),
                 findings: Vec::new(),
-                body: Body::Sequential(Box::new(Piped {
+                body: Body::Sequential(Box::new(PipedRecords {
                     input,
                     records: self,
                     is_samples,
@@ -65,13 +65,13 @@ impl Records {
         let present = bytes / self.bytes as u64;
         let mut count = self.count.map_or(present, |stated| stated.min(present));
         let (used, mut next) = (count * self.bytes as u64, [0; 16]);
-        if bytes - used >= SURPLUS as u64
+        if bytes - used >= MAX_TRAILER_BYTES as u64
             && store.read_at(input.position() + used, &mut next).is_ok()
             && is_samples(&next)
         {
             count = present;
         }
-        let strips = Strips {
+        let strips = StoredRecords {
             starts: vec![(store, input.position())],
             records: self,
             count,
@@ -125,18 +125,18 @@ pub fn planes(
     }
     let start = |channel| (store.clone(), input.position() + channel * plane);
     let starts = (0..channels as u64).map(start).collect();
-    Ok(side_by_side(starts, frames, sample_bytes))
+    Ok(planar(starts, frames, sample_bytes))
 }
 
 /// The body of channels that each lie in one piece, from their `starts` on.
-pub fn side_by_side(starts: Vec<(Arc<Store>, u64)>, frames: u64, sample_bytes: usize) -> Located {
+pub fn planar(starts: Vec<(Arc<Store>, u64)>, frames: u64, sample_bytes: usize) -> Located {
     let records = Records {
         bytes: sample_bytes,
         frames: 1,
         channels: starts.len(),
         count: None,
     };
-    let strips = Strips {
+    let strips = StoredRecords {
         starts,
         records,
         count: frames,
@@ -148,14 +148,14 @@ pub fn side_by_side(starts: Vec<(Arc<Store>, u64)>, frames: u64, sample_bytes: u
     }
 }
 
-/// Stored runs of `count` records each. A chunk is the same stretch of every run.
-struct Strips {
+/// One run of `count` records, or one for each channel. A chunk is the same range of every run.
+struct StoredRecords {
     starts: Vec<(Arc<Store>, u64)>,
     records: Records,
     count: u64,
 }
 
-impl Indexed for Strips {
+impl Indexed for StoredRecords {
     fn frames(&self) -> u64 {
         self.count * self.records.frames as u64
     }
@@ -185,7 +185,7 @@ impl Indexed for Strips {
 }
 
 /// Records as they arrive.
-struct Piped {
+struct PipedRecords {
     input: Input,
     records: Records,
     is_samples: fn(&[u8]) -> bool,
@@ -196,12 +196,12 @@ struct Piped {
     partial: Vec<u8>,
 }
 
-impl Reader for Piped {
+impl Reader for PipedRecords {
     fn next(&mut self, chunk: &mut Chunk) -> io::Result<bool> {
         let size = self.records.bytes;
         if self.records.count == Some(self.done) && !self.runs_on {
-            let next = self.input.peek(SURPLUS)?;
-            self.runs_on = next.len() == SURPLUS && (self.is_samples)(next);
+            let next = self.input.peek(MAX_TRAILER_BYTES)?;
+            self.runs_on = next.len() == MAX_TRAILER_BYTES && (self.is_samples)(next);
             if !self.runs_on {
                 // Whatever follows is read, so that the writer does not meet a closed pipe.
                 io::copy(&mut self.input, &mut io::sink())?;

@@ -40,7 +40,7 @@ pub fn join(parts: &[Recording], names: &[String], progress: &dyn Progress) -> R
             parts
                 .iter()
                 .zip(&mut pauses)
-                .map(|(part, pauses)| widened(part, pauses, progress))
+                .map(|(part, pauses)| spooled_as_f64(part, pauses, progress))
                 .collect::<Result<_>>()?,
         ),
     };
@@ -79,7 +79,7 @@ pub fn join(parts: &[Recording], names: &[String], progress: &dyn Progress) -> R
         planar: true,
         ..pcm
     };
-    let located = records::side_by_side(starts, frames, pcm.sample.bytes());
+    let located = records::planar(starts, frames, pcm.sample.bytes());
     let mut opened = pcm.opened(first.format, located, first.description.sample_rate, None);
     opened.description.channels = parts.iter().zip(names).map(channel).collect();
     opened.description.audio = parts.iter().all(|part| part.description.audio);
@@ -113,7 +113,7 @@ pub fn from_channels(
         let bytes = row.as_ref().iter().flat_map(|value| value.to_le_bytes());
         (Arc::new(Store::Memory(bytes.collect())), 0)
     });
-    let located = records::side_by_side(starts.collect(), frames, WIDE.sample.bytes());
+    let located = records::planar(starts.collect(), frames, WIDE.sample.bytes());
     let mut opened = Pcm { channels, ..WIDE }.opened(NPY, located, sample_rate, None);
     opened.description.audio = audio;
     Ok(Recording::new("the recording".to_owned(), opened))
@@ -135,7 +135,7 @@ fn in_place(parts: &[Recording]) -> Option<(Pcm, Vec<Plane>)> {
 }
 
 /// The samples of `part` as `f64`, in a temporary file.
-fn widened(part: &Recording, pauses: &mut Pauses, progress: &dyn Progress) -> Result<Plane> {
+fn spooled_as_f64(part: &Recording, pauses: &mut Pauses, progress: &dyn Progress) -> Result<Plane> {
     let (mut spool, mut frames) = (Spool::new(0), 0);
     part.read_values(&part.chosen, progress, |values| {
         frames += values.frames() as u64;

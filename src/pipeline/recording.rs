@@ -15,7 +15,7 @@ use crate::recording::{Block, Description, Finding, Progress, Remedy, Role, Time
 /// Sums of squares of larger values would overflow an `f32`.
 const MAX_MAGNITUDE: f32 = 1e15;
 /// An input of fewer bytes is done before another thread could start.
-const WORTH_THREADS: u64 = 128 << 10;
+const MIN_PARALLEL_BYTES: u64 = 128 << 10;
 
 /// A recording in any format, with the channels chosen from it.
 pub struct Recording {
@@ -93,12 +93,12 @@ impl Recording {
         format == self.format && self.decoder.suits_its_format()
     }
 
-    /// Whether the length in the description is a fact, and not just a pipe's promise.
+    /// Whether the length in the description is certain. A pipe may end before its header says.
     pub fn is_stored(&self) -> bool {
         self.store.is_some() || self.indexed().is_some()
     }
 
-    /// What opening it and reading it so far gave reason to say.
+    /// Notes and warnings from opening it and from reading it so far.
     pub fn findings(&self) -> Vec<Finding> {
         let mut findings = self.findings.clone();
         findings.extend(self.left_out());
@@ -154,7 +154,7 @@ impl Recording {
                 Relay::default().run(
                     self.store
                         .as_ref()
-                        .is_some_and(|store| store.length() > WORTH_THREADS),
+                        .is_some_and(|store| store.length() > MIN_PARALLEL_BYTES),
                     |_, (chunk, _): &mut (Chunk, W)| reader.next(chunk).with_context(named),
                     |turn, (chunk, work)| visit(chunk, turn, work),
                 )
@@ -303,6 +303,20 @@ mod tests {
         };
         let table = String::from_iter((0..3000).map(row));
         assert_eq!(takes(&timeline(&[table.as_bytes()])), [(2000, 260.0)]);
+    }
+
+    #[test]
+    #[ignore = "needs ICA_DATA"]
+    fn the_jitter_of_real_wireless_headsets_is_no_pause() {
+        let folder = std::path::PathBuf::from(std::env::var_os("ICA_DATA").unwrap());
+        for name in [
+            "eeg/muse_n170.csv",
+            "eeg/openbci_v6_blinks.txt",
+            "cleaning/muse_N170-1_4.csv",
+        ] {
+            let file = std::fs::read(folder.join(name)).unwrap();
+            assert_eq!(timeline(&[&file]).resumptions, [], "{name}");
+        }
     }
 
     #[test]

@@ -115,3 +115,16 @@ fn transposed_and_pooled_tables_keep_under_max_memory() {
         assert!(kilobytes < 64 << 10, "{kilobytes} kB for {job:.30}");
     }
 }
+
+#[test]
+fn the_command_that_unpacks_a_file_names_it_unless_that_needs_quotes() {
+    let folder = Folder::new();
+    for (name, word) in [("take.flac", "take.flac"), ("a;b.flac", "FILE")] {
+        folder.write(name, b"fLaC\0\0\0\x22");
+        folder.fails(
+            &format!("inspect {name}"),
+            1,
+            &[&format!("ffmpeg -i {word} ")],
+        );
+    }
+}

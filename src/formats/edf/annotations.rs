@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::formats::table::defused;
+use crate::formats::table::escape_formula;
 use crate::recording::Event;
 
 const DURATION_MARK: char = '\u{15}';
@@ -60,7 +60,7 @@ pub fn by_frame(bytes: &[u8], start: f64, duration: f64, frames: usize) -> BTree
             .then(|| (place as usize).min(frames - 1));
         let cell = cells.entry(frame.unwrap_or(0)).or_default();
         *cell += if cell.is_empty() { "" } else { " | " };
-        *cell += &defused(&texts.join(" | "));
+        *cell += &escape_formula(&texts.join(" | "));
         cell.extend(frame.is_none().then(|| format!(" at {onset} s")));
         cell.extend(length.map(|length| format!(" for {length} s")));
     }

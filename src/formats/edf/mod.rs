@@ -18,11 +18,12 @@ use super::records::Records;
 use super::rewrite::Original;
 use super::table::may_be_marker;
 use super::{
-    Cells, Chunk, Content, Decoder, Encoder, Format, Indexed, Input, Layout, Opened, ReadOptions,
-    Values, positional_name,
+    Chunk, Content, Decoder, Encoder, Format, Indexed, Input, Layout, Opened, ReadOptions, Values,
+    positional_name,
 };
 use crate::numeric::cpu;
 use crate::recording::{Block, Channel, Description, Resumption, Role, Timeline};
+use csv::ByteRecord;
 use fearless_simd::dispatch;
 use header::{Header, Signal};
 use itertools::Itertools;
@@ -244,7 +245,7 @@ impl Decoder for Edf {
         Ok(())
     }
 
-    fn cells(&self, chunk: &Chunk, channels: &[usize], cells: &mut Cells) -> io::Result<()> {
+    fn cells(&self, chunk: &Chunk, channels: &[usize], cells: &mut ByteRecord) -> io::Result<()> {
         cells.clear();
         for record in self.records(chunk) {
             let columns: Vec<_> = channels
@@ -253,7 +254,7 @@ impl Decoder for Edf {
                 .collect();
             for frame in 0..self.frames {
                 for column in &columns {
-                    cells.push(column.get(&frame).map_or(b"", String::as_bytes));
+                    cells.push_field(column.get(&frame).map_or(b"", String::as_bytes));
                 }
             }
         }

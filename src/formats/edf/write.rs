@@ -184,8 +184,8 @@ impl Writer<'_> {
         }
     }
 
-    /// Makes whole records from those of an EDF input, or else one signal after another for
-    /// [`Regrouper`] to cut up.
+    /// Encodes a chunk. From an EDF input that gives whole records. From any other it gives each
+    /// signal's samples in turn, which [`Regrouper`] cuts into records.
     fn put_chunk<T: Copy + Into<f64>>(
         &self,
         chunk: &Chunk,

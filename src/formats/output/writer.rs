@@ -13,7 +13,7 @@ use crate::formats::{Encoder, Regroup};
 const BUFFER_BYTES: usize = 64 << 10;
 const ALL_BUFFER_BYTES: usize = 8 << 20;
 /// Reserving space makes writing a third faster, but has a cost of its own.
-const WORTH_RESERVING: u64 = 256 << 10;
+const MIN_RESERVED_BYTES: u64 = 256 << 10;
 
 /// Writes encoded chunks to a sink.
 pub struct Writer<'a> {
@@ -82,7 +82,7 @@ impl<'a> Writer<'a> {
             None => self.file.write_all(bytes)?,
         }
         match self.sink.place {
-            // Someone may be listening.
+            // A live reader must not wait for the buffer to fill.
             Place::Stream(_) => self.file.flush(),
             Place::Staged(_) => Ok(()),
         }
@@ -118,7 +118,7 @@ fn rewritable_position(mut file: &File) -> io::Result<Option<u64>> {
 /// Claims the disk space for a file of `bytes`, so that a full disk shows at once.
 fn reserve(file: &File, bytes: u64) -> io::Result<()> {
     #[cfg(target_os = "linux")]
-    if bytes >= WORTH_RESERVING {
+    if bytes >= MIN_RESERVED_BYTES {
         use rustix::{fs::FallocateFlags, io::Errno};
         // A file system that cannot reserve space is simply written to.
         if let Err(error @ (Errno::NOSPC | Errno::DQUOT)) =

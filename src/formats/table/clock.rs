@@ -3,7 +3,7 @@
 use crate::numeric::quantile::ranked;
 
 /// A step this many times the usual one is a pause or a restart, and not jitter.
-pub const GAP: f64 = 20.0;
+pub const PAUSE_STEPS: f64 = 20.0;
 
 /// The most by which a measured rate is moved to reach a round one.
 const MAX_ROUNDING: f64 = 0.01;
@@ -45,14 +45,14 @@ impl Series {
     }
 
     /// Whether nine in ten of its changes go the same way.
-    pub fn runs_one_way(&self) -> bool {
+    pub fn is_monotonic(&self) -> bool {
         let count = |sign: f64| self.intervals().filter(|step| step.1 * sign > 0.0).count();
         let (up, down) = (count(1.0), count(-1.0));
         up.min(down) * 9 <= up.max(down)
     }
 
-    /// Whether it rises at one pace in most parts of the recording, which a drift does not.
-    pub fn keeps_pace(&self) -> bool {
+    /// Whether it has one slope in most parts of the recording, as a clock has and a drift has not.
+    pub fn has_steady_slope(&self) -> bool {
         const PARTS: u64 = 8;
         let rows = self.0.last().map_or(1, |last| last.0 + 1);
         let parts = self
@@ -60,16 +60,16 @@ impl Series {
             .chunk_by(|a, b| a.0 * PARTS / rows == b.0 * PARTS / rows);
         let marks = parts.map(|part| part[0]).chain(self.0.last().copied());
         let coarse = Self(marks.collect());
-        let paces = coarse.intervals().filter(|&(rows, _)| rows > 0.0);
-        let paces: Vec<f64> = paces.map(|(rows, change)| change / rows).collect();
-        let usual = median(paces.clone()).unwrap_or(0.0);
-        let near = |pace: &&f64| (**pace - usual).abs() < 0.1 * usual;
-        paces.len() >= 2 && paces.iter().filter(near).count() * 4 >= paces.len() * 3
+        let slopes = coarse.intervals().filter(|&(rows, _)| rows > 0.0);
+        let slopes: Vec<f64> = slopes.map(|(rows, change)| change / rows).collect();
+        let usual = median(slopes.clone()).unwrap_or(0.0);
+        let near = |slope: &&f64| (**slope - usual).abs() < 0.1 * usual;
+        slopes.len() >= 2 && slopes.iter().filter(near).count() * 4 >= slopes.len() * 3
     }
 
     /// Whether it ever falls back by more than jitter would, as a sawtooth does.
-    pub fn falls_back(&self) -> bool {
-        let limit = -GAP * self.usual_step().unwrap_or(0.0);
+    pub fn wraps_around(&self) -> bool {
+        let limit = -PAUSE_STEPS * self.usual_step().unwrap_or(0.0);
         self.intervals().any(|(_, change)| change < limit)
     }
 
@@ -97,7 +97,7 @@ impl Series {
     ///
     /// It comes from the mean step, since the median of rounded or bunched times is biased.
     pub fn rate(&self, seconds: f64) -> Option<f64> {
-        let slack = GAP * self.usual_step()?;
+        let slack = PAUSE_STEPS * self.usual_step()?;
         let steps: Vec<f64> = self.steps().filter(|step| step.abs() <= slack).collect();
         let rough = steps.iter().sum::<f64>() / steps.len() as f64;
         let unbroken = |&(rows, change): &(f64, f64)| {
@@ -115,8 +115,8 @@ impl Series {
         } else {
             1e-9
         };
-        let doubt = (jitter / span).clamp(floor, MAX_ROUNDING);
-        (rate.is_normal() && rate > 0.0).then(|| roundest(rate, doubt))
+        let tolerance = (jitter / span).clamp(floor, MAX_ROUNDING);
+        (rate.is_normal() && rate > 0.0).then(|| roundest(rate, tolerance))
     }
 }
 
@@ -125,13 +125,13 @@ fn median(mut values: Vec<f64>) -> Option<f64> {
     Some(ranked(&mut values, middle))
 }
 
-/// The roundest number within a share `doubt` of `rate`.
-fn roundest(rate: f64, doubt: f64) -> f64 {
+/// The roundest number within a share `tolerance` of `rate`.
+fn roundest(rate: f64, tolerance: f64) -> f64 {
     // Converters run at powers of two and at multiples of 50.
     let usual = [rate.log2().round().exp2(), (rate / 50.0).round() * 50.0];
     let rounded = (0..12).flat_map(|decimals| format!("{rate:.decimals$}").parse());
     let mut candidates = usual.into_iter().chain(rounded);
-    let near = |round: &f64| (round - rate).abs() <= doubt * rate;
+    let near = |round: &f64| (round - rate).abs() <= tolerance * rate;
     candidates.find(near).unwrap_or(rate)
 }
 

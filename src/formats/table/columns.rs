@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 use std::io;
 
+use csv::ByteRecord;
+
 use super::clock::{self, Series};
 use super::number::{Kind, Notation};
 use super::text::Body;
 use super::{names, rows};
-use crate::formats::{Cells, positional_name};
+use crate::formats::positional_name;
 use crate::recording::{Channel, Role};
 
 /// The first rows, all of which are surveyed.
@@ -28,7 +30,7 @@ const CLOCK_ROWS: usize = 64;
 
 /// Some rows of a table, a list of cells a column.
 pub struct Survey {
-    columns: Vec<Cells>,
+    columns: Vec<ByteRecord>,
     /// The number of each row among the rows of data.
     rows: Vec<u64>,
     lines: Vec<u64>,
@@ -38,7 +40,7 @@ impl Survey {
     /// Samples the `width` columns of `body`, whose text is about `length` bytes long.
     pub fn of(mut body: Body, length: u64, separator: u8, width: usize) -> io::Result<Self> {
         let mut survey = Self {
-            columns: vec![Cells::default(); width],
+            columns: vec![ByteRecord::default(); width],
             rows: Vec::new(),
             lines: Vec::new(),
         };
@@ -47,7 +49,7 @@ impl Survey {
             rows::each(run.text, run.line, separator, |row| {
                 if !rows::is_blank(row.text, separator) && rows::comment(row.text).is_none() {
                     for (column, cells) in survey.columns.iter_mut().enumerate() {
-                        cells.push(row.cells.get(column).copied().unwrap_or_default());
+                        cells.push_field(row.cells.get(column).copied().unwrap_or_default());
                     }
                     survey.rows.push(next);
                     survey.lines.push(row.line);
@@ -80,8 +82,8 @@ impl Survey {
             .all(|cell| cell.trim_ascii().is_empty())
     }
 
-    /// Judges the column at `index`, whose name is empty if it has none.
-    pub fn judge(
+    /// Finds the role of the column at `index`, whose name is empty if it has none.
+    pub fn classify(
         &self,
         index: usize,
         name: &str,
@@ -141,7 +143,7 @@ impl Survey {
         // Labels such as `1a` or `5 mg` repeat, and notes are few and far between.
         let is_label = series.0.is_empty() && distinct() * 4 < faulty;
         let is_note = others > 0 && (numbers + others) * 10 < self.rows.len();
-        // Measurements among many words are still measurements.
+        // Fractions are unlikely to be labels, so each outweighs ten words.
         let weight = if series.is_whole() { 1 } else { 10 };
         numbers * weight > others && !is_label && !is_note
     }
@@ -185,17 +187,18 @@ fn is_marker(series: &Series) -> bool {
     series.is_whole() && distinct <= MAX_MARKER_VALUES.min(series.0.len() / 2 + 4)
 }
 
-/// Whether a numeric column is a time, an index or a signal. The less its name and its place
-/// say, the more regular it has to be.
+/// Whether a numeric column is a time, an index or a signal. A column with a telling name, or
+/// the first one, passes as a clock with more jitter than the others.
 fn counting_role(series: &Series, name: &str, is_first: bool) -> Role {
     let is_whole = series.is_whole();
     let counts = is_whole && series.share(|step| step == 1.0) > 0.9;
     // pandas numbers the columns that it was given no names for.
     let unnamed = name.bytes().all(|byte| byte.is_ascii_digit()) || name.starts_with("channel_");
-    if names::is_time(name) && series.runs_one_way() {
+    if names::is_time(name) && series.is_monotonic() {
         return Role::Time;
     }
-    // The first rows of a live pipe show no trend yet. A model can still claim an index.
+    // The first rows of a live pipe show no trend yet. A guess of `Index` is safe, because a model
+    // that names the column can still use it.
     if series.0.len() < TREND_ROWS {
         let is_named =
             is_first && (names::may_be_time(name) || (is_whole && names::may_be_index(name)));
@@ -204,9 +207,9 @@ fn counting_role(series: &Series, name: &str, is_first: bool) -> Role {
     if counts && (names::may_be_index(name) || (is_first && unnamed && wraps_in_binary(series))) {
         return Role::Index;
     }
-    if !series.runs_one_way() || !series.keeps_pace() || series.falls_back() {
+    if !series.is_monotonic() || !series.has_steady_slope() || series.wraps_around() {
         let is_epoch =
-            series.runs_one_way() && series.epoch_unit().is_some() && series.usual_step().is_some();
+            series.is_monotonic() && series.epoch_unit().is_some() && series.usual_step().is_some();
         let restarts = is_first && names::may_be_time(name) && series.is_even(0.01);
         return if is_epoch || restarts {
             Role::Time

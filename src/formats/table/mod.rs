@@ -21,14 +21,16 @@ mod write;
 use std::io;
 use std::time::{Duration, Instant};
 
+use csv::ByteRecord;
 pub use names::may_be_marker;
+
 pub use pauses::{Pauses, Stamps};
-pub use write::defused;
+pub use write::escape_formula;
 
 use super::rewrite::Original;
 use super::{
-    Body, Cells, Chunk, Content, Decoder, Encoder, Format, Input, Layout, Opened, ReadOptions,
-    Values, invalid,
+    Body, Chunk, Content, Decoder, Encoder, Format, Input, Layout, Opened, ReadOptions, Values,
+    invalid,
 };
 use crate::recording::{Block, Description, Role};
 use columns::{Column, Survey, TREND_ROWS};
@@ -58,7 +60,7 @@ const HEAD_BYTES: usize = 1 << 16;
 
 /// How much of a pipe is surveyed, and how long that is waited for once rows have come.
 const PIPE_SURVEY_BYTES: usize = 1 << 20;
-const PIPE_PATIENCE: Duration = Duration::from_millis(200);
+const PIPE_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// How a table is written.
 #[derive(Clone, Copy, Debug)]
@@ -136,7 +138,7 @@ fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
 
     let named_columns = header.names.iter().zip(&header.units).enumerate();
     let mut columns: Vec<Column> = named_columns
-        .map(|(index, (name, unit))| survey.judge(index, name, unit.clone(), notation))
+        .map(|(index, (name, unit))| survey.classify(index, name, unit.clone(), notation))
         .collect();
     // A separator at the end of each row makes no column.
     while columns.len() > 1
@@ -219,7 +221,7 @@ fn read_header(text: &mut Text, is_pipe: bool) -> io::Result<(u8, Header)> {
     let mut limit = HEAD_BYTES;
     loop {
         text.read_more(None)?;
-        let deadline = Some(Instant::now() + PIPE_PATIENCE);
+        let deadline = Some(Instant::now() + PIPE_TIMEOUT);
         let wanted = if is_pipe {
             limit.max(PIPE_SURVEY_BYTES)
         } else {
@@ -363,11 +365,11 @@ impl Decoder for Table {
         Ok(())
     }
 
-    fn cells(&self, chunk: &Chunk, channels: &[usize], cells: &mut Cells) -> io::Result<()> {
+    fn cells(&self, chunk: &Chunk, channels: &[usize], cells: &mut ByteRecord) -> io::Result<()> {
         cells.clear();
         self.each_sample(chunk, |row| {
             for &column in channels {
-                cells.push(row.cells.get(column).copied().unwrap_or_default());
+                cells.push_field(row.cells.get(column).copied().unwrap_or_default());
             }
             Ok(())
         })

@@ -5,14 +5,14 @@
 
 use itertools::Itertools;
 
-use super::clock::GAP;
+use super::clock::PAUSE_STEPS;
 use crate::recording::Resumption;
 
 /// The stamps on each side of a step forwards that give its bands: more than a burst holds.
-const REACH: usize = 256;
+const WINDOW: usize = 256;
 
 /// Bursts never step backwards, so fewer stamps do for a restart, and short epochs are found.
-const RESTART_REACH: usize = 32;
+const RESTART_WINDOW: usize = 32;
 
 const DAY: f64 = 86_400.0;
 
@@ -55,8 +55,8 @@ impl Pauses {
         }
         self.frames += stamps.times.len() as u64;
         self.first = self.first.or(self.recent.first().copied());
-        self.test(REACH);
-        let spent = self.tested.saturating_sub(REACH);
+        self.test(WINDOW);
+        let spent = self.tested.saturating_sub(WINDOW);
         self.recent.drain(..spent);
         self.tested -= spent;
     }
@@ -68,9 +68,9 @@ impl Pauses {
             let (before, after) = self.recent.split_at(self.tested);
             let step = [before[self.tested - 1], after[0]];
             let is_restart = step[1].1 < step[0].1;
-            let reach = if is_restart { RESTART_REACH } else { REACH };
-            let before = &before[before.len().saturating_sub(reach)..];
-            if is_pause(before, &after[..reach.min(after.len())]) {
+            let window = if is_restart { RESTART_WINDOW } else { WINDOW };
+            let before = &before[before.len().saturating_sub(window)..];
+            if is_pause(before, &after[..window.min(after.len())]) {
                 self.found.push(step);
             }
         }
@@ -82,8 +82,10 @@ impl Pauses {
         let ends = (self.first.iter())
             .chain(self.found.as_flattened())
             .chain(self.recent.last());
-        let takes = ends.tuples().map(|(&start, &end)| span(start, end));
-        let (frames, time) = takes.fold((0.0, 0.0), |sum, take| (sum.0 + take.0, sum.1 + take.1));
+        let segments = ends.tuples().map(|(&start, &end)| span(start, end));
+        let (frames, time) = segments.fold((0.0, 0.0), |sum, segment| {
+            (sum.0 + segment.0, sum.1 + segment.1)
+        });
         let mut skipped = 0.0;
         let resumption = |&[before, after]: &[Stamp; 2]| {
             let step = span(before, after);
@@ -103,7 +105,7 @@ fn span(from: Stamp, to: Stamp) -> (f64, f64) {
 }
 
 /// Whether the bands of lag `before` and `after` a step lie further apart than either is wide,
-/// and than [`GAP`] samples.
+/// and than [`PAUSE_STEPS`] samples.
 fn is_pause(before: &[Stamp], after: &[Stamp]) -> bool {
     let period = |side: &[Stamp]| {
         let (frames, time) = span(side[0], side[side.len() - 1]);
@@ -119,7 +121,7 @@ fn is_pause(before: &[Stamp], after: &[Stamp]) -> bool {
         side.iter().map(lag).fold((f64::MAX, f64::MIN), widen)
     };
     let jump = lag(&after[0]) - lag(&before[before.len() - 1]);
-    period > 0.0 && jump.abs() > GAP * period && {
+    period > 0.0 && jump.abs() > PAUSE_STEPS * period && {
         let (old, new) = (band(before), band(after));
         (new.0 - old.1).max(old.0 - new.1) > (old.1 - old.0).max(new.1 - new.0)
     }
@@ -139,9 +141,9 @@ mod tests {
                 of_day: false,
             });
         }
-        let takes = pauses.resumptions(250.0).into_iter();
-        takes
-            .map(|take| (take.frame, take.seconds.round()))
+        let segments = pauses.resumptions(250.0).into_iter();
+        segments
+            .map(|segment| (segment.frame, segment.seconds.round()))
             .collect()
     }
 

@@ -24,7 +24,7 @@ const READ_BYTES: usize = 1 << 17;
 const MAX_CHUNK_BYTES: usize = 4 << 20;
 
 /// How long the rows from a live pipe wait for others to fill their chunk.
-const PATIENCE: Duration = Duration::from_millis(10);
+const FLUSH_TIMEOUT: Duration = Duration::from_millis(10);
 
 enum Feed {
     Stored(Arc<Store>, Box<dyn Read + Send>),
@@ -156,7 +156,7 @@ pub struct Body {
 }
 
 /// Some whole rows.
-pub struct Taken<'a> {
+pub struct Batch<'a> {
     pub text: &'a [u8],
     pub line: u64,
     /// How many of them are neither blank nor comments.
@@ -165,7 +165,7 @@ pub struct Taken<'a> {
 
 impl Body {
     /// Up to `wanted` rows, with the blank rows before them. Those at the very end are dropped.
-    pub fn take(&mut self, wanted: usize) -> io::Result<Option<Taken<'_>>> {
+    pub fn take(&mut self, wanted: usize) -> io::Result<Option<Batch<'_>>> {
         // Each is a length and the line after it: of all rows seen, and up to the last filled one.
         let (mut seen, mut kept) = ((0, self.line), (0, self.line));
         let (mut rows, mut deadline) = (0, None);
@@ -177,7 +177,7 @@ impl Body {
             }
             let Some(extent) = extent else {
                 if kept.0 > 0 {
-                    deadline.get_or_insert_with(|| Instant::now() + PATIENCE);
+                    deadline.get_or_insert_with(|| Instant::now() + FLUSH_TIMEOUT);
                 }
                 if self.text.ended {
                     break;
@@ -201,7 +201,7 @@ impl Body {
         }
         let text = self.text.consume(kept.0);
         let line = std::mem::replace(&mut self.line, kept.1);
-        Ok((kept.0 > 0).then_some(Taken { text, line, rows }))
+        Ok((kept.0 > 0).then_some(Batch { text, line, rows }))
     }
 }
 

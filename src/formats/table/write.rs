@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 use std::io;
 
+use csv::ByteRecord;
+
 use super::number::Notation;
 use super::{Dialect, TSV};
-use crate::formats::{Cells, Chunk, Encoder, Layout, Values};
+use crate::formats::{Chunk, Encoder, Layout, Values};
 use crate::recording::{Block, Role};
 
 /// The encoder of a table, with the dialect of the `input` if that is a table too.
@@ -68,7 +70,7 @@ impl Writer<'_> {
         sources: Vec<&[T]>,
         text: &mut Vec<u8>,
     ) -> io::Result<()> {
-        let mut cells = Cells::default();
+        let mut cells = ByteRecord::default();
         if !self.passed.is_empty() {
             self.layout.decoder.cells(chunk, &self.passed, &mut cells)?;
         }
@@ -100,7 +102,7 @@ impl Writer<'_> {
 }
 
 /// `text` with an apostrophe in front if a spreadsheet would take it for a formula.
-pub fn defused(text: &str) -> Cow<'_, str> {
+pub fn escape_formula(text: &str) -> Cow<'_, str> {
     match text.trim_start().starts_with(['=', '+', '-', '@']) {
         true => format!("'{text}").into(),
         false => text.into(),
@@ -117,7 +119,7 @@ impl Encoder for Writer<'_> {
             .chain(self.layout.names)
             .chain(after.iter().map(name));
         let mut text = Vec::new();
-        names.for_each(|name| self.dialect.put(defused(name).as_bytes(), &mut text));
+        names.for_each(|name| self.dialect.put(escape_formula(name).as_bytes(), &mut text));
         self.end_row(&mut text);
         Ok(text)
     }
