@@ -44,7 +44,7 @@ pub fn warning(white: &White, unmixing: &DMatrix<f64>) -> Result<Option<Finding>
         shared > HEARD * all && shared > SIGNIFICANT * squares.sqrt()
     };
 
-    Ok(sums.iter().any(is_shared).then(|| Finding::SharedSound {
+    Ok(sums.iter().any(is_shared).then_some(Finding::SharedSound {
         fitted: spectra.len(),
     }))
 }
