@@ -45,9 +45,10 @@ pub fn fit(
     // Each job has a Hessian, over about 26 knots a channel and the matrix.
     let channels = problem.signals.channels().min(MOST_CHANNELS);
     let hessians = 86 * (channels * (26 + channels)).pow(2);
-    problem.afford(
-        90 * problem.excerpt_values(MOST_FRAMES) + hessians + Stretches::memory(problem.signals),
-    )?;
+    problem.afford(|frames| {
+        let spectra = Stretches::memory(problem.signals.channels(), frames);
+        90 * problem.excerpt_values(frames, MOST_FRAMES) + hessians + spectra
+    })?;
     let excerpt = Excerpt::take(problem.signals, MOST_FRAMES, 2..=MOST_CHANNELS)?;
     let readings = Readings::new(unclipped(&excerpt.without_glitches()));
     let channels = excerpt.live.len();
@@ -260,7 +261,7 @@ impl<'a> Contrast<'a> {
         let outputs = block(&(normalised(&near.matrix, &straight) * straight));
         let kernel = |output: &[f32]| {
             let grid = Grid::warped(&mut output.to_vec(), 0.0);
-            let bandwidth = histogram(&grid, output).1.shares().bandwidth(BANDWIDTH);
+            let bandwidth = grid.bin(output).bandwidth(BANDWIDTH);
             (grid, bandwidth)
         };
         Self {
@@ -273,7 +274,9 @@ impl<'a> Contrast<'a> {
     /// centred and rescaled after every step, which the score allows for.
     fn entropy(&self, source: usize, output: &[f32]) -> (f64, DVector<f64>) {
         let (grid, bandwidth) = &self.kernels[source];
-        let (places, histogram) = histogram(grid, output);
+        let (mut places, mut histogram) = (vec![0; output.len()], Histogram::new(grid));
+        dispatch!(cpu::level(), simd => grid.locate(simd, output, &mut places));
+        histogram.add(&places);
         let shares = histogram.shares();
         let density = Density::new(grid, &shares, *bandwidth);
         let mut scores = vec![0.0; output.len()];
@@ -286,13 +289,6 @@ impl<'a> Contrast<'a> {
             scores.add_scalar(-scores.mean()) - output * excess,
         )
     }
-}
-
-fn histogram(grid: &Grid, values: &[f32]) -> (Vec<u32>, Histogram) {
-    let (mut places, mut histogram) = (vec![0; values.len()], Histogram::new(grid));
-    dispatch!(cpu::level(), simd => grid.locate(simd, values, &mut places));
-    histogram.add(&places);
-    (places, histogram)
 }
 
 impl Likelihood for Contrast<'_> {

@@ -17,10 +17,9 @@ pub struct Stretches {
 }
 
 impl Stretches {
-    /// The bytes that the samples and spectra of `signals` take.
-    pub fn memory(signals: &dyn Signals) -> usize {
-        let most = MOST_BLOCKS * Block::usual_frames(signals.channels());
-        16 * signals.channels() * signals.frames().min(most)
+    /// The bytes that the samples and spectra take, of a recording of so many `frames`.
+    pub fn memory(channels: usize, frames: usize) -> usize {
+        16 * channels * frames.min(MOST_BLOCKS * Block::usual_frames(channels))
     }
 
     pub fn take(signals: &dyn Signals, excerpt: &Excerpt, window: usize) -> Result<Self, FitError> {

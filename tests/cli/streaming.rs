@@ -188,7 +188,9 @@ fn a_fit_past_max_memory_is_refused_with_the_limit_that_would_do() {
         );
     }
 
-    let fit = "fit wide.wav -o model.json --method fastica --max-iter 2 --max-memory";
+    // The low limit also thins this recording, which the advice must allow for.
+    folder.write_mixture("long.wav", 128, 25_000);
+    let fit = "fit long.wav -o model.json --method fastica --max-iter 2 --max-memory";
     let said = folder.ica(&format!("{fit} 16M")).output().unwrap().stderr;
     let said = String::from_utf8(said).unwrap();
     let advised = said

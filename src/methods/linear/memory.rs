@@ -6,13 +6,13 @@ use crate::methods::{Count, FitError, Problem};
 /// Refuses a fit of this `rank` that would pass the limit. Until the rank is known, it is refused
 /// only if even one source would.
 pub fn check(problem: &Problem, options: &Options, rank: Option<usize>) -> Result<(), FitError> {
-    let (channels, frames) = (problem.signals.channels(), problem.signals.frames());
+    let channels = problem.signals.channels();
     let afford = |rank: usize| {
         let sources = match options.sources {
             Some(Count::Exactly(count)) => count.min(channels),
             _ => rank,
         };
-        problem.afford(bytes(options.algorithm, channels, sources, frames))
+        problem.afford(|frames| bytes(options.algorithm, channels, sources, frames))
     };
     // More channels than any fit takes have an error of their own.
     if channels > super::prepare::MAX_CHANNELS {
@@ -25,7 +25,7 @@ fn bytes(algorithm: Algorithm, channels: usize, sources: usize, frames: usize) -
     let step = frames / (256 * channels).max(16_384);
     let subset = 4 * channels * if step < 3 { frames } else { frames / step };
     // Excerpts and tiles of each signal, then matrices and the partial totals of each run.
-    let whitening = channels * (4 * (2 * frames).min(22_000) + 80 * channels);
+    let whitening = channels * (4 * (2 * frames).min(16_000) + 150 * channels);
     let solving = sources * (4 * frames.min(14_000) + 48 * sources);
     let own = match algorithm {
         Algorithm::FastIca | Algorithm::Infomax => 0,

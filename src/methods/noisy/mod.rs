@@ -34,7 +34,7 @@ const MISFIT: f64 = 10.0;
 
 pub fn fit(problem: &Problem, options: &Options, unmix: Unmix) -> Result<Outcome, FitError> {
     // Three copies of the excerpt in `f64`, and the sums of EM.
-    problem.afford(28 * problem.excerpt_values(MOST_FRAMES))?;
+    problem.afford(|frames| 28 * problem.excerpt_values(frames, MOST_FRAMES))?;
     let excerpt = Excerpt::take(problem.signals, MOST_FRAMES, 3..=MOST_CHANNELS)?;
     let mut frames = excerpt.without_glitches();
     let mean = frames.column_mean();

@@ -55,10 +55,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let bytes = MOST_BYTES.min(problem.max_memory / 2);
     let affordable = (bytes / BYTES_A_SAMPLE) as usize / problem.signals.channels();
     let least = 4 * least_frames(rate);
-    problem.afford(memory(
-        problem.signals.channels(),
-        least.min(problem.signals.frames()),
-    ))?;
+    problem.afford(|frames| memory(problem.signals.channels(), least.min(frames)))?;
     let frames = affordable.min((MOST_SECONDS * rate) as usize).max(least);
     let excerpt = Excerpt::new(problem, rate, frames)?;
     problem.progress.report("fitting", 0, Some(2));

@@ -32,8 +32,7 @@ const MOST_FRAMES: usize = 1 << 18;
 const CROWDED: f64 = 0.6;
 
 pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
-    let spectra = usize::from(problem.audio) * Stretches::memory(problem.signals);
-    let excerpt = excerpt(problem, options.count(), spectra)?;
+    let excerpt = excerpt(problem, options.count(), 0)?;
     if let (true, Some(rate)) = (problem.audio, problem.sample_rate) {
         let window = spectrum::window(rate);
         let stretches = Stretches::take(problem.signals, &excerpt, window)?;
@@ -77,7 +76,11 @@ fn excerpt(problem: &Problem, sources: Count, more: usize) -> Result<Excerpt, Fi
         return Err(FitError::TooManyForSparse { most: MOST_SOURCES });
     }
 
-    problem.afford(26 * problem.excerpt_values(MOST_FRAMES) + more)?;
+    problem.afford(|frames| {
+        let spectra =
+            usize::from(problem.audio) * Stretches::memory(problem.signals.channels(), frames);
+        26 * problem.excerpt_values(frames, MOST_FRAMES) + spectra + more
+    })?;
     Excerpt::take(problem.signals, MOST_FRAMES, 2..=MOST_CHANNELS)
 }
 
