@@ -58,7 +58,8 @@ pub use crate::{
     methods::{Count, FitError, Method, OptionError, Options, Scale, Setting},
     model::{Model, ModelError, Source},
     pipeline::{Choice, Cleaned, Followed, Removal},
-    recording::{Finding, Record, Remedy, Severity},
+    preprocess::{Cause, ChannelState, Exclusion, Screening},
+    recording::{Finding, Record, Remedy, Severity, Spans, Times},
 };
 
 #[cfg(feature = "cli")]
@@ -89,6 +90,8 @@ mod model;
 mod numeric;
 #[cfg(feature = "std")]
 mod pipeline;
+#[cfg(feature = "std")]
+mod preprocess;
 #[cfg(feature = "std")]
 mod recording;
 #[cfg(feature = "std")]

@@ -11,8 +11,8 @@ use super::stages::Chain;
 use super::{mean, quantile};
 use crate::dsp::stft::Stft;
 use crate::dsp::welch::welch;
-use crate::methods::excerpt::thinned;
 use crate::numeric::quantile::median;
+use crate::recording::sampling::thinned;
 use crate::recording::{Block, Stream};
 
 /// The length of a cell, in seconds.

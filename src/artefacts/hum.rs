@@ -5,7 +5,7 @@
 //! of those few sources gathers it into one. The hum itself stays in the recording.
 
 use itertools::Itertools;
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 
 use super::background::has_bursts;
 use super::smoother::Smoother;
@@ -68,7 +68,7 @@ impl Traces {
     }
 }
 
-impl Correction<'_> {
+impl Correction {
     /// Sees to it that sources which follow a channel under hum leave that hum behind, and gathers
     /// their artefact if it is spread. `matches` has the closest first for each channel, and the
     /// sources that are `fixed` are not touched. Returns those that were separated again.
@@ -118,7 +118,7 @@ impl Correction<'_> {
     /// Separates `sources` again as `traces` has them, and tells whether it could. Each result
     /// takes the place of the source that it is most like.
     fn separate_again(&mut self, sources: &[usize], traces: &mut Traces) -> bool {
-        let Kind::Linear(model) = self.kind.to_mut() else {
+        let Kind::Linear(model) = &mut self.kind else {
             return false;
         };
         let rows = sources
@@ -138,18 +138,6 @@ impl Correction<'_> {
             model.unmixing.set_row(source, &weights.row(index));
             model.mixing.set_column(source, &patterns.column(index));
             traces.rows[source].copy_from_slice(separated.row(index));
-        }
-        if let Some(limits) = &mut traces.glitch_limits {
-            let old = DVector::from_iterator(
-                sources.len(),
-                sources.iter().map(|&source| limits[source].into()),
-            );
-            let blended =
-                (unmixing.map(|weight| weight * weight) * old.component_mul(&old)).map(f64::sqrt);
-            sources
-                .iter()
-                .zip(&blended)
-                .for_each(|(&source, &limit)| limits[source] = limit as f32);
         }
         true
     }

@@ -66,7 +66,7 @@ impl Traces {
     pub(super) fn prepared(&self, rows: &[Vec<f32>], drift: bool) -> Block {
         let mut block = Block::from_rows(rows);
         if drift {
-            HighPass::new(self.second.recip()).apply(&mut block);
+            HighPass::new(self.second.recip()).apply(&mut block, 0..rows[0].len());
         }
         block
     }

@@ -5,14 +5,13 @@
 
 mod background;
 mod baseline;
-mod glitches;
+
 mod hum;
 mod like;
 mod smoother;
 mod stages;
 mod traces;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use nalgebra::{DMatrix, DVector};
@@ -63,24 +62,22 @@ struct Part {
 }
 
 /// What to take off each channel of a model.
-pub struct Correction<'a> {
-    kind: Cow<'a, Kind>,
+#[derive(Clone)]
+pub struct Correction {
+    kind: Kind,
     parts: Vec<Part>,
     /// For the sources that have hum to leave behind.
     smoothers: BTreeMap<usize, Smoother>,
-    /// The jump in each source that marks a glitch, if there are any.
-    glitch_limits: Option<Vec<f32>>,
 }
 
-impl<'a> Correction<'a> {
+impl Correction {
     /// Takes nothing yet. Fails for a model whose sources do not add up to its channels.
-    pub fn new(model: &'a Model) -> Result<Self, FitError> {
+    pub fn new(model: &Model) -> Result<Self, FitError> {
         Paths::of(&model.kind)?;
         Ok(Self {
-            kind: Cow::Borrowed(&model.kind),
+            kind: model.kind.clone(),
             parts: Vec::new(),
             smoothers: BTreeMap::new(),
-            glitch_limits: None,
         })
     }
 
@@ -96,11 +93,11 @@ impl<'a> Correction<'a> {
     /// `whole`, a source that comes in bursts leaves its background, and the answer is true.
     /// `hum_hidden` says that its bursts were found under mains hum.
     pub fn take(&mut self, source: usize, traces: &Traces, whole: bool, hum_hidden: bool) -> bool {
-        if matches!(*self.kind, Kind::Room(_)) {
+        if matches!(self.kind, Kind::Room(_)) {
             self.take_as_it_is(source);
             return false;
         }
-        self.glitch_limits.clone_from(&traces.glitch_limits);
+
         let (trace, second) = (traces.source(source), traces.second);
         let drifts = traces.drifts && !baseline::is_switched(trace, second);
         let steady = drifts.then(|| Baseline::under_steady(trace, second));
@@ -149,7 +146,7 @@ impl<'a> Correction<'a> {
                 || part.background.is_some()
                 || self.smoothers.contains_key(&part.source)
         };
-        let is_plain = self.glitch_limits.is_none() && !self.parts.iter().any(needs_memory);
+        let is_plain = !self.parts.iter().any(needs_memory);
         let sources = match self.kind.separation().operator() {
             _ if chosen.is_empty() => {
                 let nothing = DMatrix::zeros(mixing.nrows(), mixing.nrows());
@@ -180,7 +177,6 @@ impl<'a> Correction<'a> {
         };
         Operator::Stream(Box::new(Rows::new(
             sources,
-            self.glitch_limits.clone().map(glitches::Bridge::new),
             self.parts.iter().map(stages).collect(),
             Projection::new(&mixing.select_columns(&chosen)),
         )))

@@ -1,6 +1,5 @@
 //! The plumbing of a correction: streams that lag by different amounts, kept in step.
 
-use super::glitches::Bridge;
 use crate::recording::{Block, Instant, Operator, Projection, Stream};
 
 /// Rows that fill at their own pace, and are emptied together.
@@ -63,7 +62,7 @@ impl Chain {
 /// Some sources, each less an offset and through its own chain, mixed back into channels.
 pub struct Rows {
     sources: Operator,
-    bridge: Option<Bridge>,
+
     chains: Vec<(usize, f32, Chain)>,
     mixing: Projection,
     queue: Queue,
@@ -72,15 +71,9 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub fn new(
-        sources: Operator,
-        bridge: Option<Bridge>,
-        chains: Vec<(usize, f32, Chain)>,
-        mixing: Projection,
-    ) -> Self {
+    pub fn new(sources: Operator, chains: Vec<(usize, f32, Chain)>, mixing: Projection) -> Self {
         Self {
             sources,
-            bridge,
             chains,
             mixing,
             queue: Queue::default(),
@@ -91,9 +84,6 @@ impl Rows {
 
     /// Passes on the sources in `block`, which may be the `last`.
     fn mix(&mut self, last: bool, output: &mut Block) {
-        if let Some(bridge) = &mut self.bridge {
-            bridge.apply(self.block.rows_mut().collect());
-        }
         for (row, (source, offset, chain)) in self.chains.iter_mut().enumerate() {
             let values = self.block.row(*source).iter().map(|x| x - *offset);
             self.queue.push(row, &chain.run(values.collect(), last));

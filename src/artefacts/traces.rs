@@ -1,55 +1,55 @@
 //! The sources of a recording and some of its channels, in memory, to be judged.
 
-use std::ops::Range;
+use itertools::Itertools;
 
-use super::glitches::{self, Bridge};
+use super::mean;
 use crate::methods::FitError;
 use crate::model::Model;
-use crate::recording::Block;
+use crate::preprocess::Screening;
+use crate::recording::sampling::passages;
+use crate::recording::{Block, Description, Spans};
 
 /// The rate assumed where there is none, and the least that sets the time scale: on a slower
 /// sensor, a "second" is this many samples.
 const USUAL_RATE: f64 = 256.0;
 const LEAST_RATE: f64 = 50.0;
 /// A recording that does not fit is seen in this many runs.
-const RUNS: u64 = 16;
+const RUNS: usize = 16;
 
-/// Collects frames for [`Traces`]: all of them, or else runs spread over the recording.
-pub struct Gatherer {
+/// Collects frames for [`Traces`]: all the valid ones, or else runs spread over the recording.
+pub struct Gatherer<'a> {
+    screening: &'a Screening,
+    kept: Spans,
     sources: usize,
     rows: Vec<Vec<f32>>,
     /// What is taken off each channel before it is narrowed, and its last known value.
     channels: Vec<Option<(f64, f32)>>,
-    /// Of every `period` frames, the first `run` are kept.
-    run: u64,
-    period: u64,
     position: u64,
-    /// Where frames that did not adjoin were joined.
-    seams: Vec<usize>,
 }
 
-impl Gatherer {
-    /// For `frames` of `sources` and of `channels`, in `memory` bytes.
-    pub fn new(sources: usize, channels: usize, frames: u64, memory: u64) -> Self {
-        let room = memory / (size_of::<f32>() * (sources + channels)) as u64;
-        let period = frames.div_ceil(RUNS).max(1);
-        let run = (room / RUNS).clamp(1, period);
-        let row = |_| Vec::with_capacity((run * RUNS) as usize);
+impl<'a> Gatherer<'a> {
+    /// For `sources` and `channels` of a recording with this `screening`, in `memory` bytes.
+    pub fn new(sources: usize, channels: usize, screening: &'a Screening, memory: u64) -> Self {
+        let room = memory as usize / (size_of::<f32>() * (sources + channels));
+        let valid = screening.valid();
+        let kept = valid.select(&passages(valid.frames() as usize, room, room / RUNS));
+        let row = |_| Vec::with_capacity(kept.frames() as usize);
         Self {
+            screening,
             sources,
             rows: (0..sources + channels).map(row).collect(),
             channels: vec![None; channels],
-            run,
-            period,
+            kept,
             position: 0,
-            seams: Vec::new(),
         }
     }
 
-    /// Takes the next frames. Those without sources are dropped, and a channel's gaps repeat the
-    /// value before them.
-    pub fn push<'a>(&mut self, sources: &Block, channels: impl Iterator<Item = &'a [f64]>) {
-        let kept = self.kept(sources);
+    /// Takes the next frames. A channel's gaps repeat the value before them.
+    pub fn push<'v>(&mut self, sources: &Block, channels: impl Iterator<Item = &'v [f64]>) {
+        let kept = self
+            .kept
+            .in_block(self.position, sources.frames())
+            .collect_vec();
         self.position += sources.frames() as u64;
         let (source_rows, channel_rows) = self.rows.split_at_mut(self.sources);
         for (to, from) in source_rows.iter_mut().zip(sources.rows()) {
@@ -71,69 +71,56 @@ impl Gatherer {
         }
     }
 
-    /// The stretches to keep of the next `sources`. It notes the seams among them.
-    fn kept(&mut self, sources: &Block) -> Vec<Range<usize>> {
-        let (mut kept, mut start, mut length) = (Vec::new(), 0, self.rows[0].len());
-        while start < sources.frames() {
-            let phase = (self.position + start as u64) % self.period;
-            let reach = |end: u64| {
-                sources
-                    .frames()
-                    .min(start + end.saturating_sub(phase) as usize)
-            };
-            if phase == 0 && self.run < self.period {
-                self.seams.push(length);
-            }
-            let mut first = start;
-            for stretch in sources.row(0)[start..reach(self.run)].split(|value| value.is_nan()) {
-                kept.push(first..first + stretch.len());
-                (first, length) = (first + stretch.len() + 1, length + stretch.len());
-            }
-            start = reach(self.period);
-        }
-        kept
-    }
-
-    /// The traces of a recording at `sample_rate`, whose sources came from `model`.
-    pub fn finish(
-        mut self,
-        model: &Model,
-        sample_rate: Option<f64>,
-        audio: bool,
-    ) -> Result<Traces, FitError> {
+    /// The traces of a recording of this `description`, whose sources came from `model`.
+    pub fn finish(mut self, model: &Model, description: &Description) -> Result<Traces, FitError> {
         if self.rows[0].is_empty() {
             return Err(FitError::NoCompleteFrame);
         }
         let drifts = model.highpass.is_some();
-        // Drift between two runs would pass for a step in every row.
-        let inside = 1..self.rows[0].len();
-        for &seam in self
-            .seams
-            .iter()
-            .filter(|&seam| drifts && inside.contains(seam))
-        {
-            for row in &mut self.rows {
-                let step = row[seam] - row[seam - 1];
-                row[seam..].iter_mut().for_each(|value| *value -= step);
+        let (rank, length) = (self.kept.rank(), self.rows[0].len());
+        let joins = self.screening.joins.iter().map(|&join| rank(join) as usize);
+        if drifts {
+            // Drift between two runs or segments would pass for a step in every row.
+            let between_runs = self.screening.valid().without(&self.kept);
+            let seams = between_runs
+                .iter()
+                .map(|gap| rank(gap.start) as usize)
+                .merge(joins);
+            let edges = seams
+                .filter(|seam| (1..length).contains(seam))
+                .dedup()
+                .chain([length]);
+            for (seam, end) in edges.tuple_windows() {
+                for row in &mut self.rows {
+                    let step = row[seam] - row[seam - 1];
+                    row[seam..end].iter_mut().for_each(|value| *value -= step);
+                }
+            }
+        } else if joins.len() > 0 {
+            // The sources come with their segments level already, but not the channels.
+            for (start, end) in [0].into_iter().chain(joins).chain([length]).tuple_windows() {
+                for row in self.rows[self.sources..].iter_mut().filter(|_| start < end) {
+                    let level = mean(&row[start..end]) as f32;
+                    row[start..end].iter_mut().for_each(|value| *value -= level);
+                }
             }
         }
-        let limits = glitches::limits(&self.rows);
-        let rows = self.rows.iter_mut().map(Vec::as_mut_slice);
-        let mended = !audio && Bridge::new(limits.clone()).apply(rows.collect());
-        let sample_rate = sample_rate.or(model.sample_rate).unwrap_or(USUAL_RATE);
+        let sample_rate = description
+            .sample_rate
+            .or(model.sample_rate)
+            .unwrap_or(USUAL_RATE);
         Ok(Traces {
             sources: self.sources,
             rows: self.rows,
             sample_rate,
             second: sample_rate.max(LEAST_RATE),
             drifts,
-            audio,
-            glitch_limits: mended.then(|| limits[..self.sources].to_vec()),
+            audio: description.is_sound(),
         })
     }
 }
 
-/// At least one frame of all sources and some channels, without glitches.
+/// At least one valid frame of all sources and some channels.
 pub struct Traces {
     pub(super) sources: usize,
     /// The sources, then the channels.
@@ -144,7 +131,6 @@ pub struct Traces {
     /// Whether the fit found drift.
     pub(super) drifts: bool,
     pub(super) audio: bool,
-    pub(super) glitch_limits: Option<Vec<f32>>,
 }
 
 impl Traces {

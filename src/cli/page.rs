@@ -78,12 +78,19 @@ impl Page<'_> {
         let audio = recordings[0].description.audio;
         let command = Correction::new(model).ok();
         let command = command.and_then(|_| clean_command(self.groups, &recordings[0], saved));
-        let signals = load(recordings, max_memory, progress)?;
+        let loaded = load(recordings, max_memory, progress)?;
+        let signals = loaded.view(
+            model
+                .screening
+                .as_ref()
+                .expect("the recordings have been screened"),
+        );
         progress.report("drawing the report", 0, None);
         let html = page(Subject {
             title: &printable(&self.groups.iter().flat_map(labels).join(", "), false),
             model,
             signals: &signals,
+            filter: model.highpass.map(|cutoff| signals.filter(cutoff)),
             audio,
             command,
             cleaning,

@@ -2,6 +2,7 @@
 
 use std::array::from_fn;
 use std::f64::consts::{PI, SQRT_2};
+use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f64x4};
@@ -15,12 +16,10 @@ pub const ABREAST: usize = 4;
 /// A second-order Butterworth high-pass filter, alike on every channel.
 #[derive(Clone)]
 pub struct HighPass {
-    cutoff: f64,
     gain: f64,
     feedback: [f64; 2],
     /// For each group of channels, the last two inputs and outputs.
     states: Vec<[[f64; ABREAST]; 4]>,
-    next_frame: Option<u64>,
 }
 
 impl HighPass {
@@ -33,36 +32,35 @@ impl HighPass {
             SQRT_2 * warped - 1.0 - warped * warped,
         ];
         Self {
-            cutoff,
             gain,
             feedback: feedback.map(|term| term * gain),
             states: Vec::new(),
-            next_frame: None,
         }
     }
 
-    /// Filters the next block. At the start, and after a gap of more than a period of the cutoff,
-    /// the filter acts as if the first frame had always been there, so no offset rings.
-    pub fn apply(&mut self, block: &mut Block) {
-        if block.frames() == 0 {
+    /// Forgets the frames so far.
+    pub fn restart(&mut self) {
+        self.states.clear();
+    }
+
+    /// Filters the next `frames`, which are in `block`. At a start the filter acts as if the first
+    /// frame had always been there, so no offset rings.
+    pub fn apply(&mut self, block: &mut Block, frames: Range<usize>) {
+        if frames.is_empty() {
             return;
         }
-        let gap = self
-            .next_frame
-            .map(|next| next.abs_diff(block.start) as f64);
-        if gap.is_none_or(|frames| frames * self.cutoff > 1.0) {
-            let firsts: Vec<f64> = block.rows().map(|row| row[0].into()).collect();
+        if self.states.is_empty() {
+            let firsts: Vec<f64> = block.rows().map(|row| row[frames.start].into()).collect();
             let at_rest = |firsts: &[f64]| {
                 let inputs = from_fn(|lane| firsts.get(lane).copied().unwrap_or(0.0));
                 [inputs, inputs, [0.0; ABREAST], [0.0; ABREAST]]
             };
             self.states = firsts.chunks(ABREAST).map(at_rest).collect();
         }
-        self.next_frame = Some(block.start + block.frames() as u64);
 
-        let mut spare = vec![0.0; (ABREAST - 1) * block.frames()];
-        let mut spares = spare.chunks_exact_mut(block.frames());
-        let mut rows = block.rows_mut();
+        let mut spare = vec![0.0; (ABREAST - 1) * frames.len()];
+        let mut spares = spare.chunks_exact_mut(frames.len());
+        let mut rows = block.rows_mut().map(|row| &mut row[frames.clone()]);
         let (gain, [near, far]) = (self.gain, self.feedback);
         for state in &mut self.states {
             let rows: [_; ABREAST] = from_fn(|_| rows.next().or_else(|| spares.next()));
@@ -90,7 +88,7 @@ mod tests {
         for ratio in [0.25, 1.0, 4.0] {
             let tone = |t: usize| 5.0 + (2.0 * PI * 0.005 * ratio * t as f64).sin() as f32;
             let mut block = Block::from_rows(&[(0..8000).map(tone).collect::<Vec<_>>()]);
-            HighPass::new(0.005).apply(&mut block);
+            HighPass::new(0.005).apply(&mut block, 0..8000);
             let power = block.row(0)[4000..]
                 .iter()
                 .map(|&y| f64::from(y * y))

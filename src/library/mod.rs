@@ -116,8 +116,16 @@ impl Model {
         choice: &Choice,
         write: impl FnOnce(&Subtraction) -> anyhow::Result<(T, Vec<Finding>)>,
     ) -> Result<Cleaned<T>, Error> {
-        let (memory, recording) = (recording.memory, self.matched(recording)?);
-        attempt(|| Ok(pipeline::clean(recording, self, choice, memory, &Silent, write)?.0))
+        self.matched(recording)?;
+        let (memory, recording) = (recording.memory, &mut recording.inner);
+        attempt(|| {
+            let run = pipeline::rescreened(recording, self, memory, &Silent)?;
+            let mut cleaned = pipeline::clean(recording, &run, choice, memory, &Silent, write)?.0;
+            cleaned
+                .findings
+                .splice(0..0, [run.notes, run.warnings].concat());
+            Ok(cleaned)
+        })
     }
 
     /// Checks the model, whose fields are open to change, and finds its channels in `recording`.

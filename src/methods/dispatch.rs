@@ -4,15 +4,67 @@ mod delays;
 
 use self::delays::has_delays;
 use super::finish::finish;
-use super::linear::{self, Algorithm, Highpass};
+use super::linear::{self, Algorithm};
 use super::sparse::{self, cluster_mlp};
 use super::{Count, FitError, Method, Options, Problem, noisy, post_nonlinear, room};
 use crate::engine::Approach;
 use crate::model::Model;
-use crate::recording::{Block, Finding};
+use crate::preprocess::Highpass;
+use crate::recording::{Block, Description, Finding};
 
-/// Fits a model. `named_channels` says whether the problem's names come from the recording.
-pub fn fit(problem: &Problem, options: &Options, named_channels: bool) -> Result<Model, FitError> {
+/// Memory grows with the square of the channels, and time with the cube.
+const MAX_CHANNELS: usize = 1024;
+/// With fewer frames than this for each channel, not even the covariance can be estimated.
+const FEWEST_FRAMES_A_CHANNEL: usize = 5;
+
+/// Refuses a shape that no method can fit, or that screening has not the memory for. Of
+/// `all` valid frames, memory leaves `frames` to fit.
+pub fn admit(
+    channels: usize,
+    [frames, all]: [usize; 2],
+    options: &Options,
+    max_memory: u64,
+) -> Result<(), FitError> {
+    let (needed, most) = (FEWEST_FRAMES_A_CHANNEL * channels, MAX_CHANNELS);
+    match channels {
+        1 => Err(FitError::OneChannel),
+        _ if channels > most => Err(FitError::TooManyChannels { channels, most }),
+        _ if frames < needed => Err(FitError::TooFewSamples {
+            frames,
+            channels,
+            needed,
+        }),
+        _ => {
+            let stated = linear_options(options, algorithm(options.method));
+            linear::memory::check(channels, [frames, all], &stated, None, max_memory)
+        }
+    }
+}
+
+/// The filter that `options` ask of screening. Only linear mixing survives one.
+pub fn highpass(options: &Options, sample_rate: Option<f64>) -> Result<Highpass, FitError> {
+    use Method::*;
+    match (options.highpass, sample_rate) {
+        (None, _) if !matches!(options.method, Room | Noisy | Sparse | ClusterMlp) => {
+            Ok(Highpass::Auto)
+        }
+        (None | Some(0.0), _) => Ok(Highpass::Off),
+        (Some(hertz), Some(rate)) if hertz < rate / 2.0 => Ok(Highpass::At(hertz / rate)),
+        (_, Some(rate)) => Err(FitError::CutoffTooHigh {
+            nyquist: rate / 2.0,
+        }),
+        (_, None) => Err(FitError::NoSampleRate {
+            needed_by: "a high-pass cutoff",
+        }),
+    }
+}
+
+/// Fits a model to a recording of this `description`.
+pub fn fit(
+    problem: &Problem,
+    options: &Options,
+    description: &Description,
+) -> Result<Model, FitError> {
     let (method, choice) = choose(problem, options)?;
     options.check_for(method)?;
     let unmix = |frames: &Block| {
@@ -34,36 +86,31 @@ pub fn fit(problem: &Problem, options: &Options, named_channels: bool) -> Result
         if algorithm == Algorithm::Entropy && options.approach == Approach::Symmetric {
             return Ok(learned);
         }
-        let (sources, highpass) = (
-            Some(Count::Exactly(learned.loadings.ncols())),
-            Highpass::Off,
-        );
-        let stated = linear::Options {
-            sources,
-            highpass,
-            ..stated
-        };
+        let sources = Some(Count::Exactly(learned.loadings.ncols()));
+        let stated = linear::Options { sources, ..stated };
         post_nonlinear::refit(problem, learned, |problem| linear::fit(problem, &stated))
     };
     let mut outcome = match method {
-        Method::Auto | Method::Entropy => linear(Algorithm::Entropy),
-        Method::Fastica => linear(Algorithm::FastIca),
-        Method::Infomax => linear(Algorithm::Infomax),
-        Method::Jade => linear(Algorithm::Jade),
-        Method::Sobi => linear(Algorithm::Sobi),
         Method::Room => room::fit(problem, options),
         Method::Noisy => noisy::fit(problem, options, &unmix),
         Method::Sparse | Method::ClusterMlp if has_delays(problem)? => Err(FitError::Convolutive),
         Method::Sparse => sparse::fit(problem, options),
         Method::ClusterMlp => cluster_mlp::fit(problem, options),
+        _ => linear(algorithm(method)),
     }?;
-    outcome.findings.splice(0..0, choice);
+    // The room method has its own words for microphones.
+    let channels =
+        (method != Method::Room).then(|| problem.screened.channel_findings(problem.names));
+    outcome.findings.splice(
+        0..0,
+        choice.into_iter().chain(channels.into_iter().flatten()),
+    );
     finish(
         problem,
         &method.to_string(),
         outcome,
         options.scale,
-        named_channels,
+        description,
     )
 }
 
@@ -81,15 +128,21 @@ fn choose(problem: &Problem, options: &Options) -> Result<(Method, Option<Findin
     })
 }
 
+/// The linear method that `method` is, or starts from.
+fn algorithm(method: Method) -> Algorithm {
+    match method {
+        Method::Fastica => Algorithm::FastIca,
+        Method::Infomax => Algorithm::Infomax,
+        Method::Jade => Algorithm::Jade,
+        Method::Sobi => Algorithm::Sobi,
+        _ => Algorithm::Entropy,
+    }
+}
+
 fn linear_options(options: &Options, algorithm: Algorithm) -> linear::Options {
     linear::Options {
         algorithm,
         sources: options.sources,
-        highpass: match options.highpass {
-            None => Highpass::Auto,
-            Some(0.0) => Highpass::Off,
-            Some(hertz) => Highpass::Hertz(hertz),
-        },
         approach: options.approach,
         nonlinearity: options.nonlinearity,
         max_iterations: options.max_iterations,

@@ -3,27 +3,21 @@
 use std::ops::RangeInclusive;
 
 use nalgebra::DMatrix;
-use rand::{Rng, SeedableRng};
 
 use super::arrangement::Arrangement;
 use super::{FitError, Outcome, Problem};
 use crate::model::{Curve, Kind, Matrix};
-use crate::numeric::Generator;
+
 use crate::numeric::quantile;
-use crate::recording::{Block, Finding, Signals};
+use crate::preprocess::ChannelState;
+use crate::recording::{Block, Finding};
 
 /// No density or curve can be learned from fewer frames.
 const LEAST_FRAMES: usize = 200;
 /// Bounds the memory, however many channels there are.
 pub const MOST_VALUES: usize = 1 << 22;
-/// One value in this many may be a glitch, and is kept from setting a channel's scale.
-const GLITCH_RARITY: usize = 1000;
-/// A glitch is this many times larger than all but those values.
-const GLITCH_SIZE: f64 = 4.0;
-/// A channel that correlates this well with another is a copy, but for rounding.
-const COPY: f64 = 1.0 - 1e-7;
 
-/// Frames of the channels that are not flat, less their medians and over their scales.
+/// Frames of the channels that are live, less their medians and over their scales.
 pub struct Excerpt {
     /// A row a live channel, and a column a frame.
     pub values: DMatrix<f64>,
@@ -32,64 +26,37 @@ pub struct Excerpt {
     pub scales: Vec<f64>,
     /// The median of every channel, in its own units.
     medians: Vec<f64>,
-    /// The channels that only repeat an earlier one, and so are not live either.
-    copies: Vec<usize>,
 }
 
 impl Excerpt {
-    /// Takes about `most_frames`, one at random from each stretch so that no rhythm is aliased.
-    /// The number of live channels must be `allowed`.
+    /// Takes about `most_frames` scattered frames. The number of live channels must be `allowed`.
     pub fn take(
-        signals: &dyn Signals,
+        problem: &Problem,
         most_frames: usize,
         allowed: RangeInclusive<usize>,
     ) -> Result<Self, FitError> {
-        let channels = signals.channels();
-        let most_frames = most_frames.min(MOST_VALUES / channels.max(1));
-        let stride = signals.frames().div_ceil(most_frames).max(1);
-        let runs = signals.fold(16, Vec::new, |kept, index, block, (): &mut ()| {
-            let mut rng = Generator::seed_from_u64(index as u64);
-            for first in (0..block.frames()).step_by(stride) {
-                let frame = first + rng.random_range(0..stride);
-                kept.extend(
-                    block
-                        .rows()
-                        .filter_map(|row| row.get(frame))
-                        .map(|&x| f64::from(x)),
-                );
-            }
-        })?;
-        let kept = runs.concat();
-        let frames = kept.len() / channels.max(1);
+        let (signals, states) = (problem.signals, &problem.screened.screening.channels);
+        let block = signals.scattered(most_frames.min(MOST_VALUES / states.len()))?;
+        let frames = block.frames();
         if frames < LEAST_FRAMES {
             return Err(FitError::TooShort {
                 frames,
                 needed: LEAST_FRAMES,
             });
         }
-        let mut all = DMatrix::from_vec(channels, frames, kept);
+        let mut all = DMatrix::from_fn(states.len(), frames, |c, frame| {
+            f64::from(block.row(c)[frame])
+        });
         let (mut live, mut scales, mut medians) = (Vec::new(), Vec::new(), Vec::new());
         for (channel, mut row) in all.row_iter_mut().enumerate() {
             let median = ranked(row.iter().copied(), frames / 2);
             row.add_scalar_mut(-median);
             medians.push(signals.origin()[channel] + median);
-            let cap = usual_peak(row.iter());
-            let capped = |x: f64| if cap > 0.0 { x.abs().min(cap) } else { x };
-            let scale = row.map(capped).norm() / (frames as f64).sqrt();
-            if scale > 0.0 {
+            let scale = row.norm() / (frames as f64).sqrt();
+            if scale > 0.0 && states[channel] != ChannelState::Copy {
                 row /= scale;
                 live.push(channel);
                 scales.push(scale);
-            }
-        }
-        let mut copies = Vec::new();
-        for place in (1..live.len()).rev() {
-            let row = all.row(live[place]).normalize();
-            let repeats =
-                |&other: &usize| row.dot(&all.row(other)).abs() > COPY * all.row(other).norm();
-            if live.len() <= 2 * allowed.end() && live[..place].iter().any(repeats) {
-                scales.remove(place);
-                copies.insert(0, live.remove(place));
             }
         }
         if !allowed.contains(&live.len()) {
@@ -105,21 +72,7 @@ impl Excerpt {
             live,
             scales,
             medians,
-            copies,
         })
-    }
-
-    /// The values, without the few frames that lie far outside all others.
-    pub fn without_glitches(&self) -> DMatrix<f64> {
-        let limits: Vec<f64> = self
-            .values
-            .row_iter()
-            .map(|row| GLITCH_SIZE * usual_peak(row.iter()))
-            .collect();
-        let usual = |(x, &limit): (&f64, &f64)| x.abs() <= limit || limit == 0.0;
-        let frames = (0..self.values.ncols())
-            .filter(|&f| self.values.column(f).iter().zip(&limits).all(usual));
-        self.values.select_columns(&frames.collect::<Vec<_>>())
     }
 
     /// Puts sources in their order and at their natural level. `mixing` is for sources of unit
@@ -127,7 +80,6 @@ impl Excerpt {
     /// with its columns in the new order, and that order.
     pub fn outcome(
         &self,
-        problem: &Problem,
         mixing: &DMatrix<f64>,
         noise: &[f64],
         build: impl FnOnce(Matrix, &[usize]) -> Kind,
@@ -144,16 +96,6 @@ impl Excerpt {
         } = Arrangement::new(&mixing, &deviations);
         let mut kind = build(Matrix(mixing.select_columns(&order)), &order);
         kind.separation_mut().amplify(&gains);
-        let unused = (0..self.medians.len()).filter(|channel| !self.live.contains(channel));
-        let (copies, flat): (Vec<usize>, Vec<usize>) =
-            unused.partition(|channel| self.copies.contains(channel));
-        let [copies, flat] = [copies, flat].map(|channels| {
-            channels
-                .iter()
-                .map(|&c| problem.names[c].clone())
-                .collect::<Vec<_>>()
-        });
-        let repeated = (!copies.is_empty()).then_some(Finding::CopiedChannels { names: copies });
         Outcome {
             kind,
             converged: true,
@@ -161,7 +103,7 @@ impl Excerpt {
             loadings,
             kurtosis: None,
             highpass: None,
-            findings: super::flat_note(flat).into_iter().chain(repeated).collect(),
+            findings: Vec::new(),
         }
     }
 
@@ -216,12 +158,6 @@ impl Excerpt {
     }
 }
 
-/// The largest magnitude among `values`, but for those that may be glitches.
-fn usual_peak<'a>(values: impl ExactSizeIterator<Item = &'a f64>) -> f64 {
-    let count = values.len();
-    ranked(values.map(|x| x.abs()), count - 4 - count / GLITCH_RARITY)
-}
-
 /// A matrix with a column a frame, as a block.
 pub fn block(frames: &DMatrix<f64>) -> Block {
     let rows = frames
@@ -239,11 +175,4 @@ pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
     let mut values: Vec<f64> = values.into_iter().collect();
     values.sort_unstable_by(f64::total_cmp);
     values
-}
-
-/// At most `most` of `items`, evenly spaced.
-pub fn thinned<T: Copy>(items: &[T], most: usize) -> Vec<T> {
-    let count = most.min(items.len());
-    let place = |index: usize| (2 * index + 1) * items.len() / (2 * count);
-    (0..count).map(|index| items[place(index)]).collect()
 }

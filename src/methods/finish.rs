@@ -2,14 +2,14 @@
 
 use super::statistics::{Statistics, measure};
 use super::{FitError, Outcome, Problem, Scale};
-use crate::model::{FORMAT_VERSION, Kind, Model, Source};
+use crate::model::{FORMAT_VERSION, Model, Source};
 use crate::numeric::quantile::range;
-use crate::recording::{Finding, ReadError, Signals, glitches};
+use crate::preprocess::Cause;
+use crate::recording::sampling::Selection;
+use crate::recording::{Description, Finding, ReadError, Signals};
 
 /// The peak that audio is turned down to: just under what 16 bits can hold.
 const CEILING: f64 = 0.999;
-/// What passes the fitted peak by more than this factor is taken for a glitch.
-const GLITCH: f64 = 16.0;
 /// Channels listed as a source's strongest.
 const STRONGEST: usize = 3;
 
@@ -19,19 +19,26 @@ pub fn finish(
     method: &str,
     mut outcome: Outcome,
     scale: Scale,
-    named_channels: bool,
+    description: &Description,
 ) -> Result<Model, FitError> {
     let count = outcome.loadings.ncols();
-    // A glitch would set the range of an EDF file, and leave the signal a step or two of it.
-    // Audio has headroom for its clicks.
-    let left_out = if problem.audio {
-        &[]
-    } else {
-        glitches(&outcome.findings)
+    let (screening, separation) = (&problem.screened.screening, outcome.kind.separation());
+    let statistics = measure(problem.signals, separation, count)?;
+    // A glitch or a dropout would set the range of an EDF file, and leave the signal a step or two
+    // of it. Audio has headroom for its clicks.
+    let written = screening.without(|cause| match cause {
+        Cause::Glitch | Cause::Dropout => !description.audio,
+        _ => cause == Cause::Missing,
+    });
+    let is_all_seen = screening.joins.is_empty() && written == problem.screened.valid.spans;
+    let written = Selection::new(problem.screened.recording, &written);
+    let whole = match is_all_seen {
+        true => statistics.clone(),
+        false => measure(&written, separation, count)?,
     };
-    let statistics = measure(problem.signals, outcome.kind.separation(), count, left_out)?;
     if statistics
         .iter()
+        .chain(&whole)
         .any(|source| !source.deviation().is_finite() || !source.peak().is_finite())
     {
         return Err(FitError::BrokeDown {
@@ -39,14 +46,7 @@ pub fn finish(
         });
     }
 
-    // Only the linear methods tell glitches from rare events, and name them.
-    let is_screened = problem.audio || matches!(outcome.kind, Kind::Linear(_));
-    let peak_of = if is_screened {
-        Statistics::peak
-    } else {
-        Statistics::usual_peak
-    };
-    let peaks: Vec<f64> = statistics.iter().map(peak_of).collect();
+    let peaks: Vec<f64> = whole.iter().map(Statistics::peak).collect();
     let peak = peaks.iter().copied().fold(0.0, f64::max);
     let gains = if scale == Scale::Unit {
         let deviations = statistics.iter().map(|source| source.deviation());
@@ -59,8 +59,9 @@ pub fn finish(
                 }
             })
             .collect()
-    } else if problem.audio && peak > CEILING && within_full_scale(problem.signals)? {
-        outcome.findings.push(headroom(peak, false));
+    } else if description.audio && peak > CEILING && within_full_scale(&written)? {
+        let decibels = 20.0 * (peak / CEILING).log10();
+        outcome.findings.push(Finding::Headroom { decibels });
         vec![CEILING / peak; count]
     } else {
         vec![1.0; count]
@@ -96,7 +97,8 @@ pub fn finish(
     let mut model = Model {
         format_version: FORMAT_VERSION,
         channels: problem.names.to_vec(),
-        named_channels,
+        named_channels: description.named,
+        screening: Some(screening.clone()),
         picked_from: None,
         sample_rate: problem.sample_rate,
         highpass: outcome.highpass,
@@ -112,31 +114,6 @@ pub fn finish(
     };
     model.add_findings(outcome.findings);
     Ok(model)
-}
-
-/// Takes in the `peaks` that the sources reach over samples that the fit did not see. Audio that
-/// was under full scale stays under it.
-pub fn cover_peaks(model: &mut Model, peaks: &[f64], audio: bool) {
-    let peak = peaks.iter().copied().fold(0.0, f64::max);
-    let mut gain = 1.0;
-    if audio && peak > CEILING.midpoint(1.0) && model.sources.iter().all(|source| source.peak < 1.0)
-    {
-        gain = CEILING / peak;
-        model
-            .kind
-            .separation_mut()
-            .amplify(&vec![gain; peaks.len()]);
-        model.notes.push(headroom(peak, true));
-    }
-    for (source, &peak) in model.sources.iter_mut().zip(peaks) {
-        let most = if audio { peak } else { GLITCH * source.peak };
-        source.peak = peak.min(most) * gain;
-    }
-}
-
-fn headroom(peak: f64, unseen: bool) -> Finding {
-    let decibels = 20.0 * (peak / CEILING).log10();
-    Finding::Headroom { decibels, unseen }
 }
 
 /// Whether the recording stays within ±1. Float files that do not are left at their own level.

@@ -7,19 +7,32 @@ use super::{FitError, Problem};
 /// What the program takes before any fit. No limit can cut that, so a job as small always runs.
 const PROGRAM_BYTES: u64 = 6 << 20;
 
+/// Refuses a fit whose working memory, so many `bytes` for so many frames, would pass the limit
+/// `allowed`. That limit thins `all` frames to those `fitted`, and a higher one would bring them back.
+pub fn afford(
+    bytes: impl Fn(usize) -> usize,
+    [fitted, all]: [usize; 2],
+    allowed: u64,
+) -> Result<(), FitError> {
+    let needed = |frames: usize| bytes(frames) as u64 + PROGRAM_BYTES;
+    if needed(fitted) <= allowed.max(2 * PROGRAM_BYTES) {
+        return Ok(());
+    }
+    let needed = needed(all).max(needed(fitted));
+    Err(FitError::Memory { needed, allowed })
+}
+
 impl Problem<'_> {
-    /// Refuses a fit whose working memory, so many `bytes` for so many frames, would pass the limit.
     pub(super) fn afford(&self, bytes: impl Fn(usize) -> usize) -> Result<(), FitError> {
-        let (signals, allowed) = (self.signals, self.max_memory);
-        let needed = |frames: usize| bytes(frames) as u64 + PROGRAM_BYTES;
-        if needed(signals.frames()) <= allowed.max(2 * PROGRAM_BYTES) {
-            return Ok(());
-        }
-        // A low limit thins the recording, and a higher one would bring the rest of it back.
-        let mut scratch = Default::default();
-        let last = signals.read(signals.blocks() - 1, &mut scratch)?;
-        let needed = needed(last.start as usize + last.frames()).max(needed(signals.frames()));
-        Err(FitError::Memory { needed, allowed })
+        afford(bytes, self.frames(), self.max_memory)
+    }
+
+    /// The frames that are fitted, and all that are valid.
+    pub(super) fn frames(&self) -> [usize; 2] {
+        [
+            self.signals.frames(),
+            self.screened.screening.valid().frames() as usize,
+        ]
     }
 
     /// The values in an excerpt that takes every so many of `frames`, up to `most_frames`.

@@ -19,25 +19,48 @@ mod stretches;
 
 use nalgebra::DMatrix;
 
-pub use dispatch::fit;
+pub use dispatch::{admit, fit, highpass};
 pub use error::FitError;
 pub use options::{Count, Method, OptionError, Options, Scale, Setting};
 
 use crate::model::Kind;
 use crate::numeric::bhhh::Fitted;
+use crate::preprocess::Screened;
 use crate::recording::{Block, Finding, Progress, Signals};
 
 /// The recording that a method is asked to separate.
 #[derive(Clone, Copy)]
 pub struct Problem<'a> {
+    pub screened: &'a Screened<'a>,
+    /// Its valid frames.
     pub signals: &'a dyn Signals,
     /// A name for each channel of `signals`.
     pub names: &'a [String],
     pub sample_rate: Option<f64>,
+    /// Whether it is sound, whatever the file.
     pub audio: bool,
     pub progress: &'a dyn Progress,
     /// The bytes that the whole run may take.
     pub max_memory: u64,
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(
+        screened: &'a Screened,
+        names: &'a [String],
+        progress: &'a dyn Progress,
+        max_memory: u64,
+    ) -> Self {
+        Self {
+            screened,
+            signals: &screened.valid,
+            names,
+            sample_rate: screened.conditions.sample_rate,
+            audio: screened.conditions.sound,
+            progress,
+            max_memory,
+        }
+    }
 }
 
 /// The square unmixing matrix of some frames by the default method, for methods that build on it.
@@ -68,9 +91,4 @@ impl<M> Fitted<M> {
             .extend((!self.converged).then_some(Finding::NotConverged));
         outcome
     }
-}
-
-/// Names the flat channels, if there are any.
-fn flat_note(names: Vec<String>) -> Option<Finding> {
-    (!names.is_empty()).then_some(Finding::FlatChannels { names })
 }

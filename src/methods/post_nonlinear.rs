@@ -18,7 +18,8 @@ use crate::model::post_nonlinear::PostNonlinear;
 use crate::model::{Curve, Kind, Linear, Matrix};
 use crate::numeric::bhhh::{Assessment, Fitted, Likelihood, Limits, maximise};
 use crate::numeric::cpu;
-use crate::recording::{Block, Finding, ReadError, Scratch, Signals};
+use crate::preprocess::{Conditions, Screening, screen};
+use crate::recording::{Block, ReadError, Scratch, Signals};
 
 /// The Hessian has a row for each knot of each channel, and its cost is their square.
 const MOST_CHANNELS: usize = 16;
@@ -49,8 +50,8 @@ pub fn fit(
         let spectra = Stretches::memory(problem.signals.channels(), frames);
         90 * problem.excerpt_values(frames, MOST_FRAMES) + hessians + spectra
     })?;
-    let excerpt = Excerpt::take(problem.signals, MOST_FRAMES, 2..=MOST_CHANNELS)?;
-    let readings = Readings::new(unclipped(&excerpt.without_glitches()));
+    let excerpt = Excerpt::take(problem, MOST_FRAMES, 2..=MOST_CHANNELS)?;
+    let readings = Readings::new(unclipped(&excerpt.values));
     let channels = excerpt.live.len();
     if matches!(options.sources, Some(Count::Exactly(count)) if count != channels) {
         return Err(FitError::NotSquare { channels });
@@ -75,7 +76,7 @@ pub fn fit(
                 iterations: 0,
                 converged: true,
             };
-            return outcome(problem, &excerpt, &readings, &fitted).map(Some);
+            return outcome(&excerpt, &readings, &fitted).map(Some);
         }
     }
 
@@ -99,7 +100,7 @@ pub fn fit(
     fitted.iterations += TRIAL.max_iterations;
 
     if readings.justify(plain_loss - loss(&fitted.model), LEAST_GAIN) {
-        return outcome(problem, &excerpt, &readings, &fitted).map(Some);
+        return outcome(&excerpt, &readings, &fitted).map(Some);
     }
     Ok(None)
 }
@@ -118,10 +119,13 @@ pub fn refit(
         origin: vec![0.0; model.curves.len()],
         model: &model,
     };
-    let mut outcome = linear(&Problem {
-        signals,
-        ..*problem
-    })?;
+    let screened = screen(signals, Screening::of(signals), Conditions::default())?;
+    let mut outcome = linear(&Problem::new(
+        &screened,
+        problem.names,
+        problem.progress,
+        problem.max_memory,
+    ))?;
     let Kind::Linear(found) = outcome.kind else {
         unreachable!("a linear fit gives a linear model")
     };
@@ -129,10 +133,6 @@ pub fn refit(
         (found.unmixing, found.mixing, found.mean);
     outcome.kind = Kind::PostNonlinear(model);
     outcome.converged &= learned.converged;
-    // Copied channels were flat too for the linear method, and `learned` tells which is which.
-    outcome
-        .findings
-        .retain(|finding| !matches!(finding, Finding::FlatChannels { .. }));
     outcome.findings.splice(0..0, learned.findings);
     Ok(outcome)
 }
@@ -149,8 +149,8 @@ impl Signals for Undistorted<'_> {
         &self.origin
     }
 
-    fn frames(&self) -> usize {
-        self.signals.frames()
+    fn length(&self, index: usize) -> usize {
+        self.signals.length(index)
     }
 
     fn blocks(&self) -> usize {
@@ -173,7 +173,6 @@ impl Signals for Undistorted<'_> {
 }
 
 fn outcome(
-    problem: &Problem,
     excerpt: &Excerpt,
     readings: &Readings,
     fitted: &Fitted<Unmixing>,
@@ -190,27 +189,21 @@ fn outcome(
         post_nonlinear: true,
     })?;
 
-    let outcome = excerpt.outcome(
-        problem,
-        &mixing,
-        &vec![0.0; curves.len()],
-        |mixing, order| {
-            let by_channel = unmixing.select_rows(order).transpose();
-            let by_channel =
-                by_channel.map_with_location(|channel, _, w| w / excerpt.scales[channel]);
-            Kind::PostNonlinear(PostNonlinear {
-                linear: Linear {
-                    mean: excerpt.point(&[]),
-                    unmixing: Matrix(excerpt.with_flat_rows(&by_channel).transpose()),
-                    mixing,
-                },
-                curves: excerpt.curves(&curves),
-                centre: excerpt.for_all(straight.mean.as_slice(), 0.0, |centre, scale| {
-                    centre * scale
-                }),
-            })
-        },
-    );
+    let outcome = excerpt.outcome(&mixing, &vec![0.0; curves.len()], |mixing, order| {
+        let by_channel = unmixing.select_rows(order).transpose();
+        let by_channel = by_channel.map_with_location(|channel, _, w| w / excerpt.scales[channel]);
+        Kind::PostNonlinear(PostNonlinear {
+            linear: Linear {
+                mean: excerpt.point(&[]),
+                unmixing: Matrix(excerpt.with_flat_rows(&by_channel).transpose()),
+                mixing,
+            },
+            curves: excerpt.curves(&curves),
+            centre: excerpt.for_all(straight.mean.as_slice(), 0.0, |centre, scale| {
+                centre * scale
+            }),
+        })
+    });
     Ok(fitted.stamp(outcome))
 }
 

@@ -6,7 +6,7 @@ use crate::engine::kernels::{MAX_LANES, lanes};
 use crate::model::Separation;
 use crate::model::apply::{Shift, each_block};
 use crate::numeric::cpu;
-use crate::numeric::quantile::{range, usual_peak};
+
 use crate::recording::tiles::TILE;
 use crate::recording::{Block, Operator, ReadError, Signals};
 
@@ -16,8 +16,7 @@ pub struct Statistics {
     count: f64,
     /// The sums of its first four powers.
     powers: [f64; 4],
-    /// The largest absolute value in each tile.
-    peaks: Vec<f32>,
+    peak: f32,
 }
 
 impl Statistics {
@@ -60,7 +59,7 @@ impl Statistics {
             *total += f64::from(sum.reduce_sum()) * unit;
         }
         self.count += values.len() as f64;
-        self.peaks.push(peak);
+        self.peak = self.peak.max(peak);
     }
 
     fn merge(&mut self, other: &Self) {
@@ -69,19 +68,12 @@ impl Statistics {
             .iter_mut()
             .zip(other.powers)
             .for_each(|(total, part)| *total += part);
-        self.peaks.extend(&other.peaks);
+        self.peak = self.peak.max(other.peak);
     }
 
     /// The largest absolute value.
     pub fn peak(&self) -> f64 {
-        range(&self.peaks).1.max(0.0).into()
-    }
-
-    /// The same, but for a few values that dwarf the rest.
-    pub fn usual_peak(&self) -> f64 {
-        usual_peak(&mut Vec::from_iter(
-            self.peaks.iter().copied().map(f64::from),
-        ))
+        self.peak.into()
     }
 
     fn moments(&self) -> [f64; 4] {
@@ -108,13 +100,11 @@ fn absorb(totals: &mut [Statistics], block: &Block) {
     }
 }
 
-/// Applies `model`, which has `sources` outputs, to `signals`. A model without memory is not
-/// measured on the frames at the positions `left_out`.
+/// Applies `model`, which has `sources` outputs, to `signals`.
 pub fn measure(
     signals: &dyn Signals,
     model: &dyn Separation,
     sources: usize,
-    left_out: &[u64],
 ) -> Result<Vec<Statistics>, ReadError> {
     let shift = Shift::new(signals, model.origin());
     let start = || vec![Statistics::default(); sources];
@@ -127,10 +117,6 @@ pub fn measure(
                 |totals, _, block, [input, output]: &mut [Block; 2]| {
                     shift.apply(block, input);
                     work.apply(input, output);
-                    let frames = block.frames_at(left_out);
-                    if !frames.is_empty() {
-                        output.remove(frames);
-                    }
                     absorb(totals, output);
                 },
             )?;

@@ -1,9 +1,10 @@
 //! Stretches of consecutive frames and their short-time spectra, for methods that work on sound.
 
 use super::FitError;
-use super::excerpt::{Excerpt, thinned};
+use super::excerpt::Excerpt;
 use crate::dsp::stft::{Spectra, Stft};
 use crate::model::Curve;
+use crate::recording::sampling::thinned;
 use crate::recording::{Block, Signals};
 
 /// Blocks that are analysed, from all over the recording.

@@ -20,6 +20,7 @@ pub use file::ModelError;
 pub use linear::Linear;
 pub use matrix::Matrix;
 
+use crate::preprocess::Screening;
 use crate::recording::{Finding, Operator, Severity};
 
 /// The version of the model file that this build writes.
@@ -44,6 +45,9 @@ pub struct Model {
     /// Whether the sources have unit variance, and so not the units of the channels.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unit_variance: bool,
+    /// What was left out of the recording, and where it breaks. Early files lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub screening: Option<Screening>,
     /// The method that fitted it, which is never `auto`.
     pub method: String,
     /// Whether the fit settled before its last iteration.

@@ -1,8 +1,9 @@
-//! The vector instructions that this run uses.
+//! The vector instructions and threads that this run uses.
 
 use std::sync::LazyLock;
 
 use fearless_simd::Level;
+use rayon::prelude::*;
 
 /// The best level of this CPU, or the one that `ICA_SIMD` names if the CPU has it.
 pub fn level() -> Level {
@@ -30,4 +31,13 @@ pub fn levels() -> Vec<(&'static str, Level)> {
         .into_iter()
         .filter_map(|(name, level)| Some((name, level?)))
         .collect()
+}
+
+/// `work` for each of `count` items, on threads if there are enough to pay for waking them.
+pub fn each<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync + Send) -> Vec<T> {
+    if count < 12 {
+        (0..count).map(work).collect()
+    } else {
+        (0..count).into_par_iter().map(work).collect()
+    }
 }

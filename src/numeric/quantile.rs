@@ -38,22 +38,13 @@ pub fn range<T: Copy + PartialOrd + From<f32>>(values: &[T]) -> (T, T) {
     )
 }
 
-/// The greatest of `peaks`, one for each short stretch of a signal, unless a few dwarf the rest.
-/// Those are glitches, and a 16-bit range that held them would leave the signal a few steps.
-pub fn usual_peak(peaks: &mut [f64]) -> f64 {
-    const DWARFS: f64 = 128.0;
-    let (count, greatest) = (peaks.len(), range(peaks).1.max(0.0));
-    let few = (4 + count / 100).min(count / 2);
-    let bulk = if few > 0 {
-        ranked(peaks, count - 1 - few)
-    } else {
-        0.0
-    };
-    if bulk == 0.0 || greatest <= DWARFS * bulk {
-        return greatest;
+/// The sum of `values`, in lanes so that it vectorises.
+pub fn sum(values: &[f32]) -> f64 {
+    let mut sums = [0.0; 8];
+    for values in values.chunks(8) {
+        (sums.iter_mut().zip(values)).for_each(|(sum, &value)| *sum += f64::from(value));
     }
-    let usual = peaks.iter().filter(|&&peak| peak <= 16.0 * bulk);
-    usual.copied().fold(bulk, f64::max)
+    sums.iter().sum()
 }
 
 #[cfg(test)]
@@ -64,13 +55,5 @@ mod tests {
     fn quantiles_run_from_the_least_to_the_greatest() {
         let found = [0.0, 0.25, 0.5, 1.0].map(|share| quantile(&mut [4.0, -1.0, 9.0, 2.0], share));
         assert_eq!(found, [-1.0, 2.0, 4.0, 9.0]);
-    }
-
-    #[test]
-    fn only_a_few_huge_peaks_are_glitches() {
-        let with = |odd: &[f64]| usual_peak(&mut [&[1.0; 20], odd].concat());
-        assert_eq!(with(&[3.0, 1e4, 1e6]), 3.0);
-        assert_eq!(with(&[3.0, 100.0]), 100.0);
-        assert_eq!(with(&[1e4; 5]), 1e4);
     }
 }

@@ -64,41 +64,6 @@ fn apply<W: Default>(
     Ok(incomplete.into_inner())
 }
 
-/// Raises each of `peaks` to the largest magnitude of that output over all of `recording`.
-pub fn peaks(
-    recording: &Recording,
-    origin: &[f64],
-    operator: Operator,
-    peaks: &mut [f64],
-    progress: &dyn Progress,
-) -> Result<()> {
-    let stage = Stage::new(peaks);
-    let report = |done| progress.report("measuring levels", done, recording.description.frames);
-    apply(
-        recording,
-        origin,
-        operator,
-        report,
-        |ready, turn, work: &mut Block| {
-            let mut found = Vec::new();
-            for (_, block) in ready {
-                for source in 0..block.channels() {
-                    copy_row(block, source, work);
-                    work.zero_missing();
-                    found.push((source, f64::from(work.peak())));
-                }
-            }
-            turn.in_order(&stage, |peaks| {
-                found
-                    .iter()
-                    .for_each(|&(source, peak)| peaks[source] = peaks[source].max(peak));
-                Ok(())
-            })
-        },
-    )
-    .map(drop)
-}
-
 /// Shows `visit`, in order, the output of `operator` and the exact values of `channels` in the
 /// same frames. A channel at another rate is brought to the recording's. Returns the number of
 /// frames that lack a value.

@@ -11,6 +11,7 @@ use crate::artefacts::{Correction, Gatherer, Match, Reference, Traces};
 use crate::formats::Values;
 use crate::methods::FitError;
 use crate::model::Model;
+use crate::preprocess::Screening;
 use crate::recording::{Block, Finding, Progress};
 
 /// The part of the memory limit that may hold the sources while they are judged.
@@ -69,22 +70,28 @@ pub struct Cleaned<T> {
 }
 
 /// Takes the chosen sources out of stored `recording`, whose channels in use are `model`'s.
-/// `write` makes the output.
-pub fn clean<'a, T>(
+/// The model carries its [screening](super::rescreened). `write` makes the output.
+pub fn clean<T>(
     recording: &Recording,
-    model: &'a Model,
+    model: &Model,
     choice: &Choice,
     memory: u64,
     progress: &dyn Progress,
     write: impl FnOnce(&Subtraction) -> Result<(T, Vec<Finding>)>,
-) -> Result<(Cleaned<T>, Correction<'a>)> {
+) -> Result<(Cleaned<T>, Correction)> {
     let mut correction = Correction::new(model).with_context(|| recording.name.clone())?;
     let (removals, mut findings) =
         choice.apply(recording, model, &mut correction, memory, progress)?;
     let (output, remarks) = write(&Subtraction {
         recording,
         origin: model.kind.separation().origin(),
-        correction: &|| correction.operator(),
+        screening: screening(model),
+        correction: &|| {
+            let correction = correction.clone();
+            screening(model).bridged(recording.description.sample_rate, move || {
+                correction.operator()
+            })
+        },
         progress,
     })?;
     findings.extend(remarks);
@@ -99,6 +106,13 @@ pub fn clean<'a, T>(
         },
         correction,
     ))
+}
+
+fn screening(model: &Model) -> &Screening {
+    model
+        .screening
+        .as_ref()
+        .expect("the recording has been fitted or screened again")
 }
 
 impl Choice {
@@ -133,7 +147,7 @@ impl Choice {
         let mut removals = BTreeMap::from_iter(listed.map(|source| (source, Removal::default())));
         let mut findings = Vec::new();
 
-        let audio = recording.description.audio;
+        let audio = recording.description.is_sound();
         let mut traces = (!references.is_empty() || !audio && !removals.is_empty())
             .then(|| traces(recording, model, references, memory, progress))
             .transpose()?;
@@ -184,23 +198,25 @@ fn traces(
     progress: &dyn Progress,
 ) -> Result<Traces> {
     let (separation, description) = (model.kind.separation(), &recording.description);
-    let frames = recording.length(progress)?.unwrap_or(0);
+    let kind = model.kind.clone();
     let mut gatherer = Gatherer::new(
         model.sources.len(),
         references.len(),
-        frames,
+        screening(model),
         memory / TRACE_SHARE,
     );
     let mut visit = |sources: &Block, values: &mut Values| gatherer.push(sources, values.rows());
     beside(
         recording,
         separation.origin(),
-        separation.operator(),
+        screening(model).bridged(description.sample_rate, move || {
+            kind.separation().operator()
+        }),
         references,
         progress,
         &mut visit,
     )?;
-    let traces = gatherer.finish(model, description.sample_rate, description.audio);
+    let traces = gatherer.finish(model, description);
     traces.with_context(|| recording.name.clone())
 }
 

@@ -2,12 +2,11 @@
 
 use anyhow::{Context, Result};
 
-use super::{Recording, load, peaks};
-use crate::methods::finish::cover_peaks;
+use super::{Recording, load};
 use crate::methods::{self, FitError, Options, Problem};
 use crate::model::Model;
-
-use crate::recording::{Progress, Role};
+use crate::preprocess::{Conditions, Highpass, screen};
+use crate::recording::{Progress, Role, Signals};
 
 /// One model for stored `recordings`, whose chosen channels are the same.
 pub fn fit(
@@ -26,46 +25,74 @@ pub fn fit(
         return Err(FitError::AloneAtRate { channel }).context(name);
     }
     let picked_from = first.picked_from();
-    let signals = load(recordings, max_memory, progress)?;
-    let problem = Problem {
-        signals: &signals,
-        names: &names,
-        sample_rate: description.sample_rate,
-        audio: description.audio,
-        progress,
-        max_memory,
+    let loaded = load(recordings, max_memory, progress)?;
+    let fitted = || {
+        if !options.skip.is_empty() && description.sample_rate.is_none() {
+            let needed_by = "skipping spans in seconds";
+            return Err(FitError::NoSampleRate { needed_by });
+        }
+        let declared = loaded.declared(&options.skip);
+        let valid = Some(declared.valid().frames() as usize).filter(|&frames| frames > 0);
+
+        let valid = valid.ok_or(FitError::NothingValid)?;
+        let fitted = loaded
+            .conditions()
+            .most_frames
+            .map_or(valid, |most| most.min(valid));
+        methods::admit(names.len(), [fitted, valid], options, max_memory)?;
+        let conditions = Conditions {
+            highpass: methods::highpass(options, description.sample_rate)?,
+            ..loaded.conditions()
+        };
+        progress.report("screening", 0, None);
+        let screened = screen(&loaded, declared, conditions)?;
+        methods::admit(
+            names.len(),
+            [screened.valid.frames(); 2],
+            options,
+            max_memory,
+        )?;
+        let problem = Problem::new(&screened, &names, progress, max_memory);
+        let mut model = methods::fit(&problem, options, &description)?;
+        let (screening, rate) = (&screened.screening, conditions.sample_rate);
+        model.add_findings(screening.frame_findings(&names, &loaded.timeline, rate));
+        model.add_findings(screened.valid.sampling_finding(screening));
+        Ok(model)
     };
-    let mut model = match methods::fit(&problem, options, description.named) {
+    let mut model = match fitted() {
         // An error in reading names its file already.
         Err(FitError::Read(error)) => return Err(error.into()),
         fitted => fitted.context(name)?,
     };
     model.picked_from = picked_from;
-    let exhaustive = signals.exhaustive;
-    model.add_findings(signals.findings);
-    if !exhaustive {
-        cover_unseen_peaks(&mut model, recordings, progress)?;
-    }
+    model.add_findings(loaded.findings);
     Ok(model)
 }
 
-/// Measures the sources over all of `recordings`, so that what the fit did not see cannot clip.
-fn cover_unseen_peaks(
-    model: &mut Model,
-    recordings: &[Recording],
+/// A saved `model` as a run on `recording` sees it: with that recording's screening and findings.
+pub fn rescreened(
+    recording: &mut Recording,
+    model: &Model,
+    max_memory: u64,
     progress: &dyn Progress,
-) -> Result<()> {
-    let mut found: Vec<f64> = model.sources.iter().map(|source| source.peak).collect();
-    let separation = model.kind.separation();
-    for recording in recordings {
-        peaks(
-            recording,
-            separation.origin(),
-            separation.operator(),
-            &mut found,
-            progress,
-        )?;
+) -> Result<Model> {
+    let loaded = load(std::slice::from_mut(recording), max_memory, progress)?;
+    let (mut run, mut declared) = (model.rerun(), loaded.declared(&[]));
+    if !declared.valid().is_empty() {
+        let highpass = model.highpass.map_or(Highpass::Off, Highpass::At);
+        declared = screen(
+            &loaded,
+            declared,
+            Conditions {
+                highpass,
+                ..loaded.conditions()
+            },
+        )?
+        .screening;
     }
-    cover_peaks(model, &found, recordings[0].description.audio);
-    Ok(())
+    let rate = loaded.conditions().sample_rate;
+    run.add_findings(declared.frame_findings(&model.channels, &loaded.timeline, rate));
+    run.screening = Some(declared);
+    run.add_findings(loaded.findings);
+    Ok(run)
 }

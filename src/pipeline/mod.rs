@@ -13,9 +13,9 @@ mod select;
 mod subtract;
 mod transform;
 
-pub use apply::{beside, peaks, write_sources};
+pub use apply::{beside, write_sources};
 pub use clean::{Choice, Cleaned, Followed, Removal, clean};
-pub use fit::fit;
+pub use fit::{fit, rescreened};
 pub use join::{from_channels, join};
 pub use load::load;
 pub use recording::Recording;

@@ -9,14 +9,16 @@ use super::{Recording, write_sources};
 use crate::formats::output::Sink;
 use crate::formats::rewrite::{Extremes, Original, amount};
 use crate::formats::{self, Chunk, Content, Encoder, Format, Layout, Regroup, Sample, Values};
-use crate::numeric::quantile::{median, range, usual_peak};
-use crate::recording::tiles::TILE;
+use crate::numeric::quantile::range;
+use crate::preprocess::{Cause, Screening};
+
 use crate::recording::{Block, Finding, Operator, Progress, Role};
 
 /// A stored recording, and what each of its chosen channels must lose.
 pub struct Subtraction<'a> {
     pub recording: &'a Recording,
     pub origin: &'a [f64],
+    pub screening: &'a Screening,
     /// Makes the work that gives the correction, once for each pass.
     pub correction: &'a dyn Fn() -> Operator,
     pub progress: &'a dyn Progress,
@@ -144,16 +146,25 @@ impl Subtraction<'_> {
         ))
     }
 
-    /// The extremes that `channels` have once they are cleaned, or only their `usual` ones.
+    /// The extremes that `channels` have once they are cleaned, or only the `usual` ones, which
+    /// leave out glitches: a 16-bit range that held those would leave the signal a few steps.
     fn extremes(&self, channels: &[usize], usual: bool) -> Result<Vec<Extremes>> {
-        let mut all = vec![Vec::new(); channels.len()];
+        let mut all = vec![[f64::INFINITY, f64::NEG_INFINITY]; channels.len()];
+        let (counted, mut position) = (
+            self.screening
+                .without(|cause| usual && cause == Cause::Glitch),
+            0,
+        );
         let (recording, correction) = (self.recording, (self.correction)());
         let mut visit = |correction: &Block, values: &mut Values| {
             subtract(recording, correction, channels, values);
-            for (ranges, row) in all.iter_mut().zip(values.rows()) {
-                let stretches = row.chunks(if usual { TILE } else { usize::MAX });
-                ranges.extend(stretches.map(range).filter(|(low, high)| low <= high));
+            for ([low, high], row) in all.iter_mut().zip(values.rows()) {
+                for frames in counted.in_block(position, row.len()) {
+                    let ends = range(&row[frames]);
+                    (*low, *high) = (low.min(ends.0), high.max(ends.1));
+                }
             }
+            position += correction.frames() as u64;
         };
         beside(
             recording,
@@ -163,27 +174,9 @@ impl Subtraction<'_> {
             self.progress,
             &mut visit,
         )?;
-        Ok(all.iter().map(|ranges| span(ranges, usual)).collect())
+        let or_zero = |[low, high]: Extremes| if low <= high { [low, high] } else { [0.0; 2] };
+        Ok(all.into_iter().map(or_zero).collect())
     }
-}
-
-/// What holds all `ranges`, or if only the `usual` ones are wanted, all but those of glitches.
-fn span(ranges: &[(f64, f64)], usual: bool) -> Extremes {
-    if ranges.is_empty() {
-        return [0.0; 2];
-    }
-    let (mut lows, highs): (Vec<f64>, Vec<f64>) = ranges.iter().copied().unzip();
-    let (low, high) = (range(&lows).0, range(&highs).1);
-    if !usual {
-        return [low, high];
-    }
-    let centre = median(&mut lows);
-    let peaks = ranges
-        .iter()
-        .map(|(low, high)| (high - centre).max(centre - low));
-    // The stretch around a glitch may pass the others too.
-    let reach = 2.0 * usual_peak(&mut Vec::from_iter(peaks));
-    [low.max(centre - reach), high.min(centre + reach)]
 }
 
 /// Takes `correction` off the `values` of those `channels` that it is for.

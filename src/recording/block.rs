@@ -1,5 +1,7 @@
 //! A stretch of samples small enough to stay in cache.
 
+use std::ops::Range;
+
 use aligned_vec::{AVec, avec};
 
 /// Some frames of some channels, a row a channel.
@@ -15,8 +17,6 @@ pub struct Block {
     stride: usize,
     /// Starts a cache line: a 512-bit load or store that straddles two costs double.
     samples: AVec<f32>,
-    /// The frames that were dropped, counted from `start`, in order.
-    dropped: Vec<usize>,
 }
 
 impl Default for Block {
@@ -27,7 +27,6 @@ impl Default for Block {
             frames: 0,
             stride: 0,
             samples: avec![],
-            dropped: Vec::new(),
         }
     }
 }
@@ -66,7 +65,6 @@ impl Block {
         let more = (channels * self.stride).saturating_sub(self.samples.len());
         self.samples.reserve_exact(more);
         self.samples.resize(channels * self.stride, 0.0);
-        self.dropped.clear();
     }
 
     pub fn channels(&self) -> usize {
@@ -75,24 +73,6 @@ impl Block {
 
     pub fn frames(&self) -> usize {
         self.frames
-    }
-
-    /// The position of `frame` in its recording.
-    pub fn position(&self, frame: usize) -> u64 {
-        let skip = |place: usize, &dropped: &usize| place + usize::from(dropped <= place);
-        self.start + self.dropped.iter().fold(frame, skip) as u64
-    }
-
-    /// Those of its frames that are at `positions`, which are in order.
-    pub fn frames_at(&self, positions: &[u64]) -> Vec<usize> {
-        let ahead = &positions[positions.partition_point(|&position| position < self.start)..];
-        let places = ahead
-            .iter()
-            .map(|position| (position - self.start) as usize);
-        places
-            .take_while(|&place| place < self.frames + self.dropped.len())
-            .filter_map(|place| Some(place - self.dropped.binary_search(&place).err()?))
-            .collect()
     }
 
     /// The distance from one row to the next in [`Self::samples`]: a multiple of 16.
@@ -162,49 +142,43 @@ impl Block {
         }
     }
 
-    /// Drops the frames whose entry in `keep` is false.
-    pub fn retain(&mut self, keep: &[bool]) {
-        for row in self.rows_mut() {
-            let mut kept = 0;
-            for frame in 0..row.len() {
-                row[kept] = row[frame];
-                kept += usize::from(keep[frame]);
+    /// Becomes the `kept` frames of `source`.
+    pub fn gather(&mut self, source: &Self, kept: &[Range<usize>]) {
+        self.reshape(source.channels, kept.iter().map(Range::len).sum());
+        self.start = source.start + kept.first().map_or(0, |first| first.start as u64);
+        for (mut to, from) in self.rows_mut().zip(source.rows()) {
+            for frames in kept {
+                let part = to
+                    .split_off_mut(..frames.len())
+                    .expect("the lengths add up");
+                part.copy_from_slice(&from[frames.clone()]);
             }
         }
-        let mut earlier = std::mem::take(&mut self.dropped).into_iter().peekable();
-        let (mut place, mut kept) = (0, 0);
-        for &keep in &keep[..self.frames] {
-            while let Some(dropped) = earlier.next_if_eq(&place) {
-                self.dropped.push(dropped);
-                place += 1;
-            }
-            self.dropped.extend((!keep).then_some(place));
-            (place, kept) = (place + 1, kept + usize::from(keep));
+    }
+
+    /// Copies these `frames` of `source` to its own, from frame `at` on.
+    pub fn pick(&mut self, at: usize, source: &Self, frames: &[usize]) {
+        for (to, from) in self.rows_mut().zip(source.rows()) {
+            let pairs = to[at..].iter_mut().zip(frames);
+            pairs.for_each(|(to, &frame)| *to = from[frame]);
         }
-        self.dropped.extend(earlier);
-        self.frames = kept;
     }
 
-    /// Drops `frames`.
-    pub fn remove(&mut self, frames: impl IntoIterator<Item = usize>) {
-        let mut keep = vec![true; self.frames];
-        frames.into_iter().for_each(|frame| keep[frame] = false);
-        self.retain(&keep);
+    /// Copies all of `source` to its own frames, from frame `at` on.
+    pub fn place(&mut self, at: usize, source: &Self) {
+        for (to, from) in self.rows_mut().zip(source.rows()) {
+            to[at..][..from.len()].copy_from_slice(from);
+        }
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn frames_keep_their_positions_when_others_are_dropped() {
-        let mut block = Block::from_rows(&[[10.0, 11.0, 12.0, 13.0, 14.0, 15.0, 16.0]]);
-        block.start = 10;
-        block.remove([1, 2, 6]);
-        block.remove([0, 2]);
-        assert_eq!(block.row(0), [13.0, 15.0]);
-        assert_eq!([0, 1].map(|frame| block.position(frame)), [13, 15]);
-        assert_eq!(block.frames_at(&[9, 10, 14, 15, 16, 17]), [1]);
+    /// `blocks`, end to end.
+    pub fn joined(blocks: &[Self]) -> Self {
+        let channels = blocks.iter().map(Self::channels).max().unwrap_or(0);
+        let mut whole = Self::zeros(channels, blocks.iter().map(Self::frames).sum());
+        blocks.iter().fold(0, |at, block| {
+            whole.place(at, block);
+            at + block.frames
+        });
+        whole
     }
 }

@@ -56,3 +56,12 @@ pub struct Description {
     /// The length, where it is known before reading.
     pub frames: Option<u64>,
 }
+
+impl Description {
+    /// Whether it is sound, and not a slow signal such as EEG that is only stored as audio.
+    pub fn is_sound(&self) -> bool {
+        // Telephones sample at twice this, and few body signals at more than half.
+        const SLOWEST_SOUND: f64 = 4000.0;
+        self.audio && self.sample_rate.is_none_or(|rate| rate >= SLOWEST_SOUND)
+    }
+}

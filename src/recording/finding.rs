@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Times;
 use crate::wording::{counted, list, numbered};
 
 /// How much a finding matters.
@@ -76,11 +77,8 @@ findings! {
     Note "skipped_channels" SkippedChannels { channels: Vec<(String, String)> }
         => "not used as signals: {}",
             list(channels.iter().map(|(name, reason)| format!("{name} ({reason})")));
-    Note "missing_values" MissingValues { rows: u64, of: u64 }
-        => "{rows} of {of} rows have missing values, and stay out of the fit";
-    Warning "missing_values" MostlyMissing { rows: u64, of: u64, worst: String, lacks: u64 }
-        => "{rows} of {of} rows have missing values, and stay out of the fit. {worst} lacks \
-            {lacks} values";
+    Warning "missing_values" MostlyMissing { worst: String, lacks: u64 }
+        => "most rows have missing values. {worst} lacks {lacks} values";
     Note "sampled" Sampled { used: usize, of: u64, blocks: usize }
         => "to keep under the memory limit, the fit uses {used} of {of} samples, in {blocks} \
             blocks spread over the whole recording";
@@ -88,15 +86,35 @@ findings! {
     // Screening.
     Note "flat_channels" FlatChannels { names: Vec<String> }
         => "flat, and left out of the fit: {}", list(names);
-    Note "dependent_channels" CopiedChannels { names: Vec<String> }
-        => "copies of other channels, and left out of the fit: {}", list(names);
-    Note "dependent_channels" LowRank { channels: usize, rank: usize }
-        => "the {channels} channels have rank {rank}: some are copies or combinations of others, \
-            so they hold at most {rank} sources";
-    Note "glitches" Glitches { frames: Vec<u64> }
-        => "{} left out of the fit, at {} (counting from 0)",
+    Warning "dead_channels" DeadChannels { names: Vec<String> }
+        => "stuck for most of the recording, and left out of the fit: {}", list(names);
+    Note "dependent_channels" LowRank { rank: usize, names: Vec<String> }
+        => "the {} channels have rank {rank}. Copies or combinations of earlier ones: {}",
+            rank + names.len(), list(names);
+    Note "dead_microphone" DeadMicrophone { name: String }
+        => "{name} is silent or adds only hiss, and stays out of the fit";
+    Note "copied_microphone" CopiedMicrophone { name: String }
+        => "{name} only repeats earlier channels, and stays out of the fit";
+    Note "missing_values" MissingValues { rows: u64, of: u64, at: Times }
+        => "{rows} of {of} rows have missing values, and stay out of the fit, at {at}";
+    Note "dropouts" Dropouts { at: Times }
+        => "all channels are zero or frozen at {at}, which stays out of the fit";
+    Warning "stuck_channel" Stuck { name: String, at: Times }
+        => "{name} is dead or at its limit at {at}. That stays out of the fit, and the sources do \
+            not hold there";
+    Note "glitches" Glitches { frames: Vec<u64>, at: Times }
+        => "{} left out of the fit, at {} (counting from 0){}",
             match frames.len() { 1 => "1 glitch was".into(), n => format!("{n} glitches were") },
-            numbered("sample", frames.iter().copied());
+            numbered("sample", frames.iter().copied()),
+            if at.in_seconds { format!(", or {at}") } else { String::new() };
+    Note "marked_bad" MarkedBad { at: Times }
+        => "the file marks {at} as bad, which stays out of the fit";
+    Note "skipped_spans" Skipped { at: Times } => "skipped in the fit: {at}";
+    Note "silence" Silence { at: Times }
+        => "no source is active at {at}, which counts only as noise in the fit";
+    Note "segments" Segments { count: usize, at: Times }
+        => "the recording breaks at {at}: the fit centres and filters each of the {count} segments \
+            on its own";
     Note "highpass" Highpassed { cutoff: f64, sample_rate: Option<f64>, drift: bool }
         => "{}the fit used a copy high-passed at {}; the outputs are not filtered",
             if *drift { "the channels drift, so " } else { "" },
@@ -129,9 +147,8 @@ findings! {
     Note "nothing_mixed" NothingMixed
         => "the channels were independent already, so each source is one of them. If they record \
             the same scene, check that they start at the same instant";
-    Note "headroom" Headroom { decibels: f64, unseen: bool }
-        => "all sources are turned down by {decibels:.1} dB so that none clips{}",
-            if *unseen { " outside the fitted blocks" } else { "" };
+    Note "headroom" Headroom { decibels: f64 }
+        => "all sources are turned down by {decibels:.1} dB so that none clips";
     Warning "same_spectrum" SameSpectrum { sources: Vec<usize> }
         => "{} have much the same spectrum, so sobi may have left them mixed", named(sources);
     Warning "gaussian" Gaussian { sources: Vec<usize>, spectra_differ: bool }
@@ -277,7 +294,7 @@ impl Finding {
 
     fn frames(&self) -> &[u64] {
         match self {
-            Self::Glitches { frames } | Self::Recorded(Record { frames, .. }) => frames,
+            Self::Glitches { frames, .. } | Self::Recorded(Record { frames, .. }) => frames,
             _ => &[],
         }
     }
@@ -298,10 +315,4 @@ impl Finding {
         let (name, finding) = (name.to_owned(), Box::new(self));
         Self::Of { name, finding }
     }
-}
-
-/// The positions of the frames that `findings` name as glitches.
-pub fn glitches(findings: &[Finding]) -> &[u64] {
-    let note = findings.iter().find(|note| note.code() == "glitches");
-    note.map_or(&[], Finding::frames)
 }

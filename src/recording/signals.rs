@@ -19,19 +19,25 @@ pub struct ReadError(pub Box<dyn std::error::Error + Send + Sync>);
 pub struct Scratch {
     pub bytes: Vec<u8>,
     pub block: Block,
+    pub spare: Block,
 }
 
-/// Finite samples of the chosen channels, in blocks that can be read in any order.
+/// Samples of the chosen channels, in blocks that can be read in any order.
 ///
-/// Blocks are in time order, but need not adjoin: [`Block::start`] shows the gaps.
+/// Blocks are in time order, but need not adjoin. Those that a method sees hold only finite values.
 pub trait Signals: Sync {
     /// What has been taken off each channel's values: roughly its centre.
     fn origin(&self) -> &[f64];
 
     /// The number of frames in all blocks.
-    fn frames(&self) -> usize;
+    fn frames(&self) -> usize {
+        (0..self.blocks()).map(|index| self.length(index)).sum()
+    }
 
     fn blocks(&self) -> usize;
+
+    /// The number of frames in block `index`.
+    fn length(&self, index: usize) -> usize;
 
     /// Block `index`, borrowed from storage or decoded into `scratch`.
     fn read<'a>(&'a self, index: usize, scratch: &'a mut Scratch) -> Result<&'a Block, ReadError>;
@@ -40,6 +46,17 @@ pub trait Signals: Sync {
 impl dyn Signals + '_ {
     pub fn channels(&self) -> usize {
         self.origin().len()
+    }
+
+    /// The number of frames before each block.
+    pub fn starts(&self) -> Vec<u64> {
+        let next = |before: &mut u64, index: usize| {
+            Some(std::mem::replace(
+                before,
+                *before + self.length(index) as u64,
+            ))
+        };
+        (0..self.blocks()).scan(0, next).collect()
     }
 
     /// Folds every block into one of at most `runs` totals, which come back in time order.
@@ -96,9 +113,7 @@ impl dyn Signals + '_ {
         let mut whole = Block::zeros(self.channels(), self.frames());
         let mut filled = 0;
         self.in_order(|block| {
-            for (to, from) in whole.rows_mut().zip(block.rows()) {
-                to[filled..][..from.len()].copy_from_slice(from);
-            }
+            whole.place(filled, block);
             filled += block.frames();
         })?;
         Ok(whole)
@@ -113,34 +128,13 @@ pub struct Stored {
 }
 
 impl Stored {
-    /// Up to `frames` frames, picked evenly from the whole length.
-    pub fn spread(&self, frames: usize) -> Block {
-        let available = self.frames();
-        let wanted = frames.min(available);
-        let mut sample = Block::zeros(self.origin.len(), wanted);
-        let (mut before, mut taken) = (0, 0);
-        for block in &self.blocks {
-            let picks = (taken..wanted).map(|n| n * available / wanted - before);
-            let picks: Vec<usize> = picks.take_while(|&frame| frame < block.frames()).collect();
-            for (to, from) in sample.rows_mut().zip(block.rows()) {
-                to[taken..]
-                    .iter_mut()
-                    .zip(&picks)
-                    .for_each(|(to, &frame)| *to = from[frame]);
-            }
-            (before, taken) = (before + block.frames(), taken + picks.len());
-        }
-        sample
-    }
-
     /// Cuts `whole` into blocks of the usual length, with an origin of zero.
     pub fn split(whole: &Block) -> Self {
         let length = Block::usual_frames(whole.channels());
         let piece = |start: usize| {
-            let end = whole.frames().min(start + length);
-            let rows: Vec<&[f32]> = whole.rows().map(|row| &row[start..end]).collect();
-            let mut block = Block::from_rows(&rows);
-            block.start = whole.start + start as u64;
+            let mut block = Block::default();
+            let frames = start..whole.frames().min(start + length);
+            block.gather(whole, &[frames]);
             block
         };
         Self {
@@ -155,8 +149,8 @@ impl Signals for Stored {
         &self.origin
     }
 
-    fn frames(&self) -> usize {
-        self.blocks.iter().map(Block::frames).sum()
+    fn length(&self, index: usize) -> usize {
+        self.blocks[index].frames()
     }
 
     fn blocks(&self) -> usize {

@@ -1,6 +1,10 @@
 //! When each frame was recorded, and what happened meanwhile.
 
+use std::fmt;
 use std::ops::Range;
+
+use super::Spans;
+use crate::wording::list;
 
 /// Something that a file marks in time, such as an EDF annotation.
 #[derive(Clone, Debug, PartialEq)]
@@ -89,6 +93,21 @@ impl Timeline {
         self.resumptions.iter().map(|take| take.frame).chain(marked)
     }
 
+    /// When `spans` are.
+    pub fn times(&self, spans: &Spans, rate: Option<f64>) -> Times {
+        let time = |frame: u64| rate.map_or(frame as f64, |rate| self.seconds(frame, rate));
+
+        let spans = spans.iter().map(|span| {
+            let end =
+                time(span.end - 1) + f64::from(span.end > span.start + 1) / rate.unwrap_or(1.0);
+            time(span.start)..end
+        });
+        Times {
+            spans: spans.collect(),
+            in_seconds: rate.is_some(),
+        }
+    }
+
     /// The frames under events whose text starts with `BAD`, which is MNE's mark for rejection.
     pub fn rejected(&self, rate: f64) -> impl Iterator<Item = Range<u64>> {
         let events = self.events.iter();
@@ -96,5 +115,31 @@ impl Timeline {
         bad.map(move |event| {
             self.frame(event.onset, rate)..self.frame(event.onset + event.duration, rate)
         })
+    }
+}
+
+/// Moments and spans of a recording.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Times {
+    /// A moment ends where it starts.
+    pub spans: Vec<Range<f64>>,
+    /// Without a sample rate, they are in samples from 0.
+    pub in_seconds: bool,
+}
+
+impl fmt::Display for Times {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let unit = if self.in_seconds { " s" } else { "" };
+        let spans = list(self.spans.iter().map(|span| {
+            match [span.start, span.end].map(|time| (time * 1e3).round() / 1e3) {
+                [start, end] if start == end => format!("{start}{unit}"),
+                [start, end] => format!("{start}-{end}{unit}"),
+            }
+        }));
+        write!(
+            out,
+            "{}{spans}",
+            if self.in_seconds { "" } else { "samples " }
+        )
     }
 }

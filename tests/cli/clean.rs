@@ -29,7 +29,7 @@ fn dump(folder: &Folder, name: &str) -> Vec<(String, Vec<f64>)> {
 }
 
 /// The eight electrodes of an EEG fixture, or of its cleaned copy.
-fn electrodes(folder: &Folder, name: &str) -> Rows {
+pub fn electrodes(folder: &Folder, name: &str) -> Rows {
     dump(folder, name)
         .into_iter()
         .take(8)
@@ -37,7 +37,7 @@ fn electrodes(folder: &Folder, name: &str) -> Rows {
         .collect()
 }
 
-fn eeg() -> Folder {
+pub fn eeg() -> Folder {
     let folder = Folder::new();
     folder.take(&fixture("eeg.edf"));
     folder.take(&fixture("eeg_truth.edf"));
@@ -45,14 +45,14 @@ fn eeg() -> Folder {
 }
 
 /// The standard deviation of `a − b` over all rows.
-fn distance(a: &[Vec<f64>], b: &[Vec<f64>]) -> f64 {
+pub fn distance(a: &[Vec<f64>], b: &[Vec<f64>]) -> f64 {
     let variance = |(a, b): (&Vec<f64>, &Vec<f64>)| {
         covariance(a, a) - 2.0 * covariance(a, b) + covariance(b, b)
     };
     a.iter().zip(b).map(variance).sum::<f64>().max(0.0).sqrt()
 }
 
-fn removed(summary: &Value) -> &[Value] {
+pub fn removed(summary: &Value) -> &[Value] {
     summary["removed"].as_array().unwrap()
 }
 

@@ -10,6 +10,7 @@ mod distortion;
 mod edf;
 mod entropy;
 mod export;
+mod faults;
 mod guides;
 mod inputs;
 mod inspect;

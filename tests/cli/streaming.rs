@@ -137,7 +137,7 @@ fn past_max_memory_the_fit_covers_the_whole_recording_and_nothing_clips() {
     let said = folder
         .run("separate long.wav -o out.wav --bits 16 --max-memory 1M --method fastica --strict");
     assert!(
-        said.contains("of 400000 samples") && said.contains("outside the fitted blocks"),
+        said.contains("of 400000 samples") && said.contains("so that none clips"),
         "{said}"
     );
     let estimates = folder.read_wav("out.wav");

@@ -20,6 +20,7 @@ use super::plan::{OutputArgs, Plan};
 use super::summary::{conclude, print_json, tell_fit};
 
 use crate::model::Model;
+use crate::pipeline::rescreened;
 use crate::pipeline::{Removal, clean};
 use crate::recording::{Finding, Progress, Record, Severity};
 use crate::report::page::Cleaning;
@@ -119,19 +120,18 @@ impl Clean {
         if let Some(list) = &self.choice.like {
             opened[0].leads(list)?;
         }
-        let model = match saved {
-            Some(model) => opened[0].match_model(model).map(|()| model.clone())?,
+        let mut run = match saved {
+            Some(model) => {
+                opened[0].match_model(model)?;
+                rescreened(&mut opened[0], model, memory, progress)?
+            }
             None => self.fitting.fit(&mut opened, memory, progress)?,
         };
-        let (recording, choice) = (&opened[0], self.choice.among(model.sources.len()));
-        let (cleaned, correction) = clean(recording, &model, &choice, memory, progress, |copy| {
-            plan.write_copy(copy, files, &model)
+        let (recording, choice) = (&opened[0], self.choice.among(run.sources.len()));
+        let (cleaned, correction) = clean(recording, &run, &choice, memory, progress, |copy| {
+            plan.write_copy(copy, files, saved.unwrap_or(&run))
         })?;
 
-        let mut run = saved.map_or_else(|| model.clone(), Model::rerun);
-        if saved.is_some() {
-            advise(&mut run, recording.findings());
-        }
         let removed = Vec::from_iter(cleaned.removals.iter().map(|removal| removal.source));
         excuse_blends(&mut run, &removed);
         advise(&mut run, cleaned.findings);

@@ -8,8 +8,8 @@ use crate::cli::UsageError;
 use crate::cli::console::Console;
 use crate::cli::input::read_model_for;
 use crate::entropy::landscape::{SampledPair, Smoothing};
-use crate::model::apply::{AsFitted, each_block};
-use crate::pipeline::load;
+use crate::model::apply::each_block;
+use crate::pipeline::{load, rescreened};
 use crate::recording::{Block, Finding, Signals};
 
 /// The pair that `args` name, and what each is called. `sources` is the list of a model's.
@@ -44,12 +44,25 @@ pub fn pair(
         }
     };
 
-    let loaded = load(&mut recording, args.input.max_memory, console)?;
-    loaded
+    let memory = args.input.max_memory;
+    let screened = |model| rescreened(&mut recording[0], model, memory, console);
+    let model = model.as_ref().map(screened).transpose()?;
+    let loaded = load(&mut recording, memory, console)?;
+    let screening = model.as_ref().and_then(|model| model.screening.clone());
+    let screening = screening.unwrap_or_else(|| loaded.declared(&[]));
+    let view = loaded.view(&screening);
+    let (names_in_use, rate) = (
+        loaded.recordings[0].names(),
+        loaded.conditions().sample_rate,
+    );
+    let left_out = screening.frame_findings(&names_in_use, &loaded.timeline, rate);
+    (loaded
         .findings
         .iter()
-        .for_each(|finding| console.tell(finding));
-    let signals: &dyn Signals = &loaded;
+        .chain(&left_out)
+        .chain(&view.sampling_finding(&screening)))
+    .for_each(|finding| console.tell(finding));
+    let signals: &dyn Signals = &view;
     let mut pair = rows.map(|_| Vec::with_capacity(signals.frames()));
     if model.as_ref().is_some_and(|model| model.highpass.is_some()) {
         console.tell(&Finding::note(
@@ -57,13 +70,13 @@ pub fn pair(
             "the sources are high-passed, as they were for the fit",
         ));
     }
-    let as_fitted = model.as_ref().map(|model| AsFitted::new(model, signals));
-    let mut as_fitted = as_fitted.transpose()?;
+    let mut filter = model
+        .as_ref()
+        .and_then(|model| Some(view.filter(model.highpass?)));
     let keep = |block: &Block| {
         let mut two = Block::from_rows(&rows.map(|row| block.row(row)));
-        two.start = block.start;
-        if let Some(as_fitted) = &mut as_fitted {
-            as_fitted.apply(&mut two);
+        if let Some(filter) = &mut filter {
+            filter.apply(&mut two);
         }
         pair.iter_mut()
             .zip(two.rows())

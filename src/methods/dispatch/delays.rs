@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use crate::dsp::stft::{Complex32, Spectra, Stft};
 use crate::methods::Problem;
-use crate::methods::room::{MOST_CHANNELS, least_frames, rough_power};
+use crate::methods::room::{MOST_CHANNELS, least_frames};
 use crate::recording::{Block, ReadError, Scratch, Signals};
 
 /// Several times the delays in a room, so that both channels of a frame hold the same sound.
@@ -215,4 +215,17 @@ fn quadrature(spectra: &Spectra, channels: [usize; 2], gains: [f32; 2], bins: us
     let short = totals[0].0 - SHORT_CONFIDENCE * totals[0].1.sqrt();
     let any = totals.map(|(sum, squares)| sum.abs() - ANY_CONFIDENCE * squares.sqrt());
     any.into_iter().fold(short, f32::max) / weights
+}
+
+/// The mean power of some frames of `block`, from every `step`th. An offset does not count.
+fn rough_power(block: &Block, frames: Range<usize>, step: usize) -> f32 {
+    let energy = |row: &[f32]| {
+        let some = row[frames.clone()].iter().step_by(step);
+        some.clone()
+            .zip(some.skip(1))
+            .map(|(a, b)| (a - b).powi(2))
+            .sum::<f32>()
+    };
+    let terms = block.channels() * frames.len().div_ceil(step);
+    block.rows().map(energy).sum::<f32>() / (2 * terms.max(1)) as f32
 }

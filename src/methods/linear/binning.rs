@@ -6,12 +6,13 @@ use std::sync::{Mutex, MutexGuard};
 use fearless_simd::dispatch;
 use nalgebra::DMatrix;
 
-use super::white::{View, each};
+use super::white::View;
 use crate::engine::kernels::{MAX_LANES, Part, correlate, project_padded};
 use crate::engine::rows::Rows;
 use crate::entropy::grid::{Grid, Histogram, Place, Shares};
 use crate::entropy::parzen::Score;
 use crate::numeric::cpu;
+use crate::numeric::cpu::each;
 use crate::recording::ReadError;
 use crate::recording::tiles::TILE;
 

@@ -1,23 +1,28 @@
 //! The working memory of a linear fit.
 
 use super::{Algorithm, Options, jade};
-use crate::methods::{Count, FitError, Problem};
+use crate::methods::{Count, FitError, memory};
 
 /// Refuses a fit of this `rank` that would pass the limit. Until the rank is known, it is refused
 /// only if even one source would.
-pub fn check(problem: &Problem, options: &Options, rank: Option<usize>) -> Result<(), FitError> {
-    let channels = problem.signals.channels();
+pub fn check(
+    channels: usize,
+    frames: [usize; 2],
+    options: &Options,
+    rank: Option<usize>,
+    limit: u64,
+) -> Result<(), FitError> {
     let afford = |rank: usize| {
         let sources = match options.sources {
             Some(Count::Exactly(count)) => count.min(channels),
             _ => rank,
         };
-        problem.afford(|frames| bytes(options.algorithm, channels, sources, frames))
+        memory::afford(
+            |frames| bytes(options.algorithm, channels, sources, frames),
+            frames,
+            limit,
+        )
     };
-    // More channels than any fit takes have an error of their own.
-    if channels > super::prepare::MAX_CHANNELS {
-        return Ok(());
-    }
     afford(rank.unwrap_or(1)).or_else(|_| afford(rank.unwrap_or(channels)))
 }
 

@@ -1,6 +1,6 @@
 //! Instantaneous linear mixtures: `x = A s`.
 //!
-//! Every algorithm gets the same whitened data from [`prepare`] and finds a square matrix, whose
+//! Every algorithm gets the same whitened data and finds a square matrix, whose
 //! outputs are then questioned in the same way ([`identifiability`]).
 
 mod binning;
@@ -12,8 +12,7 @@ mod identifiability;
 mod infomax;
 mod jade;
 mod joint;
-mod memory;
-mod prepare;
+pub mod memory;
 mod relative;
 mod shared;
 mod sobi;
@@ -23,9 +22,7 @@ use nalgebra::DMatrix;
 
 use self::doubts::Doubts;
 use self::identifiability::Outputs;
-pub use self::prepare::Highpass;
-use self::prepare::Prepared;
-use self::prepare::silence::Sounding;
+
 use self::white::White;
 use super::arrangement::Arrangement;
 use super::statistics::measure;
@@ -33,6 +30,7 @@ use super::{Count, FitError, Outcome, Problem};
 use crate::engine::{Approach, Nonlinearity, Settings};
 use crate::model::{Kind, Linear, Matrix, sparse};
 use crate::numeric::bhhh::Limits;
+use crate::preprocess::{ChannelState, Conditions, Screening, screen};
 use crate::recording::{Block, Finding, Progress, ReadError, Silent, Stored};
 
 const MAX_ITERATIONS: usize = 1000;
@@ -53,7 +51,7 @@ pub struct Options {
     pub algorithm: Algorithm,
     /// The rank of the data if none.
     pub sources: Option<Count>,
-    pub highpass: Highpass,
+
     pub approach: Approach,
     /// FastICA's, also where it only provides the start.
     pub nonlinearity: Nonlinearity,
@@ -89,31 +87,38 @@ impl Solution {
 }
 
 pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
-    memory::check(problem, options, None)?;
-    let mut prepared = Prepared::new(problem, options.highpass)?;
-    memory::check(problem, options, Some(prepared.rank()))?;
-    let size = match (options.sources, prepared.rank()) {
+    let (screened, axes) = (problem.screened, &problem.screened.axes);
+    if axes.rank() < 2 {
+        let live = axes.deviations.iter().filter(|&&d| d > 0.0).count();
+        let flat = screened.named(problem.names, &[ChannelState::Flat, ChannelState::Dead]);
+        return Err(FitError::NothingToSeparate { live, flat });
+    }
+    let (channels, frames) = (problem.signals.channels(), problem.frames());
+    memory::check(
+        channels,
+        frames,
+        options,
+        Some(axes.rank()),
+        problem.max_memory,
+    )?;
+    let size = match (options.sources, axes.rank()) {
         (Some(Count::Exactly(count)), rank) if count > rank => {
             return Err(FitError::AboveRank { asked: count, rank });
         }
         (Some(Count::Exactly(count)), _) => count,
         (Some(Count::Auto) | None, rank) => rank,
     };
-    let (colouring, deviations) = (prepared.colouring(size), prepared.deviations());
-    let mut findings = std::mem::take(&mut prepared.findings);
-
-    let white = prepared.whiten(size)?;
-    let sounding = match options.algorithm {
-        Algorithm::Entropy => Sounding::of(&white, problem.audio)?,
-        _ => None,
-    };
-    let heard = sounding
-        .as_ref()
-        .map(|sounding| sounding.white(&white))
-        .transpose()?;
-    let heard = heard.as_ref().unwrap_or(&white);
-    let mut solution = solve(&white, heard, options, problem.progress)?;
-    let doubts = Doubts::new(&Outputs::new(heard, &solution.unmixing)?, options.algorithm)?;
+    let mut findings = Vec::from_iter(screened.highpass_finding());
+    let fitted = screened.fitted();
+    let white = White::new(screened, &fitted, size)?;
+    let deviations = axes.deviations.as_slice();
+    let colouring = (&screened.moments.covariance * white.all.whitening.transpose())
+        .map_with_location(|channel, _, weight| weight * f64::from(deviations[channel] > 0.0));
+    let mut solution = solve(&white, options, problem.progress)?;
+    let doubts = Doubts::new(
+        &Outputs::new(&white, &solution.unmixing)?,
+        options.algorithm,
+    )?;
     let mut kept: Vec<usize> = (0..size).collect();
     if options.sources == Some(Count::Auto) {
         let standardised = colouring
@@ -128,7 +133,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
 
     let mixing = (colouring * solution.inverse()?).select_columns(&kept);
     let unmixing = solution.unmixing.select_rows(&kept) * &white.all.whitening;
-    let arrangement = Arrangement::new(&mixing, &deviations);
+    let arrangement = Arrangement::new(&mixing, deviations);
     let outputs: Vec<usize> = arrangement
         .order
         .iter()
@@ -145,17 +150,18 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     findings.extend(doubts::unmixed(&arrangement.loadings));
 
     let model = Linear {
-        mean: prepared.mean.clone(),
+        mean: screened.mean.clone(),
         unmixing: Matrix(arrangement.unmixing(&unmixing)),
         mixing: Matrix(arrangement.mixing(&mixing)),
     };
     Ok(Outcome {
-        kurtosis: prepared
-            .copy()
-            .map(|copy| kurtosis(copy, &model))
+        kurtosis: screened
+            .highpassed
+            .as_ref()
+            .map(|(_, copy)| kurtosis(copy, &model))
             .transpose()?,
         kind: Kind::Linear(model),
-        highpass: prepared.highpass,
+        highpass: screened.highpassed.as_ref().map(|&(cutoff, _)| cutoff),
         converged: outputs.iter().all(|&output| solution.settled[output]),
         iterations: solution.iterations,
         loadings: arrangement.loadings,
@@ -163,13 +169,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     })
 }
 
-/// `heard` is `white`, less any silence that would mislead the algorithm.
-fn solve(
-    white: &White,
-    heard: &White,
-    options: &Options,
-    progress: &dyn Progress,
-) -> Result<Solution, FitError> {
+fn solve(white: &White, options: &Options, progress: &dyn Progress) -> Result<Solution, FitError> {
     let limits = |tolerance: f64| Limits {
         max_iterations: options.max_iterations.unwrap_or(MAX_ITERATIONS),
         tolerance: options.tolerance.unwrap_or(tolerance),
@@ -203,8 +203,8 @@ fn solve(
     };
     Ok(match options.algorithm {
         Algorithm::Entropy => {
-            let limits = limits(entropy::tolerance(heard.all.frames(), heard.size()));
-            entropy::refine(heard, start()?, approach, limits, progress)?
+            let limits = limits(entropy::tolerance(white.all.frames(), white.size()));
+            entropy::refine(white, start()?, approach, limits, progress)?
         }
         Algorithm::FastIca => fastica::fit(white, &settings, progress)?,
         Algorithm::Infomax => infomax::refine(
@@ -228,7 +228,7 @@ fn kurtosis(fitted: &Stored, model: &Linear) -> Result<Vec<f64>, ReadError> {
         mean: fitted.origin.clone(),
         ..model.clone()
     };
-    let statistics = measure(fitted, &uncentred, model.unmixing.nrows(), &[])?;
+    let statistics = measure(fitted, &uncentred, model.unmixing.nrows())?;
     Ok(statistics.iter().map(|source| source.kurtosis()).collect())
 }
 
@@ -236,17 +236,12 @@ fn kurtosis(fitted: &Stored, model: &Linear) -> Result<Vec<f64>, ReadError> {
 /// There are `sources` outputs, in their usual order and at their natural level.
 pub fn unmix(frames: &Block, sources: usize, seed: u64) -> Result<Linear, FitError> {
     let names = vec![String::new(); frames.channels()];
-    let problem = Problem {
-        signals: &Stored::split(frames),
-        names: &names,
-        sample_rate: None,
-        audio: false,
-        progress: &Silent,
-        max_memory: u64::MAX,
-    };
+    let signals = Stored::split(frames);
+    let screened = screen(&signals, Screening::of(&signals), Conditions::default())?;
+    let problem = Problem::new(&screened, &names, &Silent, u64::MAX);
     let options = Options {
         sources: Some(Count::Exactly(sources)),
-        highpass: Highpass::Off,
+
         seed,
         ..Options::default()
     };

@@ -3,13 +3,13 @@
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
-use crate::engine::kernels::project;
-use crate::engine::rows::Tile;
 use crate::engine::sums::{Moments, Samples, centre};
 use crate::engine::whitening::principal_axes;
-use crate::numeric::cpu;
+use crate::preprocess::Screened;
+use crate::recording::sampling::passages;
+
 use crate::recording::tiles::{TILE, Threaded};
-use crate::recording::{Block, Instant, Projection, ReadError, Scratch, Signals, Silent, Stored};
+use crate::recording::{Block, Instant, Projection, ReadError, Signals, Silent, Stored};
 
 /// A direction that the subset hardly shows is not stretched further than this variance allows.
 const LEAST_SUBSET_VARIANCE: f64 = 0.01;
@@ -49,14 +49,16 @@ pub struct White<'a> {
 }
 
 impl<'a> White<'a> {
+    /// The strongest `size` principal components of `signals`, the fitted frames of `screened`.
     pub fn new(
+        screened: &Screened,
         signals: &'a dyn Signals,
-        whitening: DMatrix<f64>,
-        mean: DVector<f64>,
-        mut subset: Stored,
-        rounding: DMatrix<f64>,
+        size: usize,
     ) -> Result<Self, ReadError> {
-        let size = whitening.nrows();
+        let (axes, mean) = (&screened.axes, screened.moments.mean.clone());
+        let whitening = axes.whitening.rows(0, size).into_owned();
+        let rounding = whitening.map_with_location(|_, c, weight| weight * axes.rounding[c].sqrt());
+        let mut subset = screened.subset()?;
         replace(&mut subset, &Projection::centred(&whitening, &mean));
         subset.origin = vec![0.0; size];
         if subset.frames() < signals.frames() {
@@ -121,30 +123,11 @@ impl<'a> White<'a> {
     /// The outputs of `unmixing` over `count` tiles of consecutive frames from all parts of the
     /// recording, end to end. A short recording is taken whole.
     pub fn excerpt(&self, unmixing: &DMatrix<f64>, count: usize) -> Result<Block, ReadError> {
-        let (signals, projection) = (self.all.signals, self.all.outputs(unmixing));
-        if signals.frames() <= count * TILE {
-            return Ok(projection.of(&signals.joined()?));
-        }
-        let mut excerpt = Block::zeros(unmixing.nrows(), count * TILE);
-        let (mut scratch, mut filled, stride) = (Scratch::default(), 0, excerpt.stride());
-        let places: Vec<usize> = (0..count)
-            .map(|run| run * signals.blocks() / count)
-            .collect();
-        for runs in places.chunk_by(|a, b| a == b) {
-            let block = signals.read(runs[0], &mut scratch)?;
-            let spacing = (block.frames() / runs.len()).max(TILE);
-            for start in (0..block.frames()).step_by(spacing).take(runs.len()) {
-                let run = block.as_rows().tile(start, TILE);
-                let mut to = Tile {
-                    values: &mut excerpt.samples_mut()[filled..],
-                    stride,
-                };
-                project(cpu::level(), &projection.affine(), run, &mut to);
-                filled += run.frames;
-            }
-        }
-        excerpt.truncate(filled);
-        Ok(excerpt)
+        let runs = passages(self.all.frames(), count * TILE, TILE);
+        Ok(self
+            .all
+            .outputs(unmixing)
+            .of(&self.all.signals.take(&runs)?))
     }
 }
 
@@ -179,13 +162,4 @@ fn inverse_root(covariance: &mut [f64], size: usize) -> DMatrix<f64> {
     axes.map_with_location(|row, _, value| value / lengths[row])
         .transpose()
         * axes
-}
-
-/// `work` for each of `count` outputs, on threads if there are enough to pay for waking them.
-pub fn each<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync + Send) -> Vec<T> {
-    if count < 12 {
-        (0..count).map(work).collect()
-    } else {
-        (0..count).into_par_iter().map(work).collect()
-    }
 }

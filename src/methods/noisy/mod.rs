@@ -11,13 +11,14 @@ use nalgebra::{DMatrix, DVector, DVectorView};
 
 use self::densities::{Sources, first_prior};
 use self::factors::{Factors, most_factors};
-use super::excerpt::{Excerpt, block, thinned};
+use super::excerpt::{Excerpt, block};
 use super::{Count, FitError, Options, Outcome, Problem, Unmix};
 use crate::model::Kind;
 use crate::model::noisy::Noisy;
 use crate::numeric::bhhh::{Fitted, Limits};
 use crate::numeric::lanes::LANES;
 use crate::recording::Finding;
+use crate::recording::sampling::thinned;
 
 /// Counting takes an eigendecomposition or two dozen for each possible number of sources.
 const MOST_CHANNELS: usize = 128;
@@ -35,8 +36,8 @@ const MISFIT: f64 = 10.0;
 pub fn fit(problem: &Problem, options: &Options, unmix: Unmix) -> Result<Outcome, FitError> {
     // Three copies of the excerpt in `f64`, and the sums of EM.
     problem.afford(|frames| 28 * problem.excerpt_values(frames, MOST_FRAMES))?;
-    let excerpt = Excerpt::take(problem.signals, MOST_FRAMES, 3..=MOST_CHANNELS)?;
-    let mut frames = excerpt.without_glitches();
+    let excerpt = Excerpt::take(problem, MOST_FRAMES, 3..=MOST_CHANNELS)?;
+    let mut frames = excerpt.values.clone();
     let mean = frames.column_mean();
     frames
         .column_iter_mut()
@@ -54,7 +55,7 @@ pub fn fit(problem: &Problem, options: &Options, unmix: Unmix) -> Result<Outcome
     let sources = start.improved(&frames, steps, problem.progress);
 
     let (mixing, noise) = (sources.mixing, sources.noise.map(f64::sqrt));
-    let mut outcome = excerpt.outcome(problem, &mixing, noise.as_slice(), |mixing, order| {
+    let mut outcome = excerpt.outcome(&mixing, noise.as_slice(), |mixing, order| {
         Kind::Noisy(Noisy {
             mean: excerpt.point(mean.as_slice()),
             mixing,

@@ -1,16 +1,10 @@
-//! Which channels are microphones of their own, and which are dead or copies.
+//! The microphones that screening found live, and how the others follow from them.
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::methods::FitError;
-use crate::recording::{Block, Finding};
-
-/// A channel with less than this share of the loudest one's power (−60 dB) holds only hiss.
-const DEAD: f64 = 1e-6;
-
-/// A channel of which earlier ones leave less than this share unexplained (−50 dB) is a copy.
-/// Microphones a centimetre apart differ by a hundred times more.
-const COPY: f64 = 1e-5;
+use crate::methods::{FitError, Problem};
+use crate::preprocess::ChannelState;
+use crate::recording::Finding;
 
 /// The channels that take part in a fit.
 pub struct Microphones {
@@ -24,59 +18,32 @@ pub struct Microphones {
 }
 
 impl Microphones {
-    pub fn find(samples: &Block, names: &[String]) -> Result<Self, FitError> {
-        let channels = samples.channels();
-        let mut covariance = DMatrix::from_fn(channels, channels, |i, j| {
-            if i > j {
-                0.0
-            } else {
-                dot(samples.row(i), samples.row(j)) / samples.frames() as f64
+    pub fn find(problem: &Problem) -> Result<Self, FitError> {
+        let (screening, covariance) = (
+            &problem.screened.screening,
+            &problem.screened.moments.covariance,
+        );
+        let live = screening.channels_that_are(ChannelState::Live);
+        let fault = |(state, name): (&ChannelState, String)| match state {
+            ChannelState::Live => None,
+            ChannelState::Copy | ChannelState::Dependent => {
+                Some(Finding::CopiedMicrophone { name })
             }
-        });
-        covariance.fill_lower_triangle_with_upper_triangle();
-        let powers = covariance.diagonal();
-
-        let mut unexplained = covariance.clone();
-        let (mut live, mut faults) = (Vec::new(), Vec::new());
-        for (channel, name) in names.iter().enumerate() {
-            let left = unexplained[(channel, channel)];
-            if powers[channel] <= DEAD * powers.max() {
-                faults.push(("dead_microphone", format!("{name} is silent")));
-            } else if left <= COPY * powers[channel] {
-                faults.push((
-                    "copied_microphone",
-                    format!("{name} only repeats earlier channels"),
-                ));
-            } else {
-                let column = unexplained.column(channel).into_owned();
-                unexplained -= &column * column.transpose() / left;
-                live.push(channel);
-            }
-        }
+            _ => Some(Finding::DeadMicrophone { name }),
+        };
+        let named = screening.channels.iter().zip(problem.names.iter().cloned());
+        let findings: Vec<Finding> = named.filter_map(fault).collect();
         if live.len() < 2 {
-            let faults = faults.into_iter().map(|(_, fault)| fault).collect();
+            let faults = findings.iter().map(Finding::to_string).collect();
             return Err(FitError::OneMicrophone { faults });
         }
-
         let with_all = covariance.select_rows(&live);
         let blends = with_all.select_columns(&live).lu().solve(&with_all);
-        let note =
-            |(code, fault)| Finding::note(code, format!("{fault}, and stays out of the fit"));
         Ok(Self {
             live,
             blends: blends.expect("live channels are independent"),
-            levels: powers.map(f64::sqrt),
-            findings: faults.into_iter().map(note).collect(),
+            levels: problem.screened.axes.deviations.clone(),
+            findings,
         })
     }
-}
-
-fn dot(a: &[f32], b: &[f32]) -> f64 {
-    let mut sums = [0.0; 8];
-    for (a, b) in a.chunks(8).zip(b.chunks(8)) {
-        for (sum, (&a, &b)) in sums.iter_mut().zip(a.iter().zip(b)) {
-            *sum += f64::from(a) * f64::from(b);
-        }
-    }
-    sums.iter().sum()
 }

@@ -15,8 +15,6 @@ mod permutation;
 mod unmixer;
 mod windows;
 
-pub use excerpt::rough_power;
-
 use super::{Count, FitError, Options, Outcome, Problem};
 use crate::model::Kind;
 use crate::model::room::{Room, Smoothing};

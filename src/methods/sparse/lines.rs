@@ -6,8 +6,9 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::methods::excerpt::{ranked, thinned};
+use crate::methods::excerpt::ranked;
 use crate::model::sparse::MOST_SOURCES;
+use crate::recording::sampling::thinned;
 
 const MOST_POINTS: usize = 2000;
 /// Points tried as the direction of a new component.

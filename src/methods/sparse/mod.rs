@@ -37,14 +37,14 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
         let window = spectrum::window(rate);
         let stretches = Stretches::take(problem.signals, &excerpt, window)?;
         if stretches.spectral_fullness() < 1.0 {
-            return fit_spectrum(problem, options, &excerpt, stretches);
+            return fit_spectrum(options, &excerpt, stretches);
         }
     }
     let data = WeightedFrames::new(&excerpt.values);
     let (fitted, mut findings) = identify(problem, options, &data)?;
     let model = &fitted.model;
     let noise: Vec<f64> = model.sensors.iter().map(|sensor| sensor.noise).collect();
-    let mut outcome = excerpt.outcome(problem, &model.mixing, &noise, |mixing, order| {
+    let mut outcome = excerpt.outcome(&model.mixing, &noise, |mixing, order| {
         let flat = Sensor {
             noise: 0.0,
             spread: 0.0,
@@ -81,7 +81,7 @@ fn excerpt(problem: &Problem, sources: Count, more: usize) -> Result<Excerpt, Fi
             usize::from(problem.audio) * Stretches::memory(problem.signals.channels(), frames);
         26 * problem.excerpt_values(frames, MOST_FRAMES) + spectra + more
     })?;
-    Excerpt::take(problem.signals, MOST_FRAMES, 2..=MOST_CHANNELS)
+    Excerpt::take(problem, MOST_FRAMES, 2..=MOST_CHANNELS)
 }
 
 /// The likeliest model of `data`, with sources of unit variance.
@@ -109,7 +109,6 @@ fn identify(
 }
 
 fn fit_spectrum(
-    problem: &Problem,
     options: &Options,
     excerpt: &Excerpt,
     stretches: Stretches,
@@ -130,7 +129,7 @@ fn fit_spectrum(
     let directions: DMatrix<f64> = lines.directions.columns(0, count).into();
     let mixing = &directions * DMatrix::from_diagonal(&levels(&directions, &stretches.cells()));
     let silence = vec![0.0; mixing.nrows()];
-    let mut outcome = excerpt.outcome(problem, &mixing, &silence, |mixing, _| {
+    let mut outcome = excerpt.outcome(&mixing, &silence, |mixing, _| {
         Kind::Panned(Panned {
             mean: excerpt.point(&[]),
             mixing,

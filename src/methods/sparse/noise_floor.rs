@@ -2,7 +2,8 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::methods::excerpt::{ranked, sorted, thinned};
+use crate::methods::excerpt::{ranked, sorted};
+use crate::recording::sampling::thinned;
 
 /// More frames than these do not improve the result: recovery, not the fit, then limits it.
 const MOST_LOUD: usize = 4000;

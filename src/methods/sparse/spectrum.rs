@@ -5,9 +5,9 @@ use nalgebra::{DMatrix, DVector};
 use super::lines::{self, Lines};
 use crate::dsp::stft::Stft;
 use crate::methods::Count;
-use crate::methods::excerpt::thinned;
 use crate::methods::stretches::Stretches;
 use crate::model::panned::{REACH, local_covariances};
+use crate::recording::sampling::thinned;
 
 /// Lines are no narrower than this, in radians.
 const LEAST_WIDTH: f64 = 0.003;

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use crate::dsp::stft::Stft;
 use crate::entropy::{golden, mean_and_sigma};
-use crate::model::apply::AsFitted;
 use crate::numeric::quantile::range;
+use crate::preprocess::Filter;
 use crate::recording::{Block, ReadError, Signals};
 
 /// The columns of a trace of half the page: about one a pixel.
@@ -189,7 +189,7 @@ impl Row {
 
 /// The rows of the blocks that `feed` hands in order to its argument, as the fit saw them.
 pub fn digest(
-    mut as_fitted: AsFitted,
+    mut filter: Option<Filter>,
     plan: &Plan,
     rows: usize,
     feed: impl FnOnce(&mut dyn FnMut(&Block)) -> Result<(), ReadError>,
@@ -198,8 +198,9 @@ pub fn digest(
     let mut block = Block::default();
     feed(&mut |next: &Block| {
         block.clone_from(next);
-        block.start = plan.frame(position);
-        as_fitted.apply(&mut block);
+        if let Some(filter) = &mut filter {
+            filter.apply(&mut block);
+        }
         let end = position + block.frames();
         let gather = |ranges: &[Range<usize>], values: &[f32], kept: &mut Vec<f32>| {
             let first = ranges.partition_point(|range| range.end <= position);

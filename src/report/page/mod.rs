@@ -17,8 +17,9 @@ use crate::entropy::dependence::Octiles;
 use crate::entropy::landscape::{Pair, SampledPair, Smoothing};
 use crate::entropy::sample::{Estimator, PAPER_BANDWIDTH, Sample};
 use crate::model::Model;
-use crate::model::apply::{AsFitted, each_block};
+use crate::model::apply::each_block;
 use crate::numeric::quantile::range;
+use crate::preprocess::Filter;
 use crate::recording::{Block, Operator, ReadError, Signals};
 use digest::{Plan, Row, digest};
 use topography::Montage;
@@ -38,6 +39,8 @@ pub struct Subject<'a> {
     pub model: &'a Model,
     /// The channels that the model reads.
     pub signals: &'a dyn Signals,
+    /// What the fit saw them through.
+    pub filter: Option<Filter>,
     pub audio: bool,
     /// The words of `ica clean` before and after `--remove LIST`, quoted for a shell.
     pub command: Option<[String; 2]>,
@@ -93,6 +96,7 @@ type Change<'a> = (&'a String, f64, [(Colour, &'a Row); 2]);
 /// The page about `subject`.
 pub fn page(subject: Subject) -> Result<String, ReadError> {
     let (model, signals) = (subject.model, subject.signals);
+    let filter = &subject.filter;
     let (separation, count) = (model.kind.separation(), model.sources.len());
     let mut plan = Plan::new(signals, model.sample_rate, subject.max_memory)?;
     let (origin, operator) = (separation.origin(), separation.operator());
@@ -103,15 +107,15 @@ pub fn page(subject: Subject) -> Result<String, ReadError> {
             plan.centre_clip(position);
         }
     }
-    let as_fitted = AsFitted::new(model, signals)?;
+
     let through = |operator, rows| {
-        digest(as_fitted.clone(), &plan, rows, |visit| {
+        digest(filter.clone(), &plan, rows, |visit| {
             each_block(signals, origin, operator, visit)
         })
     };
     let (channels, sources) = rayon::join(
         || {
-            digest(as_fitted.clone(), &plan, signals.channels(), |visit| {
+            digest(filter.clone(), &plan, signals.channels(), |visit| {
                 signals.in_order(visit)
             })
         },

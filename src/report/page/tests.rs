@@ -29,6 +29,7 @@ fn a_cleaning_is_shown_with_the_variance_that_it_took_from_each_channel() {
         title: "tones",
         model: &serde_json::from_value(model).unwrap(),
         signals: &Stored::split(&Block::from_rows(&[near, far])),
+        filter: None,
         audio: false,
         max_memory: 1 << 30,
         command: Some(["ica clean".into(), "-o out.csv".into()]),

@@ -6,7 +6,8 @@ use crate::entropy::grid::Grid;
 use crate::entropy::parzen::{Density, Score};
 use crate::methods::linear::binning::Binning;
 use crate::methods::linear::relative::{Cost, Evaluation};
-use crate::methods::linear::white::{White, each};
+use crate::methods::linear::white::White;
+use crate::numeric::cpu::each;
 use crate::recording::ReadError;
 
 /// Frames from which a grid's centre and scale are taken.

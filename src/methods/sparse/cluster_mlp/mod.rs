@@ -11,7 +11,7 @@ mod spectral;
 use nalgebra::{DMatrix, DVector};
 
 use self::mlp::{Clusters, Compensation, Mlp};
-use crate::methods::excerpt::{ranked, thinned};
+use crate::methods::excerpt::ranked;
 use crate::methods::sparse::noise_floor::WeightedFrames;
 use crate::methods::{FitError, Options, Outcome, Problem, sparse};
 use crate::model::least_l1::LeastL1;
@@ -19,6 +19,7 @@ use crate::model::sparse::Sparse;
 use crate::model::{Curve, Kind};
 use crate::numeric::bhhh::maximise;
 use crate::recording::Finding;
+use crate::recording::sampling::thinned;
 
 /// Frames that are clustered. Bounding them bounds the cost, which is cubic.
 const MOST_POINTS: usize = 1000;
@@ -89,7 +90,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
         .map_with_location(|c, _, x| curves[c].at(x - data.centre[c]));
     let levels = sparse::levels(&lines, &straight);
     let mixing = lines * DMatrix::from_diagonal(&levels);
-    let mut outcome = excerpt.outcome(problem, &mixing, data.noise.as_slice(), |mixing, order| {
+    let mut outcome = excerpt.outcome(&mixing, data.noise.as_slice(), |mixing, order| {
         Kind::LeastL1(LeastL1 {
             mean: excerpt.point(data.centre.as_slice()),
             curves: excerpt.curves(&curves),

@@ -1,14 +1,15 @@
-//! A few huge frames are enough to take over a fit, so they are left out of it. The rare events
-//! of a real source are far out too, but they repeat along one direction.
+//! The one rule for glitches. A frame is one if its Mahalanobis distance, under a covariance that
+//! far frames do not sway, is over [`super::OUTLIER`] times the 99th percentile of that distance.
+//! A few such frames take over a fit. The rare events of a real source are far out too, but they
+//! repeat along one direction, and stay.
 
 use nalgebra::DVector;
 
+use super::RECURRING;
 use super::moments::{FarFrame, Pilot};
-use crate::recording::Stored;
+use crate::recording::Spans;
 
-/// Separate events along one direction that make a source.
-const FEWEST_EVENTS: usize = 5;
-/// Or the frames of one long event that do.
+/// The frames of one long event that make a source.
 const FEWEST_FRAMES: usize = 50;
 /// Events vouch for the largest only if they are at least this share of its size.
 const COMPARABLE: f64 = 0.1;
@@ -17,8 +18,8 @@ const UNUSED: f64 = 1e-3;
 /// Standard deviations within which a channel is behaving as usual.
 const ORDINARY: f64 = 5.0;
 
-/// Those of the `far` frames that are huge and belong to no source, in time order.
-pub fn among(far: Vec<FarFrame>, pilot: &Pilot) -> Vec<FarFrame> {
+/// Those of the `far` frames that are huge and belong to no source.
+pub fn among(far: Vec<FarFrame>, pilot: &Pilot) -> Spans {
     let mut rest = far;
     let mut glitches = Vec::new();
     // The largest frame left shows its direction best. There are no more sources than channels,
@@ -45,8 +46,10 @@ pub fn among(far: Vec<FarFrame>, pilot: &Pilot) -> Vec<FarFrame> {
     }
     glitches.append(&mut rest);
     glitches.retain(|frame| pilot.is_huge(frame));
-    glitches.sort_by_key(|frame| (frame.block, frame.index));
     glitches
+        .iter()
+        .map(|frame| frame.position..frame.position + 1)
+        .collect()
 }
 
 /// Whether frames that line up with the `largest` of them are the events of a source.
@@ -61,7 +64,7 @@ fn is_source(group: &[FarFrame], largest: &DVector<f64>, pilot: &Pilot) -> bool 
         .windows(2)
         .filter(|pair| pair[1].position != pair[0].position + 1)
         .count();
-    let repeats = events >= FEWEST_EVENTS || frames.len() >= FEWEST_FRAMES;
+    let repeats = events >= RECURRING || frames.len() >= FEWEST_FRAMES;
 
     // Summed, the events stand out more clearly in each channel that they reach.
     let sum: DVector<f64> = frames
@@ -76,12 +79,5 @@ fn is_source(group: &[FarFrame], largest: &DVector<f64>, pilot: &Pilot) -> bool 
         repeats && usual_variance > 0.9
     } else {
         repeats || events > 1 && usual_variance < UNUSED
-    }
-}
-
-/// Drops `glitches` from the signals in which they were found.
-pub fn remove(signals: &mut Stored, glitches: &[FarFrame]) {
-    for group in glitches.chunk_by(|a, b| a.block == b.block) {
-        signals.blocks[group[0].block].remove(group.iter().map(|frame| frame.index));
     }
 }

@@ -4,7 +4,6 @@
 use nalgebra::DMatrix;
 use realfft::RealFftPlanner;
 
-use super::rank::Axes;
 use super::survey::Survey;
 use crate::numeric::quantile::median;
 
@@ -15,9 +14,7 @@ const HIGHEST_CUTOFF: f64 = 1.0 / 50.0;
 /// The sample rate assumed where there is none.
 const USUAL_RATE: f64 = 256.0;
 /// The share of the variance along some axis that makes drift worth removing.
-const DRIFTING: f64 = 0.3;
-/// An axis this much weaker than any before the filter has lost its source.
-const COLLAPSED: f64 = 0.02;
+pub const DRIFTING: f64 = 0.3;
 /// Fewer slow means than this show no spectrum.
 const FEWEST_WINDOWS: usize = 8;
 
@@ -31,14 +28,19 @@ pub fn window(sample_rate: Option<f64>) -> usize {
     (0.5 / cutoff(sample_rate)).round() as usize
 }
 
-/// Whether much of the variance along any axis of `whitening` is slow and has no period.
-pub fn is_present(survey: &Survey, whitening: &DMatrix<f64>) -> bool {
-    let windows = survey.slow.len();
+/// Whether much of the variance along any axis of `whitening` is slower than `window` frames
+/// and has no period.
+pub fn is_present(survey: &Survey, window: usize, whitening: &DMatrix<f64>) -> bool {
+    let group = (window / survey.window).max(1);
+    let windows = survey.means.nrows() / group;
     if windows < FEWEST_WINDOWS {
         return false;
     }
     let slow = DMatrix::from_fn(windows, whitening.ncols(), |window, channel| {
-        survey.slow[window][channel]
+        survey
+            .means
+            .view((window * group, channel), (group, 1))
+            .mean()
     });
     let axes = slow * whitening.transpose();
     axes.column_iter().any(|axis| {
@@ -46,22 +48,6 @@ pub fn is_present(survey: &Survey, whitening: &DMatrix<f64>) -> bool {
         axis.variance() > DRIFTING
             && aperiodic_variance(&axis.iter().map(|x| x - mean).collect::<Vec<_>>()) > DRIFTING
     })
-}
-
-/// Whether what the filter took out was slow sources and not drift. Something is left of a
-/// channel that drifts, but a slow source takes its whole dimension with it.
-pub fn was_sources(raw: &Axes, filtered: &Axes, filtered_covariance: &DMatrix<f64>) -> bool {
-    if filtered.rank() < raw.rank() {
-        return true;
-    }
-    let kept_shares =
-        (&raw.whitening * filtered_covariance * raw.whitening.transpose()).symmetric_eigenvalues();
-    let slow = kept_shares
-        .iter()
-        .filter(|&&share| share < 1.0 - DRIFTING)
-        .count();
-    slow > 0
-        && filtered.variances[filtered.rank() - slow] < COLLAPSED * raw.variances[raw.rank() - 1]
 }
 
 /// The variance of a centred series, less that of its spectral peaks.

@@ -5,10 +5,12 @@
 
 use nalgebra::{DMatrix, DVector};
 
+use super::ChannelState;
+use super::drift::DRIFTING;
 use super::moments::Moments;
 use super::survey::Survey;
 use crate::engine::whitening::principal_axes;
-use crate::methods::linear::white::each;
+use crate::numeric::cpu::each;
 
 /// The variance, in standardised channels, that `f32` samples and sums can resolve.
 const RESOLUTION: f64 = 1e-12;
@@ -18,6 +20,15 @@ const MARGIN: f64 = 4.0;
 const SURELY_SIGNAL: f64 = 0.01;
 /// With fewer distinct values a channel is a mixture of switched signals, and not rounded.
 const FEWEST_LEVELS: usize = 12;
+
+/// An axis this much weaker than any that the recording had has lost its source.
+const COLLAPSED: f64 = 0.02;
+/// A microphone adds only hiss if what is new in it is 60 dB under the loudest, or 50 dB under
+/// itself. Two that are a centimetre apart differ by a hundred times more.
+const FAINT: f64 = 1e-6;
+const REPEATED: f64 = 1e-5;
+/// The squared correlation of a channel with a rounded copy of itself.
+const COPY: f64 = 1.0 - REPEATED;
 
 /// The principal axes of the standardised channels that hold signal, strongest first.
 pub struct Axes {
@@ -32,12 +43,11 @@ pub struct Axes {
 }
 
 impl Axes {
-    /// `raw` surveys the samples as the file held them, before any filtering hid their steps.
-    pub fn new(moments: &Moments, flat: &[bool], raw: &Survey) -> Self {
-        let size = flat.len();
+    pub fn new(moments: &Moments, survey: &Survey, rounding: &[f64]) -> Self {
+        let size = rounding.len();
         let deviations = moments
             .deviations()
-            .map_with_location(|c, _, deviation| if flat[c] { 0.0 } else { deviation });
+            .map_with_location(|c, _, deviation| if survey.is_flat(c) { 0.0 } else { deviation });
         let scales = deviations.map(|deviation| {
             if deviation > 0.0 {
                 deviation.recip()
@@ -59,9 +69,7 @@ impl Axes {
         let whitening = DMatrix::from_row_slice(size, size, &axes)
             .map_with_location(|_, c, weight| weight * scales[c]);
 
-        let rounding = DVector::from_vec(each(size, |channel| {
-            rounding_variance(raw.values(channel, 2048), raw.subset.origin[channel])
-        }));
+        let rounding = DVector::from_column_slice(rounding);
         let holds_signal = |&axis: &usize| {
             let share_of_rounding = || {
                 whitening
@@ -84,11 +92,81 @@ impl Axes {
     pub fn rank(&self) -> usize {
         self.whitening.nrows()
     }
+
+    /// Whether taking out a slow part, which left the axes `left` and these `moments`, took out
+    /// sources. Something is left of a channel that drifts or steps, but a slow source takes its
+    /// whole dimension with it.
+    pub fn lose_sources(&self, left: &Self, moments: &Moments) -> bool {
+        if self.rank() == 0 {
+            return false;
+        }
+        let kept = &self.whitening * &moments.covariance * self.whitening.transpose();
+        let kept = kept.symmetric_eigenvalues();
+        let slow = kept.iter().filter(|&&share| share < 1.0 - DRIFTING).count();
+        let weakest = self.variances[self.rank() - 1];
+        let strongest_lost = left.variances.get(self.rank() - slow);
+        slow > 0 && strongest_lost.is_none_or(|&variance| variance < COLLAPSED * weakest)
+    }
+
+    /// Marks the channels that add nothing to those before them, by Cholesky's elimination.
+    pub fn judge_channels(&self, moments: &Moments, sound: bool, states: &mut [ChannelState]) {
+        let mut varying = Vec::new();
+        for (channel, state) in states.iter_mut().enumerate() {
+            match self.deviations[channel] {
+                _ if *state == ChannelState::Dead => {}
+                0.0 => *state = ChannelState::Flat,
+                _ => varying.push(channel),
+            }
+        }
+        let surplus = varying.len().saturating_sub(self.rank());
+        if surplus == 0 && !sound {
+            return;
+        }
+        let (powers, mut rest) = (moments.covariance.diagonal(), moments.covariance.clone());
+        let mut shares = vec![0.0; states.len()];
+        for &channel in &varying {
+            let new = rest[(channel, channel)];
+            shares[channel] = new / powers[channel];
+            if sound && (powers[channel] <= FAINT * powers.max() || shares[channel] <= REPEATED) {
+                states[channel] = ChannelState::Faint;
+            } else if shares[channel] > RESOLUTION.sqrt() {
+                let column = rest.column(channel).into_owned();
+                rest.ger(-new.recip(), &column, &column, 1.0);
+            }
+        }
+        varying.sort_by(|&a, &b| shares[a].total_cmp(&shares[b]));
+        for &channel in &varying[..surplus] {
+            let repeats = |other: usize| {
+                moments.covariance[(channel, other)].powi(2)
+                    > COPY * powers[channel] * powers[other]
+            };
+            states[channel] = match (0..channel)
+                .filter(|other| varying.contains(other))
+                .any(repeats)
+            {
+                true => ChannelState::Copy,
+                false => ChannelState::Dependent,
+            };
+        }
+    }
+}
+
+/// The variance that rounding added to each channel. `raw` surveys the samples as the file held
+/// them, before any centring or filtering hid their steps.
+pub fn rounding(raw: &Survey) -> Vec<f64> {
+    each(raw.ranges.len(), |channel| {
+        rounding_variance(raw.values(channel, 2048), raw.subset.origin[channel])
+    })
 }
 
 /// The variance that rounding added to `values`, or near enough zero.
 fn rounding_variance(mut values: Vec<f32>, origin: f64) -> f64 {
     values.sort_unstable_by(f32::total_cmp);
+    // The value at which a channel was stuck must not stand for a third of them.
+    values.dedup();
+    if values.len() < FEWEST_LEVELS {
+        return 0.0;
+    }
     let finest = least_gap(&values, FEWEST_LEVELS);
 
     // Floats and significant digits are coarser for larger numbers, as the largest third shows.
