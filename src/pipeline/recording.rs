@@ -10,7 +10,7 @@ use crate::formats::{
     self, Body, Chunk, Decoder, Format, Indexed, Input, Opened, Pauses, ReadOptions, Reader, Store,
     Values,
 };
-use crate::recording::{Block, Description, Finding, Progress, Remedy, Role, Timeline};
+use crate::recording::{Block, Description, Finding, Progress, Remedy, Timeline};
 
 /// Sums of squares of larger values would overflow an `f32`.
 const MAX_MAGNITUDE: f32 = 1e15;
@@ -60,7 +60,7 @@ impl Recording {
         Self {
             name,
             chosen: (0..channels.len())
-                .filter(|&index| channels[index].role == Role::Signal)
+                .filter(|&index| channels[index].is_fitted())
                 .collect(),
             picked: false,
             format: opened.format,

@@ -157,6 +157,7 @@ impl Recording {
         let describe = |(index, channel): (usize, &Channel)| {
             let reason = match channel.role {
                 Role::Signal if self.picked || self.chosen.contains(&index) => return None,
+                Role::Signal if channel.sensor.bad => "marked bad",
                 Role::Signal => "not in the model",
                 role => role.reason(),
             };
@@ -272,6 +273,7 @@ mod tests {
             role,
             unit: None,
             sample_rate: None,
+            sensor: Default::default(),
         };
         let channels: Vec<Channel> = names.into_iter().zip(roles).map(channel).collect();
         find(&channels, list).map_err(|error| error.to_string())

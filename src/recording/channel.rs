@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use super::Sensor;
+
 /// What a channel is for. Only signals are fitted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -42,6 +44,7 @@ pub struct Channel {
     pub role: Role,
     pub unit: Option<String>,
     pub sample_rate: Option<f64>,
+    pub sensor: Sensor,
 }
 
 /// The channels of a recording in file order, and what they share.

@@ -6,10 +6,13 @@
 
 use std::f64::consts::{FRAC_PI_2, PI};
 
-use nalgebra::Vector2;
+use nalgebra::{Vector2, Vector3};
 
 /// A position seen from above with the nose up: the vertex is 0, and the equator has radius 1.
 pub type Position = Vector2<f64>;
+
+/// Of a usual head, in metres.
+pub const HEAD_RADIUS: f64 = 0.095;
 
 const TENTH: f64 = PI / 10.0;
 /// Each row's letters, how many tenths it is in front of the vertex, and its numbers.
@@ -34,6 +37,24 @@ const OLD_NAMES: [(&str, &str); 4] = [("T3", "T7"), ("T4", "T8"), ("T5", "P7"), 
 const BESIDE: [&str; 14] = [
     "EEG", "RAW", "REF", "LE", "AR", "AV", "AVG", "CAR", "A1", "A2", "M1", "M2", "UV", "V",
 ];
+
+/// Where the electrode of a channel is on the unit sphere: x to the right, y to the front, z up.
+pub fn standard(channel: &str) -> Option<Vector3<f64>> {
+    position(channel).map(on_sphere)
+}
+
+/// The point of the unit sphere that is seen from above `at`.
+pub fn on_sphere(at: Position) -> Vector3<f64> {
+    let polar = at.norm() * FRAC_PI_2;
+    let outward = at.try_normalize(0.0).unwrap_or_default() * polar.sin();
+    outward.push(polar.cos())
+}
+
+/// Where a `point` in any direction from the middle of the head is seen from above.
+pub fn from_above(point: Vector3<f64>) -> Position {
+    let polar = point.xy().norm().atan2(point.z);
+    point.xy().try_normalize(0.0).unwrap_or_default() * (polar / FRAC_PI_2)
+}
 
 /// Where the electrode of a channel is. A bipolar lead such as `Fp1-F7` has no one place.
 pub fn position(channel: &str) -> Option<Position> {

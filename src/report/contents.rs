@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::text::{Align, table};
-use crate::recording::{Channel, Role};
+use crate::recording::{Channel, ChannelType, Role};
 use crate::wording::counted;
 
 /// The count, range and first two moments of a channel, gathered a stretch at a time.
@@ -61,6 +61,11 @@ pub struct Entry<'a> {
     number: usize,
     name: &'a str,
     role: Role,
+    #[serde(rename = "type")]
+    kind: ChannelType,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    position: Option<[f64; 3]>,
+    bad: bool,
     /// Whether a fit would take it.
     used: bool,
     #[serde(skip)]
@@ -77,6 +82,9 @@ impl<'a> Entry<'a> {
             number: index + 1,
             name: &channel.name,
             role: channel.role,
+            kind: channel.kind(),
+            position: channel.position().map(Into::into),
+            bad: channel.sensor.bad,
             used: chosen && tally.is_some_and(|tally| tally.min < tally.max),
             chosen,
             unit: channel.unit.as_deref(),
@@ -89,6 +97,7 @@ impl<'a> Entry<'a> {
         let reason = match (self.role, self.sample_rate) {
             _ if self.used => return "yes".to_owned(),
             (Role::Signal, _) if self.chosen => "flat",
+            (Role::Signal, _) if self.bad => "marked bad",
             (Role::Signal, _) => "not chosen",
             (Role::OtherRate, Some(rate)) => return format!("no: at {} Hz", figure(rate)),
             (role, _) => role.reason(),
@@ -124,24 +133,32 @@ pub fn listing(entries: &[Entry], frames: u64, sample_rate: Option<f64>) -> Stri
         counted(frames as usize, "sample"),
     );
 
+    // Types say nothing of sound, or of a table of other sensors.
+    let typed = entries
+        .iter()
+        .any(|entry| !matches!(entry.kind, ChannelType::Misc | ChannelType::Stim));
     let row = |entry: &Entry| {
+        let millimetres = |at: [f64; 3]| at.map(|metres| (metres * 1e3).round() as i64);
+        let position = entry.position.map(millimetres);
         let unit = entry.unit.unwrap_or_default().to_owned();
         let mut cells = vec![
             entry.number.to_string(),
             entry.name.to_owned(),
             entry.verdict(),
+            if typed { entry.kind.name() } else { "" }.to_owned(),
+            position.map_or(String::new(), |[x, y, z]| format!("{x:3} {y:4} {z:3}")),
             unit,
         ];
         if let Some(tally) = entry.tally {
             cells.extend([tally.mean, tally.std, tally.min, tally.max].map(figure));
             cells.extend((tally.missing > 0).then(|| tally.missing.to_string()));
         }
-        cells.resize(9, String::new());
+        cells.resize(11, String::new());
         cells
     };
     let mut rows: Vec<Vec<String>> = entries.iter().map(row).collect();
     let mut columns = vec![("#", Align::Right)];
-    columns.extend(["name", "used", "unit"].map(|name| (name, Align::Left)));
+    columns.extend(["name", "used", "type", "x y z (mm)", "unit"].map(|name| (name, Align::Left)));
     columns.extend(["mean", "std", "min", "max", "missing"].map(|name| (name, Align::Right)));
     for column in (0..columns.len()).rev() {
         if rows.iter().all(|row| row[column].is_empty()) {

@@ -28,6 +28,28 @@ standard input: table (commas, a header row, data from line 2)
 }
 
 #[test]
+fn labels_give_types_and_positions() {
+    let folder = Folder::new();
+    let table = "EEG Fp1-REF,Cz..,EEG EKG1-REF,VEOGu,EOG Fp2,chin EMG,gyro
+1,5,2,8,3,1,4
+7,2,9,1,1,6,2
+3,3,4,4,8,2,9
+";
+    folder.write("in.csv", table);
+    let report = folder.json("inspect in.csv");
+    let types = ["eeg", "eeg", "ecg", "eog", "eog", "emg", "misc"];
+    assert!(column(&report, "type").eq(types), "{report}");
+    let millimetres = |at: &Value| {
+        let axes = at.as_array()?.iter();
+        Some(Vec::from_iter(
+            axes.map(|axis| (axis.as_f64().unwrap() * 1e3).round()),
+        ))
+    };
+    let found = Vec::from_iter(column(&report, "position").filter_map(millimetres));
+    assert_eq!(found, [[-28.0, 86.0, 29.0], [0.0, 0.0, 95.0]]);
+}
+
+#[test]
 fn a_model_is_shown_with_its_channels() {
     let folder = Folder::new();
     folder.write_csv("in.csv", &easy_sources(&mut rng(6), 2, 500));

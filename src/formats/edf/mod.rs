@@ -73,6 +73,7 @@ fn open(mut input: Input, _: &ReadOptions) -> io::Result<Opened> {
             role,
             unit: filled(signal.unit()),
             sample_rate: rate(signal.samples).filter(|_| role != Role::Text),
+            sensor: Default::default(),
         }
     };
     let records = Records {

@@ -39,6 +39,7 @@ impl Pcm {
             role: Role::Signal,
             unit: None,
             sample_rate,
+            sensor: Default::default(),
         };
         Opened {
             format,

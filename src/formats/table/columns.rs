@@ -131,6 +131,7 @@ impl Survey {
                 role,
                 unit,
                 sample_rate: None,
+                sensor: Default::default(),
             },
         }
     }

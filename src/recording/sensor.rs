@@ -1,0 +1,114 @@
+//! What a channel measures and where, as its file states or its label suggests.
+
+use nalgebra::Vector3;
+use serde::{Deserialize, Serialize};
+
+use super::{Channel, Role, electrodes};
+
+/// What a channel measures, under MNE's names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChannelType {
+    Eeg,
+    Eog,
+    Ecg,
+    Emg,
+    /// Depth electrodes.
+    Seeg,
+    Ecog,
+    /// A magnetometer, or an axial gradiometer.
+    Mag,
+    /// A planar gradiometer.
+    Grad,
+    /// An MEG sensor away from the head, which hears only the room.
+    RefMeg,
+    Resp,
+    /// Triggers.
+    Stim,
+    Misc,
+}
+
+impl ChannelType {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Eeg => "eeg",
+            Self::Eog => "eog",
+            Self::Ecg => "ecg",
+            Self::Emg => "emg",
+            Self::Seeg => "seeg",
+            Self::Ecog => "ecog",
+            Self::Mag => "mag",
+            Self::Grad => "grad",
+            Self::RefMeg => "ref_meg",
+            Self::Resp => "resp",
+            Self::Stim => "stim",
+            Self::Misc => "misc",
+        }
+    }
+
+    /// The type that a word of `label` names, as in `ECG II`, `EOG1` or `VEOGu`.
+    pub fn named_in(label: &str) -> Option<Self> {
+        let label = label.to_ascii_uppercase();
+        let words = label.split(|letter: char| !letter.is_ascii_alphabetic());
+        let types = words.filter_map(|word| {
+            Some(match word {
+                _ if word.contains("EOG") => Self::Eog,
+                "ECOG" => Self::Ecog,
+                "SEEG" => Self::Seeg,
+                _ if word.contains("ECG") || word.contains("EKG") => Self::Ecg,
+                _ if word.contains("EMG") => Self::Emg,
+                "EEG" => Self::Eeg,
+                "LOC" | "ROC" => Self::Eog,
+                "RESP" | "RESPIRATION" => Self::Resp,
+                "STIM" => Self::Stim,
+                "MISC" => Self::Misc,
+                _ => return None,
+            })
+        });
+        // Clinical systems put `EEG` before every lead of the amplifier, as in `EEG EKG1-REF`.
+        types.min_by_key(|&kind| kind == Self::Eeg)
+    }
+}
+
+/// What a file or a montage states about a channel. [`Channel`]'s methods fill in from the label.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Sensor {
+    pub kind: Option<ChannelType>,
+    /// From the middle of the head in metres: x to the right, y to the front and z up.
+    pub position: Option<Vector3<f64>>,
+    /// Marked as faulty.
+    pub bad: bool,
+}
+
+impl Channel {
+    /// What it measures, as the file states or else as the label suggests.
+    pub fn kind(&self) -> ChannelType {
+        let by_label = || match self.role {
+            Role::Marker => Some(ChannelType::Stim),
+            Role::Time | Role::Index | Role::Text | Role::Empty => None,
+            _ => ChannelType::named_in(&self.name)
+                .or_else(|| electrodes::standard(&self.name).map(|_| ChannelType::Eeg)),
+        };
+        let kind = self.sensor.kind.or_else(by_label);
+        kind.unwrap_or(ChannelType::Misc)
+    }
+
+    /// Where it is, as in [`Sensor::position`]. An electrode with a standard name and no stated
+    /// position is on a sphere the size of a head.
+    pub fn position(&self) -> Option<Vector3<f64>> {
+        self.sensor.position.or_else(|| {
+            let on_sphere = electrodes::standard(&self.name)?;
+            (self.kind() == ChannelType::Eeg).then_some(on_sphere * electrodes::HEAD_RADIUS)
+        })
+    }
+
+    /// Its position on the unit sphere.
+    pub fn direction(&self) -> Option<Vector3<f64>> {
+        self.position()?.try_normalize(0.0)
+    }
+
+    /// Whether a fit takes it unless the user says otherwise.
+    pub fn is_fitted(&self) -> bool {
+        self.role == Role::Signal && !self.sensor.bad
+    }
+}
