@@ -128,6 +128,7 @@ fn way_out(error: &FitError) -> String {
             "; ask for no more --sources than there are channels, with --method entropy, or record \
              more channels"
         }
+        NothingToRecognise => ". Give --like CHANNEL, --remove LIST or --keep LIST",
         NotAdditive => {
             ". Fit a model without sensor curves, or write the sources with `ica separate`"
         }

@@ -115,6 +115,8 @@ pub enum FitError {
     NotAdditive,
     #[error("there is no source {}: the model has {}", index.saturating_add(1), counted(count, "source"))]
     NoSuchSource { index: usize, count: usize },
+    #[error("no artefact can be recognised in it, so the sources to take out must be chosen")]
+    NothingToRecognise,
     #[error("every sample is skipped, marked as bad or missing, so nothing is left to fit")]
     NothingValid,
     #[error("it has no sample in which every channel of the model has a value")]

@@ -20,6 +20,8 @@ const TRACE_SHARE: u64 = 8;
 /// Which sources to take out of a recording. Sources are indices, from 0.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Choice {
+    /// Take out whatever is recognised as an artefact.
+    pub automatic: bool,
     /// Take out these.
     pub remove: Vec<usize>,
     /// Take out those that follow these channels, such as `Fp1` or `EOG,ECG`. The channels need
@@ -79,6 +81,9 @@ pub fn clean<T>(
     progress: &dyn Progress,
     write: impl FnOnce(&Subtraction) -> Result<(T, Vec<Finding>)>,
 ) -> Result<(Cleaned<T>, Correction)> {
+    if choice.automatic {
+        return Err(FitError::NothingToRecognise).with_context(|| recording.name.clone());
+    }
     let mut correction = Correction::new(model).with_context(|| recording.name.clone())?;
     let (removals, mut findings) =
         choice.apply(recording, model, &mut correction, memory, progress)?;

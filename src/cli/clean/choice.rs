@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use clap::{ArgGroup, Args};
+use clap::Args;
 use itertools::Itertools;
 
 use crate::pipeline::{Choice, Followed, Removal};
@@ -13,9 +13,6 @@ const MOST_LISTED: usize = 8;
 
 #[derive(Args)]
 #[command(next_help_heading = "Sources")]
-#[command(
-    group(ArgGroup::new("choice").required(true).multiple(true).args(["remove", "like", "keep"]))
-)]
 pub struct ChoiceArgs {
     /// Sources to take out, numbered as `separate` does: 1,3 or 2-4, or `none`
     #[arg(long, value_name = "LIST", value_parser = numbers)]
@@ -73,6 +70,7 @@ impl ChoiceArgs {
         };
         let indices = |numbers: &Numbers| numbers.0.iter().flat_map(bounded).collect();
         Choice {
+            automatic: self.remove.is_none() && self.like.is_none() && self.keep.is_none(),
             remove: self.remove.as_ref().map_or(Vec::new(), indices),
             like: self.like.clone(),
             keep: self.keep.as_ref().map(indices),
