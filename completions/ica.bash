@@ -92,7 +92,7 @@ _ica() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "wav raw csv tsv npy edf bdf" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "wav raw flac csv tsv npy edf bdf" -- "${cur}"))
                     return 0
                     ;;
                 --report)
@@ -528,7 +528,7 @@ _ica() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "wav raw csv tsv npy edf bdf" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "wav raw flac csv tsv npy edf bdf" -- "${cur}"))
                     return 0
                     ;;
                 --bits)
@@ -638,7 +638,7 @@ _ica() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "wav raw csv tsv npy edf bdf" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "wav raw flac csv tsv npy edf bdf" -- "${cur}"))
                     return 0
                     ;;
                 --bits)

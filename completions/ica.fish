@@ -36,15 +36,16 @@ complete -c ica -n "__fish_ica_needs_command" -f -a "inspect" -d 'Show what a re
 complete -c ica -n "__fish_ica_needs_command" -f -a "entropy" -d 'Measure the entropy of each channel, or of a stated density'
 complete -c ica -n "__fish_ica_needs_command" -f -a "landscape" -d 'Scan the entropy of sin θ · first + cos θ · second, and find its minima'
 complete -c ica -n "__fish_ica_needs_command" -f -a "export" -d 'Write a linear model as a C header for firmware'
-complete -c ica -n "__fish_ica_using_subcommand separate" -s o -l output -d 'A folder, or a .wav .csv .tsv .npy .edf or .bdf file [default: standard output]' -r -F
+complete -c ica -n "__fish_ica_using_subcommand separate" -s o -l output -d 'A folder, or a .wav .flac .csv .tsv .npy .edf or .bdf file [default: standard output]' -r -F
 complete -c ica -n "__fish_ica_using_subcommand separate" -l format -d 'Format for a folder or standard output [default: the input\'s]' -r -f -a "wav\t''
 raw\t''
+flac\t''
 csv\t''
 tsv\t''
 npy\t''
 edf\t''
 bdf\t''"
-complete -c ica -n "__fish_ica_using_subcommand separate" -l bits -d 'Write audio as 16-bit or 24-bit integers [default: 32-bit floats]' -r -f -a "16\t''
+complete -c ica -n "__fish_ica_using_subcommand separate" -l bits -d 'Write audio as 16-bit or 24-bit integers [default: 32-bit floats, or 24 bits in FLAC]' -r -f -a "16\t''
 24\t''
 32\t''"
 complete -c ica -n "__fish_ica_using_subcommand separate" -l report -d 'Also write a page that shows each source' -r -F
@@ -125,15 +126,16 @@ complete -c ica -n "__fish_ica_using_subcommand fit" -l strict -d 'Exit with sta
 complete -c ica -n "__fish_ica_using_subcommand fit" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ica -n "__fish_ica_using_subcommand fit" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ica -n "__fish_ica_using_subcommand transform" -s m -l model -d 'The model, from `fit` or `separate`' -r -F
-complete -c ica -n "__fish_ica_using_subcommand transform" -s o -l output -d 'A folder, or a .wav .csv .tsv .npy .edf or .bdf file [default: standard output]' -r -F
+complete -c ica -n "__fish_ica_using_subcommand transform" -s o -l output -d 'A folder, or a .wav .flac .csv .tsv .npy .edf or .bdf file [default: standard output]' -r -F
 complete -c ica -n "__fish_ica_using_subcommand transform" -l format -d 'Format for a folder or standard output [default: the input\'s]' -r -f -a "wav\t''
 raw\t''
+flac\t''
 csv\t''
 tsv\t''
 npy\t''
 edf\t''
 bdf\t''"
-complete -c ica -n "__fish_ica_using_subcommand transform" -l bits -d 'Write audio as 16-bit or 24-bit integers [default: 32-bit floats]' -r -f -a "16\t''
+complete -c ica -n "__fish_ica_using_subcommand transform" -l bits -d 'Write audio as 16-bit or 24-bit integers [default: 32-bit floats, or 24 bits in FLAC]' -r -f -a "16\t''
 24\t''
 32\t''"
 complete -c ica -n "__fish_ica_using_subcommand transform" -l channels -d 'Channels to use, by name, glob, number or range: Fp1,Fp2 or \'EXG*\' or 2-9' -r
@@ -155,6 +157,7 @@ complete -c ica -n "__fish_ica_using_subcommand clean" -l like -d 'Take out the 
 complete -c ica -n "__fish_ica_using_subcommand clean" -l keep -d 'Take out all sources but these' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l format -d 'Format for a folder or standard output [default: the input\'s]' -r -f -a "wav\t''
 raw\t''
+flac\t''
 csv\t''
 tsv\t''
 npy\t''
@@ -190,7 +193,7 @@ unit\t'Unit variance'"
 complete -c ica -n "__fish_ica_using_subcommand clean" -l max-iter -d 'Give up after this many iterations [default: by method]' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l tolerance -d 'Stop once the steps are smaller than this [default: by method]' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l seed -d 'Picks the random starting point' -r
-complete -c ica -n "__fish_ica_using_subcommand clean" -s o -l output -d 'A folder, or a .wav .csv .tsv .npy .edf or .bdf file [default: standard output]' -r -F
+complete -c ica -n "__fish_ica_using_subcommand clean" -s o -l output -d 'A folder, or a .wav .flac .csv .tsv .npy .edf or .bdf file [default: standard output]' -r -F
 complete -c ica -n "__fish_ica_using_subcommand clean" -l bits -d 'Write audio as 16-bit or 24-bit integers, or 32-bit floats [default: the input\'s]' -r -f -a "16\t''
 24\t''
 32\t''"

@@ -1,4 +1,4 @@
-//! Tables, NPY, EDF, BDF and WAV, told apart by their content.
+//! Recordings in every format, told apart by their content.
 
 #![no_main]
 

@@ -84,7 +84,9 @@ fn remedy(finding: &Finding) -> String {
         NoSourceFollows { closest, .. } => {
             return format!("; --remove {} takes it anyway", closest + 1);
         }
-        PastFullScale { clipped: true } => ". Leave out --bits to write floats, which keep them",
+        PastFullScale { clipped: true } => {
+            ". Leave out --bits to write floats, in WAV, which keep them"
+        }
         _ => "",
     }
     .to_owned()

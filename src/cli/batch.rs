@@ -30,7 +30,12 @@ pub struct VerdictArgs {
 impl VerdictArgs {
     /// How a run ends that has the warnings in `model`.
     pub fn status(&self, model: &Model) -> Status {
-        if self.strict && !model.warnings.is_empty() {
+        self.status_of(!model.warnings.is_empty())
+    }
+
+    /// How a run ends that has `warned` or not.
+    pub fn status_of(&self, warned: bool) -> Status {
+        if self.strict && warned {
             Status::Doubtful
         } else {
             Status::Done

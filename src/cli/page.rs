@@ -41,6 +41,10 @@ pub struct Page<'a> {
 }
 
 impl PageArgs {
+    pub fn is_wanted(&self) -> bool {
+        self.report.is_some()
+    }
+
     /// The page about the recordings of `groups`, if one was asked for and may be written.
     pub fn plan<'a>(
         &self,

@@ -23,7 +23,7 @@ Examples:
   ica separate rec.edf --channels 'EEG*' -n 20 -o sources.csv
   ica separate rec.edf -o out/ --report rec.html
   ica separate takes/*.wav -o out/
-  ffmpeg -i x.flac -f wav - | ica separate - | sox -t wav - out.wav";
+  ffmpeg -i x.opus -f wav - | ica separate - | sox -t wav - out.wav";
 
 /// Fit a model, and write the sources
 #[derive(Args)]

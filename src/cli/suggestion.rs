@@ -34,7 +34,11 @@ pub fn clean_command(
         words.push("--whole".to_owned());
     }
     let output = match groups {
-        [files] => format!("{}_clean.{}", files[0].stem(), first.format.extension()),
+        [files] => format!(
+            "{}_clean.{}",
+            files[0].stem(),
+            first.format.or_wav().extension()
+        ),
         _ => "clean/".to_owned(),
     };
     Some([

@@ -70,6 +70,11 @@ pub fn conclude(console: &Console, model: &Model, outputs: &[String]) {
         .iter()
         .chain(&model.warnings)
         .for_each(|finding| console.tell(finding));
+    tell_written(console, outputs);
+}
+
+/// Prints the names of `outputs`.
+pub fn tell_written(console: &Console, outputs: &[String]) {
     match outputs {
         [] => {}
         [first, _, _, _, .., before_last, last] => {

@@ -7,7 +7,7 @@ use csv::ByteRecord;
 
 use super::pcm::{Pcm, Sample};
 use super::rewrite::Original;
-use super::{Encoder, Format, Layout, Stamps, Store};
+use super::{Encoder, Format, Layout, Stamps, Store, Tags};
 use crate::recording::{Block, Description, Finding, Role, Timeline};
 
 /// What the user can say about an input that its bytes do not.
@@ -170,6 +170,11 @@ pub trait Decoder: Send + Sync {
     /// How the samples are stored, if they are a plain binary array.
     fn pcm(&self) -> Option<Pcm> {
         None
+    }
+
+    /// What the file says of the recording, for outputs to carry on.
+    fn tags(&self) -> Tags {
+        Tags::default()
     }
 
     /// Whether `channel` holds numbers, and not words or dates.

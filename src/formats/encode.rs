@@ -43,8 +43,8 @@ impl Layout<'_> {
 
 /// Turns sources into the bytes of a file.
 pub trait Encoder: Send + Sync {
-    /// What comes before the first frame. Where `frames` is unknown or turns out otherwise, a
-    /// file gets its header again at the end, so the length must not depend on it.
+    /// What comes before the first frame. A file gets its header again at the end, with the
+    /// `frames` that it turned out to have, so the length must not depend on them.
     fn header(&self, frames: Option<u64>) -> io::Result<Vec<u8>>;
 
     /// Replaces `bytes` with the frames of `sources`, and with what passes through from

@@ -7,7 +7,7 @@ use super::{Input, invalid};
 /// Fails, with a command that unpacks it, if `input` is such a file.
 pub fn refuse(input: &mut Input) -> io::Result<()> {
     let file = shell_word(input);
-    let audio = |kind| compressed_audio(kind, &file);
+    let audio = |kind| undecoded(kind, &file);
     let archive = |name: &str, tool: &str| {
         invalid(format!(
             "this is a {name} archive. Unpack it into a pipe: {tool} {file} | ica separate - -o out/"
@@ -15,12 +15,6 @@ pub fn refuse(input: &mut Input) -> io::Result<()> {
     };
     // Signatures made of letters include a byte that no table's header has.
     Err(match input.peek(12)? {
-        [b'f', b'L', b'a', b'C', 0 | 0x80, ..] => audio("FLAC"),
-        [b'O', b'g', b'g', b'S', 0, ..] => audio("Ogg"),
-        [b'I', b'D', b'3', 2..=4, ..] | [0xFF, 0xE2..=0xFB, ..] => audio("MP3 or AAC"),
-        [0, _, _, _, b'f', b't', b'y', b'p', ..] => audio("MP4"),
-        [b'F', b'O', b'R', b'M', _, _, _, _, b'A', b'I', b'F', ..] => audio("AIFF"),
-        [b'c', b'a', b'f', b'f', 0, ..] => audio("CAF"),
         [b'.', b's', b'n', b'd', 0, ..] => audio("Sun AU"),
         [b'r', b'i', b'f', b'f', 0x2E, 0x91, ..] => audio("Wave64"),
         [0x1A, 0x45, 0xDF, 0xA3, ..] => audio("Matroska or WebM"),
@@ -45,9 +39,9 @@ pub fn shell_word(input: &Input) -> String {
 }
 
 /// The error for a `file` of audio of the `kind` named, which ffmpeg can decode.
-pub fn compressed_audio(kind: &str, file: &str) -> io::Error {
+pub fn undecoded(kind: &str, file: &str) -> io::Error {
     invalid(format!(
-        "this is {kind}, and only uncompressed WAV audio is read. Decode it into a pipe: \
+        "this is {kind}, which needs ffmpeg. Decode it into a pipe: \
          ffmpeg -i {file} -c:a pcm_f32le -f wav - | ica separate - -o out/"
     ))
 }

@@ -2,7 +2,9 @@
 
 use std::io;
 
-use super::{Encoder, Input, Layout, Opened, ReadOptions, edf, foreign, invalid, npy, table, wav};
+use super::{
+    Encoder, Input, Layout, Opened, ReadOptions, codecs, edf, foreign, invalid, npy, table, wav,
+};
 
 /// A kind of file, and the functions that read and write it.
 #[derive(Clone, Copy)]
@@ -38,6 +40,13 @@ impl Format {
     pub const ALL: &[Self] = &[
         wav::WAV,
         wav::RAW,
+        codecs::FLAC,
+        codecs::AAC,
+        codecs::MP3,
+        codecs::M4A,
+        codecs::OGG,
+        codecs::AIFF,
+        codecs::CAF,
         table::CSV,
         table::TSV,
         npy::NPY,
@@ -75,13 +84,32 @@ impl Format {
         self.content == Content::Audio
     }
 
+    /// The format that its recordings are written in by default: itself, or WAV for audio that is
+    /// only read.
+    pub fn or_wav(self) -> Self {
+        match self.encoder {
+            None if self.is_audio() => wav::WAV,
+            _ => self,
+        }
+    }
+
+    /// Whether it is audio that has integers only, and so nothing past full scale.
+    pub fn lacks_floats(self) -> bool {
+        self == codecs::FLAC
+    }
+
+    /// Whether `input` starts with its marks.
+    pub(super) fn marks(self, input: &mut Input) -> io::Result<bool> {
+        self.recognise.map_or(Ok(false), |test| test(input))
+    }
+
     /// The format whose marks `input` starts with. A table has none, and so is what is left.
     fn of(input: &mut Input) -> io::Result<Self> {
         if input.peek(1)?.is_empty() {
             return Err(invalid("it is empty"));
         }
         for format in Self::ALL {
-            if format.recognise.map_or(Ok(false), |test| test(input))? {
+            if format.marks(input)? {
                 return Ok(*format);
             }
         }

@@ -127,6 +127,16 @@ impl Input {
         }
     }
 
+    /// Passes over the next `count` bytes, or all that are left.
+    pub fn skip(&mut self, count: u64) -> io::Result<()> {
+        let Some(length) = self.store().map(|store| store.length()) else {
+            return io::copy(&mut self.take(count), &mut io::sink()).map(drop);
+        };
+        self.position = self.position.saturating_add(count).min(length);
+        self.ahead.clear();
+        Ok(())
+    }
+
     /// The next `count` bytes, or all that are left, without consuming them.
     pub fn peek(&mut self, count: usize) -> io::Result<&[u8]> {
         let mut ahead = std::mem::take(&mut self.ahead);

@@ -3,6 +3,7 @@
 //! A format cuts its input into [`Chunk`]s, which is cheap. The costly halves, a [`Decoder`]
 //! and an [`Encoder`], work on one chunk at a time and so run on all cores.
 
+mod codecs;
 mod decode;
 mod edf;
 mod encode;
@@ -16,6 +17,7 @@ pub mod records;
 pub mod rewrite;
 mod spool;
 mod table;
+mod tags;
 mod wav;
 
 use std::io;
@@ -28,6 +30,7 @@ pub use npy::NPY;
 pub use pcm::Sample;
 pub use spool::Spool;
 pub use table::{Pauses, Stamps, escape_formula};
+pub use tags::Tags;
 
 /// The most channels that a recording may have. Dense EEG and electrode arrays have 256 to 384.
 pub const MAX_CHANNELS: usize = 4096;

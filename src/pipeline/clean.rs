@@ -90,7 +90,6 @@ pub fn clean<T>(
     let (output, remarks) = write(&Subtraction {
         recording,
         origin: model.kind.separation().origin(),
-        screening: screening(model),
         correction: &|| {
             let correction = correction.clone();
             screening(model).bridged(recording.description.sample_rate, move || {

@@ -10,6 +10,7 @@ mod load;
 mod recording;
 mod relay;
 mod select;
+mod spread;
 mod subtract;
 mod transform;
 
@@ -20,5 +21,5 @@ pub use join::{from_channels, join};
 pub use load::load;
 pub use recording::Recording;
 pub use select::pool;
-pub use subtract::Subtraction;
+pub use subtract::{Subtraction, copy};
 pub use transform::{Style, transform};

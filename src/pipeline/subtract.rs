@@ -5,23 +5,47 @@ use std::io;
 use anyhow::{Context, Result};
 
 use super::apply::beside;
+use super::spread::{Spread, check_steps, extremes};
 use super::{Recording, write_sources};
 use crate::formats::output::Sink;
-use crate::formats::rewrite::{Extremes, Original, amount};
+use crate::formats::rewrite::{Original, amount};
 use crate::formats::{self, Chunk, Content, Encoder, Format, Layout, Regroup, Sample, Values};
-use crate::numeric::quantile::range;
-use crate::preprocess::{Cause, Screening};
-
-use crate::recording::{Block, Finding, Operator, Progress, Role};
+use crate::recording::{Block, Finding, Instant, Operator, Progress, Role};
 
 /// A stored recording, and what each of its chosen channels must lose.
 pub struct Subtraction<'a> {
     pub recording: &'a Recording,
     pub origin: &'a [f64],
-    pub screening: &'a Screening,
     /// Makes the work that gives the correction, once for each pass.
     pub correction: &'a dyn Fn() -> Operator,
     pub progress: &'a dyn Progress,
+}
+
+/// The correction that takes nothing.
+struct Nothing;
+
+impl Instant for Nothing {
+    fn apply(&self, input: &Block, output: &mut Block) {
+        output.reshape(input.channels(), input.frames());
+        output.samples_mut().fill(0.0);
+    }
+}
+
+/// Has `write` make a copy of stored `recording` from which nothing is taken, so that any
+/// recording converts, whether or not it can be fitted.
+pub fn copy<T>(
+    recording: &Recording,
+    progress: &dyn Progress,
+    write: impl FnOnce(&Subtraction) -> Result<(T, Vec<Finding>)>,
+) -> Result<(T, Vec<Finding>)> {
+    let (output, mut findings) = write(&Subtraction {
+        recording,
+        origin: &vec![0.0; recording.chosen.len()],
+        correction: &|| Operator::Instant(Box::new(Nothing)),
+        progress,
+    })?;
+    findings.retain(|finding| !matches!(finding, Finding::RowsNotCleaned { .. }));
+    Ok((output, [recording.findings(), findings].concat()))
 }
 
 impl Subtraction<'_> {
@@ -35,7 +59,9 @@ impl Subtraction<'_> {
         let recording = self.recording;
         let extremes = || {
             // The error gets the recording's name below.
-            let measured = self.extremes(&recording.chosen, false);
+            let measured = self
+                .measure(&recording.chosen)
+                .map(|(all, _)| extremes(&all));
             measured.map_err(|error| io::Error::other(error.root_cause().to_string()))
         };
         let store = recording.store.as_ref().filter(|_| converted.is_none());
@@ -50,7 +76,10 @@ impl Subtraction<'_> {
         });
         match rewriter {
             Some(encoder) => self.stream(sink, encoder.with_context(|| recording.name.clone())?),
-            None => self.convert(sink, converted.unwrap_or((recording.format, Sample::F32))),
+            None => self.convert(
+                sink,
+                converted.unwrap_or((recording.format.or_wav(), Sample::F32)),
+            ),
         }
     }
 
@@ -62,8 +91,7 @@ impl Subtraction<'_> {
     ) -> Result<(Sink, Vec<Finding>)> {
         let recording = self.recording;
         let mut input = recording.description.clone();
-        input.frames = recording.length(self.progress)?;
-        let all = &input.channels;
+        let all = &recording.description.channels;
         let (signals, others): (Vec<usize>, Vec<usize>) =
             (0..all.len()).partition(|&index| all[index].role == Role::Signal);
         let names: Vec<_> = signals
@@ -74,7 +102,14 @@ impl Subtraction<'_> {
             .iter()
             .map(|&index| all[index].unit.clone())
             .collect();
-        let extremes = self.extremes(&signals, format.content == Content::Records { bytes: 2 })?;
+        let (spreads, frames) = self.measure(&signals)?;
+        let extremes = extremes(&spreads);
+        input.frames = Some(frames);
+        let coarse = match format.content {
+            Content::Records { bytes } => check_steps(spreads, &names, bytes),
+            _ => Ok(None),
+        };
+        let coarse = coarse.with_context(|| recording.name.clone())?;
         let peaks: Vec<f64> = extremes.iter().map(|[low, high]| high.max(-low)).collect();
         let layout = Layout {
             format,
@@ -95,6 +130,7 @@ impl Subtraction<'_> {
             signals: &signals,
         });
         let (sink, mut findings) = self.stream(sink, encoder)?;
+        findings.extend(coarse);
         if !others.is_empty() && matches!(format.content, Content::Audio | Content::Array) {
             let lost = others
                 .iter()
@@ -146,25 +182,16 @@ impl Subtraction<'_> {
         ))
     }
 
-    /// The extremes that `channels` have once they are cleaned, or only the `usual` ones, which
-    /// leave out glitches: a 16-bit range that held those would leave the signal a few steps.
-    fn extremes(&self, channels: &[usize], usual: bool) -> Result<Vec<Extremes>> {
-        let mut all = vec![[f64::INFINITY, f64::NEG_INFINITY]; channels.len()];
-        let (counted, mut position) = (
-            self.screening
-                .without(|cause| usual && cause == Cause::Glitch),
-            0,
-        );
+    /// How `channels` are spread once they are cleaned, and how many frames they have.
+    fn measure(&self, channels: &[usize]) -> Result<(Vec<Spread>, u64)> {
+        let (mut all, mut frames) = (vec![Spread::default(); channels.len()], 0);
         let (recording, correction) = (self.recording, (self.correction)());
         let mut visit = |correction: &Block, values: &mut Values| {
             subtract(recording, correction, channels, values);
-            for ([low, high], row) in all.iter_mut().zip(values.rows()) {
-                for frames in counted.in_block(position, row.len()) {
-                    let ends = range(&row[frames]);
-                    (*low, *high) = (low.min(ends.0), high.max(ends.1));
-                }
+            for (spread, row) in all.iter_mut().zip(values.rows()) {
+                spread.add(row, frames);
             }
-            position += correction.frames() as u64;
+            frames += correction.frames() as u64;
         };
         beside(
             recording,
@@ -174,8 +201,7 @@ impl Subtraction<'_> {
             self.progress,
             &mut visit,
         )?;
-        let or_zero = |[low, high]: Extremes| if low <= high { [low, high] } else { [0.0; 2] };
-        Ok(all.into_iter().map(or_zero).collect())
+        Ok((all, frames))
     }
 }
 

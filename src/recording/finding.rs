@@ -207,8 +207,11 @@ findings! {
             list(names.iter().map(|(name, label)| format!("{name} as {label}")));
     Note "widened_range" WidenedRange { labels: Vec<String> }
         => "so that nothing clips, the header gives a wider range to {}", labels.join(", ");
+    Warning "coarse_output" FewSteps { channel: String, steps: u64 }
+        => "the range of {channel} holds its glitches, which leaves its signal {steps} steps. NPY \
+            and tables keep every digit";
     Warning "clipped_output" ClippedToRange { samples: u64 }
-        => "{samples} samples were clipped to the range in the EDF header: they are glitches, or \
+        => "{samples} samples were clipped to the range in the EDF header: they are \
             far louder than what the model was fitted on. NPY and tables hold them";
     Warning "missing_as_zero" MissingAsZero { samples: u64 }
         => "EDF cannot mark a sample as missing, so {samples} are zero, or mid-range where zero is \

@@ -219,7 +219,7 @@ fn signals(folder: &Folder, name: &str) -> Rows {
 }
 
 #[test]
-fn a_glitch_is_clipped_and_costs_the_other_samples_no_precision() {
+fn a_glitch_costs_sources_no_precision_and_a_copy_never_clips_it() {
     let (folder, rows, sources) = spoilt(|rows| (rows[0][7], rows[1][3000]) = (f64::NAN, 7e5));
     let early = |rows: Rows| Rows::from_iter(rows.iter().map(|row| row[8..3000].to_vec()));
     let summary = folder.json("separate in.csv --rate 100 -o sources.edf");
@@ -231,15 +231,20 @@ fn a_glitch_is_clipped_and_costs_the_other_samples_no_precision() {
         25.0,
     );
 
-    folder.write_identity(2);
-    folder.run("clean in.csv --rate 100 -m identity.json --remove none -o copy.edf");
-    let copy = signals(&folder, "copy.edf");
+    let convert = "clean in.csv --rate 100 --remove none -o copy";
+    folder.fails(&format!("{convert}.edf"), 1, &["glitches", ".bdf"]);
+    assert!(folder.run(&format!("{convert}.bdf")).contains("steps"));
+    let copy = signals(&folder, "copy.bdf");
     assert!(
         (copy[0][7] - 4000.0).abs() < 3.0,
         "a gap is filled in mid-range"
     );
-    let pairs = early(copy).concat().into_iter().zip(early(rows).concat());
-    assert!(pairs.map(|(a, b)| (a - b).abs()).all(|error| error < 2e-3));
+    for (copy, row) in copy.iter().zip(&rows) {
+        let half_step = (crate::support::peak(&row[8..]) - 3990.0) / f64::from(1 << 25);
+        // The signals are read back as 32-bit floats.
+        let bound = |t: usize| 1.01 * half_step + 2e-7 * row[t];
+        assert!((8..4000).all(|t| (copy[t] - row[t]).abs() < bound(t)));
+    }
 }
 
 #[test]

@@ -119,8 +119,8 @@ fn transposed_and_pooled_tables_keep_under_max_memory() {
 #[test]
 fn the_command_that_unpacks_a_file_names_it_unless_that_needs_quotes() {
     let folder = Folder::new();
-    for (name, word) in [("take.flac", "take.flac"), ("a;b.flac", "FILE")] {
-        folder.write(name, b"fLaC\0\0\0\x22");
+    for (name, word) in [("take.au", "take.au"), ("a;b.au", "FILE")] {
+        folder.write(name, b".snd\0\0\0\x18");
         folder.fails(
             &format!("inspect {name}"),
             1,

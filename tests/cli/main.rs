@@ -6,6 +6,7 @@ mod batches;
 mod choice;
 mod clean;
 mod clean_files;
+mod codecs;
 mod distortion;
 mod edf;
 mod entropy;

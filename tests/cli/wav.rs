@@ -129,11 +129,7 @@ fn compressed_audio_gets_the_pipe_that_decodes_it() {
     folder.write_mixture("in.wav", 2, 100);
     let mut adpcm = folder.read("in.wav");
     adpcm[20] = 2;
-    for content in [
-        &b"fLaC\0\0\0\x22\x10\0\x10\0"[..],
-        b"ID3\x04\0\0\0\0\0\0\0\0",
-        &adpcm,
-    ] {
+    for content in [&b"\x1A\x45\xDF\xA3\x01\0"[..], &adpcm] {
         folder.write("x", content);
         folder.fails("separate x -o out/", 1, &["ffmpeg -i", "| ica separate -"]);
     }

@@ -61,6 +61,11 @@ fn numbers(text: &str) -> Result<Numbers, &'static str> {
 }
 
 impl ChoiceArgs {
+    /// Whether no source is to go, whatever the sources are.
+    pub fn is_nothing(&self) -> bool {
+        self.like.is_none() && self.remove.as_ref().is_some_and(|list| list.0.is_empty())
+    }
+
     /// The choice among `count` sources.
     pub fn among(&self, count: usize) -> Choice {
         // Of a range that runs past the sources, its end is enough to have it refused.

@@ -1,6 +1,7 @@
 //! `ica clean`: a recording without some of its sources.
 
 mod choice;
+mod convert;
 
 use std::path::PathBuf;
 
@@ -38,7 +39,7 @@ Examples:
 #[command(
     after_long_help = EXAMPLES,
     mut_arg("output", |output| output.long_help(
-        "A folder, or a .wav .csv .tsv .npy .edf or .bdf file [default: standard output]\n\n\
+        "A folder, or a .wav .flac .csv .tsv .npy .edf or .bdf file [default: standard output]\n\n\
          A folder gets NAME_clean.EXT and the model. Several multichannel inputs need a folder."
     )),
     mut_arg("bits", |bits| bits.help("Write audio as 16-bit or 24-bit integers, or 32-bit floats [default: the input's]")),
@@ -90,6 +91,9 @@ impl Clean {
             .transpose()?;
         let recordings = self.input.recordings(&self.inputs)?;
         plan.check_batch(&recordings)?;
+        if self.choice.is_nothing() && saved.is_none() && !self.page.is_wanted() {
+            return self.convert(console, &recordings, plan);
+        }
         let memory = self.input.max_memory;
 
         let in_batch = recordings.len() > 1;

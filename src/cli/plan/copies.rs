@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Destination, Files, OutputArgs, Outputs, Plan};
+use crate::formats::output::Sink;
 use crate::formats::{Format, Sample};
 use crate::model::Model;
 use crate::pipeline::{Recording, Subtraction};
@@ -41,7 +42,8 @@ impl Plan {
     /// The name that the copy has in a folder.
     fn copy_name(&self, recording: &Recording, files: &Files) -> String {
         let own = files[0].path.extension().and_then(OsStr::to_str);
-        let own = own.filter(|_| self.format.is_none());
+        let own =
+            own.filter(|_| self.format.is_none() && self.format(recording) == recording.format);
         let extension = own.unwrap_or(self.format(recording).extension());
         format!("{}_clean.{extension}", files[0].stem())
     }
@@ -54,6 +56,37 @@ impl Plan {
         self.check(recording, &files[0].stem())
     }
 
+    /// The same plan, for a run that has no model to save.
+    pub fn without_model(self) -> Self {
+        Self {
+            has_model: false,
+            ..self
+        }
+    }
+
+    /// Writes the copy, and returns it with the name that it has in a folder.
+    fn stage_copy(
+        &self,
+        subtraction: &Subtraction,
+        files: &Files,
+    ) -> Result<(Sink, String, Vec<Finding>)> {
+        let name = self.copy_name(subtraction.recording, files);
+        let sink = self.guard.open(&self.destination, &name)?;
+        let (sink, findings) =
+            subtraction.write(sink, self.conversion(subtraction.recording, files))?;
+        Ok((sink, name, findings))
+    }
+
+    /// As [`Self::write_copy`], for a run that has no model.
+    pub fn write_conversion(
+        &self,
+        subtraction: &Subtraction,
+        files: &Files,
+    ) -> Result<(Outputs, Vec<Finding>)> {
+        let (sink, _, findings) = self.stage_copy(subtraction, files)?;
+        Ok((Outputs::new(&self.destination, vec![sink]), findings))
+    }
+
     /// Writes the cleaned recording, and returns the files, with what the writing gave
     /// reason to say.
     pub fn write_copy(
@@ -62,10 +95,7 @@ impl Plan {
         files: &Files,
         model: &Model,
     ) -> Result<(Outputs, Vec<Finding>)> {
-        let name = self.copy_name(subtraction.recording, files);
-        let sink = self.guard.open(&self.destination, &name)?;
-        let (sink, findings) =
-            subtraction.write(sink, self.conversion(subtraction.recording, files))?;
+        let (sink, name, findings) = self.stage_copy(subtraction, files)?;
         // Sources that were written here before stay, so the new model lists them too.
         let stem = files[0].stem();
         let names = self

@@ -22,7 +22,7 @@ use crate::recording::{Finding, Progress};
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
-    /// A folder, or a .wav .csv .tsv .npy .edf or .bdf file [default: standard output]
+    /// A folder, or a .wav .flac .csv .tsv .npy .edf or .bdf file [default: standard output]
     ///
     /// A folder gets a mono file for each source of audio, or else one file with all sources, and
     /// the model. Several multichannel inputs need a folder.
@@ -34,7 +34,7 @@ pub struct OutputArgs {
         .map(|name| Format::named(&name).expect("only formats are possible")))]
     format: Option<Format>,
 
-    /// Write audio as 16-bit or 24-bit integers [default: 32-bit floats]
+    /// Write audio as 16-bit or 24-bit integers [default: 32-bit floats, or 24 bits in FLAC]
     #[arg(long, hide_short_help = true, value_parser = PossibleValuesParser::new(["16", "24", "32"]).map(|bits| match &*bits {
         "16" => Sample::Signed(2),
         "24" => Sample::Signed(3),
@@ -53,6 +53,8 @@ pub struct Plan {
     format: Option<Format>,
     bits: Option<Sample>,
     pub guard: Guard,
+    /// Whether a folder gets a model too.
+    has_model: bool,
 }
 
 impl OutputArgs {
@@ -88,6 +90,12 @@ impl OutputArgs {
                     path.display()
                 )));
             }
+            if let Some(named) = named.filter(|named| named.or_wav() != *named) {
+                bail!(UsageError(format!(
+                    "{} is only read. End the name in .wav or .flac",
+                    named.extension()
+                )));
+            }
             format = format.or(named);
         }
         let guard = Guard::new(self.force, inputs);
@@ -99,6 +107,7 @@ impl OutputArgs {
             format,
             bits: self.bits,
             guard,
+            has_model: true,
         })
     }
 }
@@ -154,6 +163,11 @@ impl Plan {
                 format.extension()
             )));
         }
+        if self.bits == Some(Sample::F32) && format.lacks_floats() {
+            bail!(UsageError(
+                "FLAC has 16 or 24 bits. Write WAV for floats".into()
+            ));
+        }
         if let Some(path) = self.model_path(stem) {
             self.guard.check(&path)?;
         }
@@ -161,7 +175,7 @@ impl Plan {
     }
 
     fn format(&self, recording: &Recording) -> Format {
-        self.format.unwrap_or(recording.format)
+        self.format.unwrap_or(recording.format.or_wav())
     }
 
     fn is_folder(&self) -> bool {
@@ -173,7 +187,8 @@ impl Plan {
         let Destination::Folder(folder) = &self.destination else {
             return None;
         };
-        Some(folder.join(model_name(stem))).filter(|path| !self.guard.is_input(path))
+        Some(folder.join(model_name(stem)))
+            .filter(|path| self.has_model && !self.guard.is_input(path))
     }
 
     /// Applies `model` to `recording`, whose chosen channels are the model's, and returns the

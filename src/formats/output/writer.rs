@@ -25,7 +25,7 @@ pub struct Writer<'a> {
     spooled: bool,
     /// Where the header is, if it can be written again.
     header_at: Option<u64>,
-    announced: Option<u64>,
+    header: Vec<u8>,
     frames: u64,
 }
 
@@ -69,7 +69,7 @@ impl<'a> Writer<'a> {
             file,
             spooled,
             header_at,
-            announced: frames,
+            header,
             frames: 0,
         })
     }
@@ -94,11 +94,9 @@ impl<'a> Writer<'a> {
         }
         self.file.write_all(&self.encoder.trailer(self.frames))?;
         let mut file = self.file.into_inner()?;
-        if let Some(position) = self
-            .header_at
-            .filter(|_| self.announced != Some(self.frames))
-        {
-            file.write_all_at(&self.encoder.header(Some(self.frames))?, position)?;
+        let header = self.encoder.header(Some(self.frames))?;
+        if let Some(position) = self.header_at.filter(|_| header != self.header) {
+            file.write_all_at(&header, position)?;
         }
         if self.spooled {
             file.rewind()?;

@@ -6,13 +6,14 @@ use super::rewrite::{Wrap, rewriter};
 use super::{Pcm, Sample};
 use crate::formats::records::{Located, Records};
 use crate::formats::rewrite::Original;
-use crate::formats::{Chunk, Decoder, Encoder, Format, Opened, Values, positional_name};
+use crate::formats::{Chunk, Decoder, Encoder, Format, Opened, Tags, Values, positional_name};
 use crate::numeric::cpu;
 use crate::recording::{Block, Channel, Description, Role};
 
 struct Array {
     pcm: Pcm,
     wrap: Option<Wrap>,
+    tags: Tags,
 }
 
 impl Pcm {
@@ -24,6 +25,15 @@ impl Pcm {
             channels: self.channels,
             count,
         }
+    }
+
+    /// The decoder of these samples, in a file that has `tags`.
+    pub fn decoder(self, wrap: Option<Wrap>, tags: Tags) -> Box<dyn Decoder> {
+        Box::new(Array {
+            pcm: self,
+            wrap,
+            tags,
+        })
     }
 
     /// The recording that these samples make. Its channels are signals, named by position.
@@ -51,7 +61,7 @@ impl Pcm {
                 frames: located.frames,
             },
             findings: located.findings,
-            decoder: Box::new(Array { pcm: self, wrap }),
+            decoder: self.decoder(wrap, Tags::default()),
             body: located.body,
         }
     }
@@ -82,6 +92,10 @@ impl Decoder for Array {
 
     fn pcm(&self) -> Option<Pcm> {
         Some(self.pcm)
+    }
+
+    fn tags(&self) -> Tags {
+        self.tags.clone()
     }
 
     fn always_finite(&self) -> bool {

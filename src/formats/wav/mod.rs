@@ -1,11 +1,15 @@
 //! WAV in all its containers, and the same samples with no header at all.
 
+mod broadcast;
 mod header;
 mod read;
 mod rewrite;
 mod write;
 
 use std::io;
+
+pub use broadcast::Broadcast;
+pub use write::{bare_encoder, whole_rate};
 
 use super::pcm::{Pcm, Sample};
 use super::{Content, Format, MAX_CHANNELS, invalid};
@@ -22,6 +26,7 @@ pub const WAV: Format = Format {
 pub const RAW: Format = Format {
     extensions: &["raw"],
     recognise: None,
+    encoder: Some(bare_encoder),
     open: |input, options| {
         let (sample, channels) = options.raw.ok_or(io::ErrorKind::InvalidInput)?;
         let pcm = frames_of(sample, channels, false)?;

@@ -4,13 +4,13 @@ use std::io;
 
 use super::header::{A_LAW, EXTENSIBLE, FLOAT, MU_LAW, PCM, damaged, read_header};
 use super::{WAV, frames_of, rewrite};
-use crate::formats::foreign::{compressed_audio, shell_word};
-use crate::formats::{Input, Opened, Sample};
+use crate::formats::foreign::{shell_word, undecoded};
+use crate::formats::{Input, Opened, Sample, Tags};
 use crate::recording::Finding;
 
 /// Reads the header.
 pub fn open(mut input: Input) -> io::Result<Opened> {
-    let (format, sizes) = read_header(&mut input)?;
+    let (format, sizes, broadcast) = read_header(&mut input)?;
     let (channels, rate) = (format.number(2, 2)? as usize, format.number(4, 4)?);
     let (frame_bytes, bits) = (
         format.number(12, 2)? as usize,
@@ -25,7 +25,7 @@ pub fn open(mut input: Input) -> io::Result<Opened> {
     };
     if ![PCM, FLOAT, A_LAW, MU_LAW].contains(&tag) {
         let kind = format!("WAV with compression {tag:#06x}");
-        return Err(compressed_audio(&kind, &shell_word(&input)));
+        return Err(undecoded(&kind, &shell_word(&input)));
     }
     if channels == 0 || rate == 0 {
         return Err(damaged(&format!(
@@ -51,7 +51,7 @@ pub fn open(mut input: Input) -> io::Result<Opened> {
         _ => return Err(damaged(&format!("its header gives samples of {bits} bits"))),
     };
     let pcm = frames_of(sample, channels, format.big_endian)?;
-    let frames = sizes.frames(&input, pcm.frame_bytes() as u64);
+    let frames = sizes.frames(pcm.frame_bytes() as u64);
     // Past 4 GiB the size from sox has wrapped around, and after a crash a recorder's is out of
     // date.
     let is_samples = if sizes.has_trailer(&input) {
@@ -60,7 +60,17 @@ pub fn open(mut input: Input) -> io::Result<Opened> {
         is_not_appended
     };
     let located = pcm.records(frames).locate_past(input, is_samples);
-    let mut opened = pcm.opened(WAV, located, Some(rate as f64), Some(rewrite::wrap));
+    let mut opened = pcm.opened(WAV, located, Some(rate as f64), None);
+    // The names are labels only. Takes of one set-up match by position, whatever they are called.
+    for (index, name) in broadcast.track_names(channels) {
+        opened.description.channels[index].name = name;
+    }
+    let tags = Tags {
+        bits: Some(bits as u32),
+        broadcast,
+        ..Tags::default()
+    };
+    opened.decoder = pcm.decoder(Some(rewrite::wrap), tags);
     if !consistent {
         opened.findings.push(Finding::FrameSize {
             stated: frame_bytes as u64,

@@ -45,7 +45,7 @@ pub fn wrap(original: &Original, from: Pcm, to: Pcm) -> io::Result<(Vec<u8>, Vec
         put(28, new, 8);
     }
     if from != to {
-        let (format, _) = read_header(&mut original.store.clone().into())?;
+        let (format, ..) = read_header(&mut original.store.clone().into())?;
         let (bits, frame_bytes) = (8 * to.sample.bytes() as u64, to.frame_bytes() as u64);
         put(format.at + 8, format.number(4, 4)? * frame_bytes, 4);
         put(format.at + 12, frame_bytes, 2);

@@ -9,15 +9,17 @@ use crate::recording::{Block, Finding, Remedy};
 
 /// A size that does not fit, or is not known.
 pub const NO_SIZE: u32 = u32::MAX;
-/// The most data that plain RIFF can state, with room for the header.
+/// The largest size that plain RIFF states, short of those that mean "unknown".
 const RIFF_LIMIT: u64 = NO_SIZE as u64 - 256;
 /// Rounding may carry a source this far past the peak that the fit measured.
 const FULL_SCALE: f32 = 1.0001;
+/// A rate may be rounded by this much, which is as far as two devices' clocks differ.
+const RATE_TOLERANCE: f64 = 5e-4;
 
 struct Audio {
     sample: Sample,
     frame_bytes: usize,
-    /// The `fmt ` chunk, unless the audio is raw.
+    /// The `fmt ` chunk and any broadcast chunks, unless the audio is raw.
     format: Option<Vec<u8>>,
 
     /// Whether the fitted sources stayed within full scale. If so, passing it draws a warning.
@@ -27,42 +29,40 @@ struct Audio {
     missing: AtomicBool,
 }
 
-/// The encoder of WAV and of raw audio.
+/// The encoder of WAV.
 pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
-    let frame_bytes = layout.names.len() * layout.sample.bytes();
-    let fitted_peak = layout.peaks.iter().copied().fold(0.0, f64::max);
-    let fitted_within = fitted_peak <= FULL_SCALE.into();
-    if !fitted_within && layout.sample != Sample::F32 {
-        return Err(Remedy::WriteFloats.after(format!(
-            "the sources reach {fitted_peak:.3}, and integer audio clips at 1"
+    let mut audio = Audio::new(layout)?;
+    let broadcast = layout.decoder.tags().broadcast.chunks(layout.names);
+    audio.format = Some([format_chunk(layout, audio.frame_bytes)?, broadcast].concat());
+    Ok(Box::new(audio))
+}
+
+/// The encoder of the samples alone.
+pub fn bare_encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
+    Ok(Box::new(Audio::new(layout)?))
+}
+
+/// The sample rate of `layout`, for a format that has whole numbers of hertz up to `most`.
+pub fn whole_rate(layout: &Layout, most: u32) -> io::Result<u32> {
+    let name = layout.format.extension().to_uppercase();
+    let rate = layout.sample_rate.ok_or_else(|| {
+        Remedy::StateRate.after(format!(
+            "{name} needs a sample rate, and the input gives none"
+        ))
+    })?;
+    let whole = rate.round();
+    if whole > most.into() || (whole - rate).abs() > RATE_TOLERANCE * rate {
+        return Err(invalid(format!(
+            "{name} cannot hold a sample rate of {rate} Hz. Write .csv, .edf or .npy"
         )));
     }
-
-    Ok(Box::new(Audio {
-        sample: layout.sample,
-        frame_bytes,
-        format: (layout.format == super::WAV)
-            .then(|| format_chunk(layout, frame_bytes))
-            .transpose()?,
-
-        fitted_within,
-        peak: AtomicU32::new(0),
-        missing: AtomicBool::new(false),
-    }))
+    Ok(whole as u32)
 }
 
 fn format_chunk(layout: Layout, frame_bytes: usize) -> io::Result<Vec<u8>> {
-    let rate = layout.sample_rate.ok_or_else(|| {
-        Remedy::StateRate.after("WAV needs a sample rate, and the input gives none")
-    })?;
-    if !(1.0..=f64::from(u32::MAX) / frame_bytes as f64).contains(&rate.round()) {
-        return Err(invalid(format!(
-            "WAV cannot hold a sample rate of {rate} Hz. Write .csv or .npy"
-        )));
-    }
     let spec = hound::WavSpec {
         channels: layout.names.len() as u16,
-        sample_rate: rate.round() as u32,
+        sample_rate: whole_rate(&layout, u32::MAX / frame_bytes as u32)?,
         bits_per_sample: 8 * layout.sample.bytes() as u16,
         sample_format: match layout.sample {
             Sample::F32 => hound::SampleFormat::Float,
@@ -84,6 +84,24 @@ fn format_chunk(layout: Layout, frame_bytes: usize) -> io::Result<Vec<u8>> {
 }
 
 impl Audio {
+    fn new(layout: Layout) -> io::Result<Self> {
+        let fitted_peak = layout.peaks.iter().copied().fold(0.0, f64::max);
+        let fitted_within = fitted_peak <= FULL_SCALE.into();
+        if !fitted_within && layout.sample != Sample::F32 {
+            return Err(Remedy::WriteFloats.after(format!(
+                "the output reaches {fitted_peak:.3}, and integer audio clips at 1"
+            )));
+        }
+        Ok(Self {
+            sample: layout.sample,
+            frame_bytes: layout.names.len() * layout.sample.bytes(),
+            format: None,
+            fitted_within,
+            peak: AtomicU32::new(0),
+            missing: AtomicBool::new(false),
+        })
+    }
+
     /// A RIFF chunk of odd size is followed by a zero.
     fn padding(&self, frames: u64) -> u64 {
         u64::from(self.format.is_some()) * (frames % 2) * (self.frame_bytes as u64 % 2)
@@ -100,7 +118,7 @@ impl Encoder for Audio {
         let floats = self.sample == Sample::F32;
         let chunks = 4 + 36 + format.len() as u64 + 12 * u64::from(floats) + 8;
         let riff = data.saturating_add(chunks + self.padding(count));
-        let long = data > RIFF_LIMIT;
+        let long = riff > RIFF_LIMIT;
         let short = |size: u64| {
             if long || frames.is_none() {
                 NO_SIZE
