@@ -11,7 +11,7 @@ use super::fitting::FitArgs;
 use super::input::{InputArgs, Passes, label};
 use super::output::{Destination, Guard, Outputs};
 use super::page::PageArgs;
-use super::plan::model_name;
+use super::plan::{check_owner, model_name};
 use super::summary::summarise;
 use super::{Status, UsageError};
 use crate::formats::Format;
@@ -72,13 +72,17 @@ impl Fit {
             }
             guard.check(&path)?;
         }
+        if let Destination::Folder(folder) = &destination {
+            check_owner(&folder.join(&name), &groups[0])?;
+        }
         let page = self.page.plan(&guard, &groups, false)?;
 
         let open = |files| self.input.open_files(files, Passes::Many, console);
         let mut recordings: Vec<_> = groups.iter().map(open).collect::<Result<_>>()?;
         pool(&mut recordings)?;
         let (saved, memory) = (destination.file(&name), self.input.max_memory);
-        let model = self.fitting.fit(&mut recordings, memory, console)?;
+        let mut model = self.fitting.fit(&mut recordings, memory, console)?;
+        model.input = matches!(destination, Destination::Folder(_)).then(|| groups[0][0].name());
         let page = page.map(|page| {
             page.write(
                 &mut recordings,

@@ -1,5 +1,6 @@
 //! The options that say how to read, and the recordings that a list of files makes.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::IsTerminal;
 use std::os::fd::AsFd;
@@ -105,12 +106,27 @@ impl Named {
         }
     }
 
+    /// The file's name without its folder.
+    pub fn name(&self) -> String {
+        self.spelled(self.path.file_name())
+    }
+
     /// The file's name without its folder and extension.
     pub fn stem(&self) -> String {
-        match self.path.file_stem() {
-            Some(stem) if !is_standard(&self.path) => stem.to_string_lossy().into_owned(),
-            _ => "stdin".to_owned(),
+        self.spelled(self.path.file_stem())
+    }
+
+    /// `part` of the path as text. Bytes that are not UTF-8 become `%E9`, so names stay distinct.
+    fn spelled(&self, part: Option<&OsStr>) -> String {
+        let Some(part) = part.filter(|_| !is_standard(&self.path)) else {
+            return "stdin".to_owned();
+        };
+        let mut text = String::new();
+        for chunk in part.as_encoded_bytes().utf8_chunks() {
+            text += chunk.valid();
+            text.extend(chunk.invalid().iter().map(|byte| format!("%{byte:02X}")));
         }
+        text
     }
 }
 

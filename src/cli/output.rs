@@ -192,6 +192,9 @@ impl Outputs {
     /// Gives the files and the report's `page` their names, and returns those.
     pub fn commit(mut self, page: Option<Sink>) -> Result<Vec<String>> {
         self.names.extend(page.iter().map(|page| page.name.clone()));
+        if !self.stale.is_empty() {
+            self.sinks.iter_mut().for_each(Sink::make_durable);
+        }
         let last = self.sinks.pop();
         Sink::commit_all(page.into_iter().chain(self.sinks).collect())?;
         for path in self.stale {

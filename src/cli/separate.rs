@@ -59,12 +59,12 @@ impl Separate {
         let work = |files: &Files, progress: &dyn Progress| {
             let stem = files[0].stem();
             let mut recording = [self.input.open_files(files, Passes::Many, progress)?];
-            plan.check(&recording[0], &stem)?;
+            plan.check(&recording[0], files)?;
             let page = self
                 .page
                 .plan(&plan.guard, std::slice::from_ref(files), in_batch)?;
             let mut model = self.fitting.fit(&mut recording, memory, progress)?;
-            let (outputs, findings) = plan.write(&recording[0], &stem, &model, progress)?;
+            let (outputs, findings) = plan.write(&recording[0], files, &model, progress)?;
             advise(&mut model, findings);
             let saved = plan.model_path(&stem);
             let page = page.map(|page| {

@@ -52,11 +52,10 @@ impl Transform {
         let recordings = self.input.recordings(&self.inputs)?;
         plan.check_batch(&recordings)?;
         let work = |files: &Files, progress: &dyn Progress| {
-            let stem = files[0].stem();
             let mut recording = self.input.open_files(files, Passes::One, progress)?;
             recording.match_model(&model)?;
-            plan.check(&recording, &stem)?;
-            let (outputs, mut findings) = plan.write(&recording, &stem, &model, progress)?;
+            plan.check(&recording, files)?;
+            let (outputs, mut findings) = plan.write(&recording, files, &model, progress)?;
             findings.splice(0..0, recording.findings());
             Ok((outputs.commit(None)?, findings))
         };

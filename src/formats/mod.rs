@@ -31,6 +31,7 @@ pub use pcm::Sample;
 pub use spool::Spool;
 pub use table::{Pauses, Stamps, escape_formula};
 pub use tags::Tags;
+pub use wav::WAV;
 
 /// The most channels that a recording may have. Dense EEG and electrode arrays have 256 to 384.
 pub const MAX_CHANNELS: usize = 4096;

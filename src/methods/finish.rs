@@ -109,6 +109,7 @@ pub fn finish(
         sources,
         warnings: Vec::new(),
         notes: Vec::new(),
+        input: None,
         outputs: Vec::new(),
         kind: outcome.kind,
     };

@@ -60,6 +60,9 @@ pub struct Model {
     pub warnings: Vec<Finding>,
     /// Decisions that were taken on the way.
     pub notes: Vec<Finding>,
+    /// The name of the file whose outputs these are, in a folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) input: Option<String>,
     /// The names of the files written beside this model by the run that made it.
     pub(crate) outputs: Vec<String>,
     #[serde(flatten)]

@@ -196,6 +196,8 @@ findings! {
             counted(rows, "row");
 
     // Writing.
+    Note "removed_outputs" RemovedOutputs { files: Vec<String> }
+        => "removed the earlier run's {}", files.join(", ");
     Note "missing_sources" MissingSources { rows: u64 }
         => "the sources are missing where an input value is: {}", counted(rows, "row");
     Note "channels_not_written" OnlySignals { format: String, lost: Vec<String> }

@@ -126,11 +126,13 @@ fn runs_under_gnu_parallel_share_a_folder_and_can_be_retried() {
         folder.write_mixture(&format!("take{take}.wav"), 2, 2000 + take);
     }
     folder.run("separate take1.wav take2.wav take3.wav take4.wav -o batch/");
-    let late = folder.read("take4.wav");
+    let (first, late) = (folder.read("take1.wav"), folder.read("take4.wav"));
+    std::fs::remove_file(folder.path("take1.wav")).unwrap();
     folder.write("take4.wav", "");
-    let script = "parallel --joblog jobs.log --resume-failed ica separate {} -o out/ --force --threads 1 ::: take*.wav";
+    let script = "parallel 'test -e out/{/.}_model.json || ica separate {} -o out/ --force --threads 1' ::: take*.wav";
     folder.shell(script).assert().code(1);
     folder.write("take4.wav", late);
+    folder.write("take1.wav", first);
     folder.shell(script).assert().success();
     assert_eq!(folder.list("out"), folder.list("batch"));
     for name in folder.list("out") {

@@ -188,3 +188,51 @@ fn options_that_contradict_each_other_are_usage_errors() {
     folder.fails("fit mix.wav -o out.wav", 2, &["JSON"]);
     folder.fails("separate - - -o out/", 2, &["only once"]);
 }
+
+#[test]
+fn force_names_what_it_removes_and_spares_another_input_of_the_same_stem() {
+    let folder = Folder::new();
+    folder.write_mixture("rec.wav", 3, 1000);
+    folder.write_csv("rec.csv", &folder.read_wav("rec.wav"));
+    folder.run("separate rec.wav -o k/ --method fastica");
+    let before = folder.list("k");
+    for command in ["separate", "fit", "clean --remove 1"] {
+        let run = format!("{command} rec.csv -o k/ --force");
+        folder.fails(&run, 1, &["belongs to rec.wav"]);
+    }
+    assert_eq!(folder.list("k"), before);
+    let said = folder.run("separate rec.wav -o k/ --method fastica -n 2 --force");
+    assert!(said.contains("removed the earlier run's k/rec_source_3.wav"));
+}
+
+#[test]
+fn sources_and_a_cleaned_copy_each_keep_the_model_that_made_them() {
+    let folder = Folder::new();
+    folder.write_mixture("rec.wav", 3, 1000);
+    let separate = "separate rec.wav --method fastica -n 2 --force -o";
+    let clean = "clean rec.wav --method fastica -n 3 --remove 1 --force -o";
+    for (out, runs) in [("a", [separate, clean]), ("b", [clean, separate])] {
+        for run in runs {
+            folder.run(&format!("{run} {out}/"));
+        }
+        let model = |name: &str| -> serde_json::Value {
+            serde_json::from_slice(&folder.read(&format!("{out}/{name}_model.json"))).unwrap()
+        };
+        let (of_sources, of_copy) = (model("rec"), model("rec_clean"));
+        assert_eq!(of_sources["sources"].as_array().unwrap().len(), 2);
+        assert_eq!(of_copy["sources"].as_array().unwrap().len(), 3);
+        assert_eq!(of_copy["outputs"], serde_json::json!(["rec_clean.wav"]));
+        assert_eq!(folder.list(out).len(), 5);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn names_that_are_not_utf8_keep_distinct_stems() {
+    let folder = Folder::new();
+    folder.write("in.csv", "a\n1\n");
+    let script = r"for b in 350 351; do cp in.csv $(printf caf\\$b.csv); done
+        for f in caf*; do ica clean $f --remove none -o out/ --force; done";
+    folder.shell(script).assert().success();
+    assert_eq!(folder.list("out"), ["caf%E8_clean.csv", "caf%E9_clean.csv"]);
+}

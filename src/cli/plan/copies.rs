@@ -7,10 +7,10 @@ use anyhow::Result;
 
 use super::{Destination, Files, OutputArgs, Outputs, Plan};
 use crate::formats::output::Sink;
-use crate::formats::{Format, Sample};
+use crate::formats::{Format, Sample, WAV};
 use crate::model::Model;
 use crate::pipeline::{Recording, Subtraction};
-use crate::recording::Finding;
+use crate::recording::{Finding, Remedy::WriteFloats};
 
 impl OutputArgs {
     /// As [`Self::plan`], but a file may also end as the first of `inputs` does, such as in `.txt`.
@@ -53,7 +53,7 @@ impl Plan {
         if let Some(path) = self.destination.file(&self.copy_name(recording, files)) {
             self.guard.check(&path)?;
         }
-        self.check(recording, &files[0].stem())
+        self.check(recording, files)
     }
 
     /// The same plan, for a run that has no model to save.
@@ -72,9 +72,17 @@ impl Plan {
     ) -> Result<(Sink, String, Vec<Finding>)> {
         let name = self.copy_name(subtraction.recording, files);
         let sink = self.guard.open(&self.destination, &name)?;
-        let (sink, findings) =
-            subtraction.write(sink, self.conversion(subtraction.recording, files))?;
-        Ok((sink, name, findings))
+        let is_open = self.is_folder() && self.format.is_none() && self.bits.is_none();
+        match subtraction.write(sink, self.conversion(subtraction.recording, files)) {
+            // Cleaning can take FLAC past full scale, and a folder leaves the format to us.
+            Err(error) if is_open && error.root_cause().downcast_ref() == Some(&WriteFloats) => {
+                let name = format!("{}_clean.wav", files[0].stem());
+                let sink = self.guard.open(&self.destination, &name)?;
+                let (sink, findings) = subtraction.write(sink, Some((WAV, Sample::F32)))?;
+                Ok((sink, name, findings))
+            }
+            written => written.map(|(sink, findings)| (sink, name, findings)),
+        }
     }
 
     /// As [`Self::write_copy`], for a run that has no model.
@@ -96,13 +104,7 @@ impl Plan {
         model: &Model,
     ) -> Result<(Outputs, Vec<Finding>)> {
         let (sink, name, findings) = self.stage_copy(subtraction, files)?;
-        // Sources that were written here before stay, so the new model lists them too.
-        let stem = files[0].stem();
-        let names = self
-            .earlier_sources(&stem)
-            .into_iter()
-            .chain([name])
-            .collect();
-        Ok((self.with_model(vec![sink], names, &stem, model)?, findings))
+        let (outputs, _) = self.with_model(vec![sink], vec![name], files, model)?;
+        Ok((outputs, findings))
     }
 }

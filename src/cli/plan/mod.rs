@@ -1,19 +1,19 @@
 //! The files that `separate`, `transform` and `clean` write, and the one way that all write them.
 
 mod copies;
+mod earlier;
 
-use std::collections::{BTreeSet, HashMap};
-use std::fs::File;
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+pub use self::earlier::check_owner;
 use super::UsageError;
 use super::input::{Files, label};
 use super::output::{Destination, Guard, Outputs};
-use crate::formats::output::Sink;
 use crate::formats::{Format, Sample};
 use crate::model::Model;
 use crate::pipeline::{Recording, Style, transform};
@@ -90,10 +90,10 @@ impl OutputArgs {
                     path.display()
                 )));
             }
-            if let Some(named) = named.filter(|named| named.or_wav() != *named) {
+            if named.is_some_and(|named| named.or_wav() != named) {
                 bail!(UsageError(format!(
-                    "{} is only read. End the name in .wav or .flac",
-                    named.extension()
+                    "{} names a format that is only read. End it in .wav or .flac",
+                    path.display()
                 )));
             }
             format = format.or(named);
@@ -152,7 +152,7 @@ impl Plan {
     }
 
     /// Refuses, before the work, what would go wrong in writing `recording`.
-    pub fn check(&self, recording: &Recording, stem: &str) -> Result<()> {
+    pub fn check(&self, recording: &Recording, files: &Files) -> Result<()> {
         let format = self.format(recording);
         if !format.is_table() {
             self.destination.check_binary()?;
@@ -168,8 +168,9 @@ impl Plan {
                 "FLAC has 16 or 24 bits. Write WAV for floats".into()
             ));
         }
-        if let Some(path) = self.model_path(stem) {
+        if let Some(path) = self.model_path(&files[0].stem()) {
             self.guard.check(&path)?;
+            check_owner(&path, files)?;
         }
         Ok(())
     }
@@ -196,47 +197,22 @@ impl Plan {
     pub fn write(
         &self,
         recording: &Recording,
-        stem: &str,
+        files: &Files,
         model: &Model,
         progress: &dyn Progress,
     ) -> Result<(Outputs, Vec<Finding>)> {
-        let names = self.file_names(recording, stem, model.sources.len());
+        let names = self.file_names(recording, &files[0].stem(), model.sources.len());
         let style = Style {
             format: self.format(recording),
             own_dialect: self.format.is_none() && !self.is_folder(),
             sample: self.bits.unwrap_or(Sample::F32),
         };
         let open = |index: usize| self.guard.open(&self.destination, &names[index]);
-        let (sinks, findings) = transform(recording, model, style, names.len(), open, progress)?;
-        let stale = self
-            .earlier_sources(stem)
-            .into_iter()
-            .filter(|name| !names.contains(name));
-        let stale = stale
-            .filter_map(|name| self.destination.file(&name))
-            .collect();
-        let outputs = self.with_model(sinks, names, stem, model)?;
-        Ok((Outputs { stale, ..outputs }, findings))
-    }
-
-    /// `sinks`, and in a folder the model too, which lists `names`.
-    fn with_model(
-        &self,
-        mut sinks: Vec<Sink>,
-        names: Vec<String>,
-        stem: &str,
-        model: &Model,
-    ) -> Result<Outputs> {
-        if let Some(path) = self.model_path(stem) {
-            let sink = self.guard.create(&path)?;
-            let model = Model {
-                outputs: names,
-                ..model.clone()
-            };
-            sink.write(&model.to_json())?;
-            sinks.push(sink);
-        }
-        Ok(Outputs::new(&self.destination, sinks))
+        let (sinks, mut findings) =
+            transform(recording, model, style, names.len(), open, progress)?;
+        let (outputs, removed) = self.with_model(sinks, names, files, model)?;
+        findings.extend(removed);
+        Ok((outputs, findings))
     }
 
     /// The names that the sources have in a folder: one for all, or for audio one each.
@@ -250,28 +226,5 @@ impl Plan {
         } else {
             vec![format!("{stem}_sources.{extension}")]
         }
-    }
-
-    /// The files of sources that an earlier run's model in the folder lists. A model can come from
-    /// anywhere, so only names that we could have given count.
-    fn earlier_sources(&self, stem: &str) -> BTreeSet<String> {
-        let file = self.model_path(stem).and_then(|path| File::open(path).ok());
-        let earlier = file.and_then(|file| Model::read(file).ok());
-        let ours = |name: &str| {
-            let (middle, extension) = name
-                .strip_prefix(stem)?
-                .strip_prefix("_source")?
-                .split_once('.')?;
-            Format::named(extension)?;
-            Some(middle == "s" || middle.strip_prefix('_')?.parse::<u32>().is_ok())
-        };
-        let names = earlier.into_iter().flat_map(|model| model.outputs);
-        let is_there = |name: &str| {
-            let path = self.destination.file(name);
-            path.is_some_and(|path| path.is_file() && !self.guard.is_input(&path))
-        };
-        names
-            .filter(|name| ours(name) == Some(true) && is_there(name))
-            .collect()
     }
 }

@@ -73,6 +73,14 @@ impl Sink {
             .with_context(|| self.failure())
     }
 
+    /// Has a file and its name reach the disk when it is committed, so that the files which it
+    /// supersedes can then be removed.
+    pub fn make_durable(&mut self) {
+        if let Place::Staged(staged) = &mut self.place {
+            staged.durable = true;
+        }
+    }
+
     /// Gives files that belong together their names. If one fails, the new ones are removed again.
     pub fn commit_all(sinks: Vec<Self>) -> Result<()> {
         let mut created = Vec::new();

@@ -15,6 +15,8 @@ pub struct Staged {
     hidden: Option<TempPath>,
     pub path: PathBuf,
     replace: bool,
+    /// Whether its name must be on the disk too when it has been committed.
+    pub durable: bool,
 }
 
 impl Staged {
@@ -42,6 +44,7 @@ impl Staged {
             hidden,
             path,
             replace,
+            durable: false,
         })
     }
 
@@ -50,6 +53,16 @@ impl Staged {
     }
 
     pub fn commit(self) -> io::Result<()> {
+        // A rename can reach the disk before the data, and a power cut would then take both files.
+        if self.durable || self.path.exists() {
+            self.file.sync_data()?;
+        }
+        let folder = self.durable.then(|| File::open(folder(&self.path)));
+        self.name()?;
+        folder.map_or(Ok(()), |folder| folder?.sync_all())
+    }
+
+    fn name(self) -> io::Result<()> {
         let name = match self.hidden {
             Some(name) => name,
             None => match unnamed::link(&self.file, &self.path) {
