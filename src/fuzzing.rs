@@ -50,6 +50,7 @@ fn convert(bytes: &[u8], options: &ReadOptions) -> io::Result<Vec<Vec<u8>>> {
     for format in Format::writable() {
         let layout = Layout {
             extremes: None,
+            passed: &[],
             format,
             own_dialect: format == opened.format,
             input: &opened.description,

@@ -149,6 +149,17 @@ pub trait Decoder: Send + Sync {
         Ok(())
     }
 
+    /// As [`Self::values`], for channels that pass through. A status word gives its event code.
+    fn passed(&self, chunk: &Chunk, channels: &[usize], values: &mut Values) -> io::Result<()> {
+        self.values(chunk, channels, values)
+    }
+
+    /// The time in seconds of each of the `frames` of `chunk`, in a recording at `rate`.
+    fn times(&self, chunk: &Chunk, frames: usize, rate: f64) -> Vec<f64> {
+        let time = |frame| (chunk.position + frame as u64) as f64 / rate;
+        (0..frames).map(time).collect()
+    }
+
     /// The events and pauses that the file states beside the samples of its `body`.
     fn timeline(&self, _body: &dyn Indexed) -> io::Result<Timeline> {
         Ok(Timeline::default())

@@ -25,6 +25,8 @@ pub struct Layout<'a> {
     pub peaks: &'a [f64],
     /// The least and greatest value of each, where these are known and need not lie around zero.
     pub extremes: Option<&'a [[f64; 2]]>,
+    /// The extremes of each of the input's channels that passes through, if they were measured.
+    pub passed: &'a [Option<[f64; 2]>],
     /// The input's rate, or else the model's.
     pub sample_rate: Option<f64>,
     /// How audio samples are stored.

@@ -30,7 +30,7 @@ pub use npy::NPY;
 pub use pcm::Sample;
 pub use spool::Spool;
 pub use table::{Pauses, Stamps, escape_formula};
-pub use tags::Tags;
+pub use tags::{Start, Tags};
 pub use wav::WAV;
 
 /// The most channels that a recording may have. Dense EEG and electrode arrays have 256 to 384.

@@ -103,7 +103,15 @@ fn read_header(input: &mut Input) -> io::Result<NpyHeader> {
     if text.iter().filter(|byte| b"({".contains(byte)).count() > 2 || digits > 19 {
         return Err(damaged());
     }
-    NpyHeader::from_reader(input).map_err(|_| damaged())
+    // Python 2 wrote a long integer as `2000L`.
+    let mut header = input.peek(start + length)?.to_vec();
+    for at in start + 1..header.len() {
+        if header[at] == b'L' && header[at - 1].is_ascii_digit() {
+            header[at] = b' ';
+        }
+    }
+    input.skip(header.len() as u64)?;
+    NpyHeader::from_reader(&header[..]).map_err(|_| damaged())
 }
 
 /// The type of a sample, and whether it is big-endian.
@@ -112,6 +120,12 @@ fn sample_type(dtype: &DType) -> io::Result<(Sample, bool)> {
         let sample = match (plain.type_char(), plain.size_field() as usize) {
             (TypeChar::Int, bytes) => Some(Sample::Signed(bytes)),
             (TypeChar::Uint | TypeChar::Bool, bytes) => Some(Sample::Unsigned(bytes)),
+            (TypeChar::Complex, _) => {
+                return Err(invalid(
+                    "the array is complex, and only real signals are separated. Save its parts as \
+                     channels of their own: numpy.hstack([array.real, array.imag])",
+                ));
+            }
             (TypeChar::Float, 2) => Some(Sample::F16),
             (TypeChar::Float, 4) => Some(Sample::F32),
             (TypeChar::Float, 8) => Some(Sample::F64),

@@ -71,6 +71,7 @@ impl Recording {
 
     /// Uses the channels that `model` reads, or says how the two differ.
     pub fn match_model(&mut self, model: &Model) -> Result<()> {
+        self.take_spellings(model);
         let own = self.names();
         let by_name = if self.description.named {
             model.named_channels
@@ -84,6 +85,20 @@ impl Recording {
             self.match_rate("the model", model.sample_rate)?;
         }
         Ok(())
+    }
+
+    /// Calls channels as `model` does, if it knew them by position or with letters lost.
+    fn take_spellings(&mut self, model: &Model) {
+        let by_position = !model.named_channels && !self.description.named;
+        for (channel, number) in self.description.channels.iter_mut().zip(1..) {
+            let other = match by_position && model.picked_from.is_some() {
+                true => format!("channel_{number}"),
+                false => channel.name.replace(|c: char| !c.is_ascii(), "\u{fffd}"),
+            };
+            if model.channels.contains(&other) && !model.channels.contains(&channel.name) {
+                channel.name = other;
+            }
+        }
     }
 
     fn match_rate(&self, owner: &str, rate: Option<f64>) -> Result<()> {

@@ -1,10 +1,14 @@
 //! How far a channel's values reach, which sets the range of an output of integers.
 
-use anyhow::{Result, ensure};
+use std::sync::Mutex;
 
+use anyhow::{Context, Result, ensure};
+
+use super::Recording;
 use crate::formats::rewrite::Extremes;
+use crate::formats::{Content, Format, Values};
 use crate::numeric::quantile::range;
-use crate::recording::Finding;
+use crate::recording::{Finding, Role};
 
 /// The most values of a channel that are kept to find its usual ones.
 const MAX_KEPT: usize = 512;
@@ -64,6 +68,37 @@ impl Spread {
 pub fn extremes(spreads: &[Spread]) -> Vec<Extremes> {
     let or_zero = |[low, high]: Extremes| if low <= high { [low, high] } else { [0.0; 2] };
     spreads.iter().map(|all| or_zero(all.extremes)).collect()
+}
+
+/// For each channel of `recording`, its extremes if it passes through to a `format` that needs them.
+pub fn passed_extremes(recording: &Recording, format: Format) -> Result<Vec<Option<Extremes>>> {
+    let all = &recording.description.channels;
+    let is_passed = |&channel: &usize| {
+        let role = all[channel].role;
+        (role == Role::Marker || role == Role::OtherRate && !recording.format.is_table())
+            && recording.decoder.is_numeric(channel)
+    };
+    let passed = Vec::from_iter((0..all.len()).filter(is_passed));
+    let is_needed = matches!(format.content, Content::Records { .. }) && format != recording.format;
+    if !is_needed || passed.is_empty() || !recording.is_stored() {
+        return Ok(Vec::new());
+    }
+    let found = Mutex::new(vec![None; all.len()]);
+    recording.stream(|chunk, _, values: &mut Values| {
+        // They need not share a rate, so each is read alone.
+        for &channel in &passed {
+            let read = recording.decoder.passed(chunk, &[channel], values);
+            read.with_context(|| recording.name.clone())?;
+            let (low, high) = range(values.row(0));
+            if low <= high {
+                let mut found = found.lock().expect("no thread panics with it");
+                let [least, most] = found[channel].unwrap_or([low, high]);
+                found[channel] = Some([low.min(least), high.max(most)]);
+            }
+        }
+        Ok(())
+    })?;
+    Ok(found.into_inner().expect("no thread panics with it"))
 }
 
 /// Whether integers of so many `bytes` can hold both the glitches and the signal of the channels

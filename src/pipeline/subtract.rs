@@ -5,7 +5,7 @@ use std::io;
 use anyhow::{Context, Result};
 
 use super::apply::beside;
-use super::spread::{Spread, check_steps, extremes};
+use super::spread::{Spread, check_steps, extremes, passed_extremes};
 use super::{Recording, write_sources};
 use crate::formats::output::Sink;
 use crate::formats::rewrite::{Original, amount};
@@ -120,6 +120,7 @@ impl Subtraction<'_> {
             units: &units,
             peaks: &peaks,
             extremes: Some(&extremes),
+            passed: &passed_extremes(recording, format)?,
             sample_rate: input.sample_rate,
             sample,
         };

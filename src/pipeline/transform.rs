@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 
+use super::spread::passed_extremes;
 use super::{Recording, write_sources};
 use crate::formats::output::Sink;
 use crate::formats::{self, Content, Format, Layout, Sample};
@@ -39,6 +40,8 @@ pub fn transform(
         input.frames = recording.length(progress)?;
     }
 
+    let passed = passed_extremes(recording, format)?;
+
     let mut outputs = Vec::with_capacity(files);
     let each = count / files;
     for index in 0..files {
@@ -52,6 +55,7 @@ pub fn transform(
             units: &units[sources.clone()],
             peaks: &peaks[sources],
             extremes: None,
+            passed: &passed,
             sample_rate: recording.description.sample_rate.or(model.sample_rate),
             sample: style.sample,
         });

@@ -18,14 +18,16 @@ pub fn values(folder: &Folder, name: &str) -> Rows {
         .collect()
 }
 
-/// The columns of any recording.
+/// The columns of any recording, but for its times.
 fn dump(folder: &Folder, name: &str) -> Vec<(String, Vec<f64>)> {
     folder.run(&format!(
         "clean {name} -n 2 --method fastica --remove none -fo dump.tsv"
     ));
     let text = String::from_utf8(folder.read("dump.tsv")).unwrap();
     folder.write("dump.csv", text.replace('\t', ","));
-    folder.read_csv("dump.csv")
+    let mut columns = folder.read_csv("dump.csv");
+    columns.retain(|(name, _)| name != "time");
+    columns
 }
 
 /// The eight electrodes of an EEG fixture, or of its cleaned copy.

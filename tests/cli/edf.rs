@@ -111,10 +111,10 @@ fn what_is_not_separated_is_carried_into_either_format() {
 
         let columns = dump(&folder, output);
         assert_separated(&folder.read_sources("dump.csv"), &sources, 20.0);
-        let (temperature, status) = (&columns[2].1, &columns[3].1);
+        let (temperature, status) = (&columns[3].1, &columns[4].1);
         assert!((temperature[0] - 50.0).abs() < 0.01 && (temperature[50] - 100.0).abs() < 0.01);
         assert!(temperature[1].is_nan());
-        assert_eq!([status[29] % 65_536.0, status[30] % 65_536.0], [0.0, 5.0]);
+        assert_eq!([status[29], status[30]], [0.0, 5.0]);
         let table = String::from_utf8(folder.read("dump.csv")).unwrap();
         assert_eq!(
             table.lines().position(|line| line.ends_with(",blink")),
@@ -156,7 +156,7 @@ fn a_table_keeps_its_length_rate_markers_and_tiny_values() {
     folder.run("transform -m model.json in.csv -o out.edf");
     folder.run("transform -m model.json in.csv -o out.csv");
     assert_eq!(folder.json("inspect out.edf")["sample_rate"], 250.0);
-    for ((name, found), (expected_name, expected)) in dump(&folder, "out.edf")
+    for ((name, found), (expected_name, expected)) in dump(&folder, "out.edf")[1..]
         .iter()
         .zip(folder.read_csv("out.csv"))
     {

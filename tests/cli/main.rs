@@ -7,6 +7,7 @@ mod choice;
 mod clean;
 mod clean_files;
 mod codecs;
+mod conversions;
 mod distortion;
 mod edf;
 mod entropy;

@@ -96,7 +96,7 @@ fn an_array_that_is_no_recording_is_refused_with_the_remedy() {
     for (dtype, order, shape, remedy) in [
         ("'<f8'", "False", "8, 15001", "--transpose"),
         ("'<f8'", "False", "4, 5, 6", "Reshape"),
-        ("'<c16'", "False", "9, 2", "astype"),
+        ("'<c16'", "False", "9, 2", "array.imag"),
         ("'|O'", "False", "9, 2", "astype"),
         ("[('a', '<f8')]", "False", "9,", "named fields"),
         ("'<f8'", "True", "999999999999999, 2", "cut short"),

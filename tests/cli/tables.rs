@@ -417,3 +417,108 @@ fn a_column_name_is_not_taken_for_a_sample_rate() {
     assert_eq!(fields(&report, "name"), "fs1|fs2");
     assert!(report["sample_rate"].is_null());
 }
+
+#[test]
+fn rates_hold_through_bursts_and_in_every_unit_of_time() {
+    let rate = |name: &str, time: &dyn Fn(f64) -> String| {
+        let rows = lines(3000, |row, a, b| format!("{},{a},{b}", time(row as f64)));
+        inspect(format!("{name},a,b\n{rows}"))["sample_rate"].as_f64()
+    };
+    let burst = |row: f64| (row / 120.0).floor() * 0.48 + row % 120.0 * 1e-5;
+    assert_eq!(
+        rate("when", &|row| format!("{:.6}", 1.7e9 + burst(row))),
+        Some(250.0)
+    );
+    assert_eq!(rate("t", &|row| format!("{:.6}", burst(row))), Some(250.0));
+    assert_eq!(
+        rate("t", &|row| format!("{:.2}", row % 200.0 / 100.0)),
+        Some(100.0)
+    );
+    assert_eq!(
+        rate("Time", &|row| format!("{} sec", row / 1e3)),
+        Some(1000.0)
+    );
+    for (name, start, seconds) in [
+        ("Time (hr)", 0.0, 3600.0),
+        ("Time (days)", 0.0, 86_400.0),
+        ("Time [d]", 0.0, 86_400.0),
+        ("time", 739_000.25, 86_400.0),
+        ("time", 45_000.25, 86_400.0),
+        ("time_of_day", 100.0, 1.0),
+    ] {
+        let time = |row: f64| (start + row / 10.0 / seconds).to_string();
+        assert_eq!(rate(name, &time), Some(10.0), "{name} {start}");
+    }
+    assert_eq!(rate("time (years)", &|row| (row / 12.0).to_string()), None);
+}
+
+#[test]
+fn an_even_axis_is_no_signal_whatever_its_name_direction_or_place() {
+    for (name, start, step) in [
+        ("wavenumber", 3999.6, -1.9285),
+        ("Frequency (Hz)", 0.0, 0.488),
+        ("x", -3.0, 0.31),
+    ] {
+        let axis = |row: usize| format!("{:.1}", start + step * row as f64);
+        let rows = lines(ROWS, |row, a, b| format!("{0},{a},{0},{b}", axis(row)));
+        let report = inspect(format!("{name},a,{name}.1,b\n{rows}"));
+        assert_eq!(fields(&report, "role"), "index|signal|index|signal");
+        assert!(report["sample_rate"].is_null());
+        let rows = lines(ROWS, |row, a, b| format!("{a},{b},{}", axis(row)));
+        let report = inspect(format!("a,b,{name}\n{rows}"));
+        assert_eq!(fields(&report, "role"), "signal|signal|index");
+    }
+}
+
+#[test]
+fn one_column_with_decimal_commas_is_told_from_two_of_whole_numbers() {
+    let decimals = |digits| lines(ROWS, |_, a, _| format!("{a:.digits$}").replace('.', ","));
+    let whole = lines(ROWS, |_, a, b| format!("{:.0},{:.0}", 500.0 + a, 500.0 + b));
+    for (table, names) in [
+        (decimals(4), "channel_1"),
+        (format!("Fp1\n{}", decimals(1)), "Fp1"),
+        (format!("Session one\n{whole}"), "channel_1|channel_2"),
+    ] {
+        assert_eq!(fields(&inspect(table), "name"), names);
+    }
+}
+
+#[test]
+fn the_tables_of_labview_r_and_spreadsheets_are_read() {
+    let segment = "Channels\t2\t\t\nSamples\t300\t300\t\nY_Unit_Label\tg\tV\t\n\
+        Delta_X\t0,000977\t0,000977\t\n***End_of_Header***\t\t\t\nX_Value\tF\tU\tComment\n"
+        .to_owned()
+        + &lines(300, |_, a, b| format!("\t{a:.6}\t{b:.6}").replace('.', ","));
+    let top = "LabVIEW Measurement\t\nWriter_Version\t2\n***End_of_Header***\t\n\t\n";
+    let report = inspect(format!("{top}{segment}\t\n{segment}"));
+    assert_eq!(fields(&report, "role"), "empty|signal|signal|empty");
+    assert_eq!(fields(&report, "unit"), "|g|V|");
+    assert_eq!(
+        [&report["sample_rate"], &report["samples"]],
+        [1024.0, 600.0]
+    );
+
+    for separator in [" ", "\t", ","] {
+        let rows = lines(ROWS, |row, a, b| format!("{} {a} {b}", row + 1));
+        let report = inspect(format!("V1 V2\n{rows}").replace(' ', separator));
+        assert_eq!(fields(&report, "name"), "channel_1|V1|V2");
+        assert_eq!(fields(&report, "role"), "index|signal|signal");
+    }
+
+    let report = inspect("a,b\n\"4,000\",1\n\"4,329.23\",7\n\"4,100\",2\n");
+    assert_eq!(report["channels"][0]["min"], 4000.0);
+}
+
+#[test]
+fn extra_cells_that_recur_pass_through_unless_they_are_halves_of_numbers() {
+    let extra = |row| if row % 10 == 8 { ",0.010,0.900" } else { "" };
+    let rows = lines(ROWS, |row, a, b| format!("{a:.3},{b:.3}{}", extra(row)));
+    let output = stdout(&holding(rows), "separate in.txt --method fastica");
+    assert_eq!(output.matches(",0.010,0.900\n").count(), ROWS / 10);
+
+    let thousand = |row| if row % 10 == 8 { "1," } else { "" };
+    let rows = lines(ROWS, |row, a, b| {
+        format!("{}{:.1},{b},{a}", thousand(row), 500.0 + a)
+    });
+    holding(rows).fails("inspect in.txt", 1, &["line 9 has 4 cells"]);
+}

@@ -272,6 +272,10 @@ impl Reader for Stream {
         chunk.position = self.done;
         self.taken += bytes.len();
         self.done += frames as u64;
+        if frames == 0 {
+            // A pool of recordings needs the memory of one at a time.
+            (self.pending, self.taken) = (Vec::new(), 0);
+        }
         Ok(frames > 0)
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::{self, Read};
 use std::ops::Range;
 
-use crate::formats::{MAX_CHANNELS, invalid};
+use crate::formats::{MAX_CHANNELS, Start, invalid};
 
 pub const EDF_MAGIC: &[u8; 8] = b"0       ";
 pub const BDF_MAGIC: &[u8; 8] = b"\xffBIOSEMI";
@@ -28,11 +28,15 @@ const SIGNALS: Range<usize> = 252..256;
 
 // The fields of a signal. The file holds one field of every signal, then the next.
 const LABEL: Range<usize> = 0..16;
+const TRANSDUCER: Range<usize> = 16..96;
 const UNIT: Range<usize> = 96..104;
 const PHYSICAL: [Range<usize>; 2] = [104..112, 112..120];
 const DIGITAL: [Range<usize>; 2] = [120..128, 128..136];
 const SAMPLES: Range<usize> = 216..224;
 const FIELD_STARTS: [usize; 11] = [0, 16, 96, 104, 112, 120, 128, 136, 216, 224, 256];
+
+/// The transducer of a marker that is written as plain numbers, and so is no status word.
+const CODES: &str = "Event codes";
 
 /// The fields of the file, or of one signal.
 #[derive(Clone)]
@@ -54,9 +58,11 @@ impl Fields {
     }
 
     fn set(&mut self, field: Range<usize>, text: &str) {
+        let text = text.replace('°', "deg");
         let ascii = text.chars().map(|character| match character {
             ' '..='~' => character as u8,
             'µ' | 'μ' => b'u',
+            '²' => b'2',
             _ => b'_',
         });
         let padded = ascii.chain(std::iter::repeat(b' '));
@@ -136,8 +142,29 @@ impl Signal {
             digital: [0.0; 2],
         };
         signal.fields.set(LABEL, label);
+        // MNE takes any other spelling of these for volts.
+        let unit = match unit.to_lowercase().trim_end_matches('s') {
+            "uv" | "microvolt" => "uV",
+            "mv" | "millivolt" => "mV",
+            "volt" => "V",
+            _ => unit,
+        };
         signal.fields.set(UNIT, unit);
         signal
+    }
+
+    /// A marker that has yet to be given its ranges.
+    pub fn marker(label: &str, samples: usize) -> Self {
+        let mut signal = Self::new(label, "", samples);
+        signal.fields.set(TRANSDUCER, CODES);
+        signal
+    }
+
+    /// Whether its range holds `extremes`, but for rounding.
+    pub fn holds(&self, [low, high]: [f64; 2]) -> bool {
+        let (gain, offset) = self.scale();
+        let [a, b] = self.digital.map(|digital| gain * digital + offset);
+        low >= a.min(b) - gain.abs() / 2.0 && high <= a.max(b) + gain.abs() / 2.0
     }
 
     fn parse(fields: Fields, position: usize) -> io::Result<Self> {
@@ -174,7 +201,8 @@ impl Signal {
     }
 
     pub fn unit(&self) -> String {
-        self.fields.text(UNIT)
+        // Some write `µV` in UTF-8.
+        self.fields.text(UNIT).replace("Âµ", "µ").replace("Î¼", "µ")
     }
 
     pub fn is_annotations(&self) -> bool {
@@ -221,12 +249,24 @@ pub fn is_header(start: &[u8]) -> bool {
 }
 
 impl Header {
-    /// The header of a recording whose subject and start are unknown, with no signals yet.
-    pub fn anonymous(duration: f64) -> Self {
+    /// The header of a recording whose subject is unknown, with no signals yet.
+    pub fn anonymous(duration: f64, start: Option<Start>) -> Self {
         let mut fields = Fields([b' '; PART_BYTES]);
         fields.set(PATIENT, "X X X X");
-        fields.set(RECORDING, "Startdate X X X X");
-        fields.set(START, "01.01.8500.00.00");
+        // Two digits stand for these years, and the first day of them for an unknown one.
+        let date = start.and_then(|start| start.date);
+        let date = date.filter(|[year, ..]| (1985..2085).contains(year));
+        let spelled = date.map_or("X".to_owned(), |[year, month, day]| {
+            format!("{day:02}-{}-{year}", Start::MONTHS[month as usize - 1])
+        });
+        fields.set(RECORDING, &format!("Startdate {spelled} X X X"));
+        let [year, month, day] = date.unwrap_or([1985, 1, 1]);
+        let second = start.map_or(0, |start| start.second);
+        let [a, b, c, d] = [year % 100, second / 3600, second / 60 % 60, second % 60];
+        fields.set(
+            START,
+            &format!("{day:02}.{month:02}.{a:02}{b:02}.{c:02}.{d:02}"),
+        );
         fields.set(DURATION, &in_field(duration));
         Self {
             fields,
@@ -312,6 +352,14 @@ impl Header {
             .iter()
             .map(|signal| signal.samples * self.width)
             .sum()
+    }
+
+    /// Whether signal `index` is BioSemi's, which has the state of the amplifier beside the triggers.
+    pub fn is_status_word(&self, index: usize) -> bool {
+        let signal = &self.signals[index];
+        self.width == 3
+            && signal.label().eq_ignore_ascii_case("status")
+            && signal.fields.text(TRANSDUCER) != CODES
     }
 
     /// `C` or `D` in EDF+ and BDF+, whose records are continuous or have gaps.

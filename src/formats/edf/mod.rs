@@ -16,7 +16,7 @@ use std::ops::Range;
 
 use super::records::Records;
 use super::rewrite::Original;
-use super::table::may_be_marker;
+use super::table::{is_marker, may_be_marker};
 use super::{
     Chunk, Content, Decoder, Encoder, Format, Indexed, Input, Layout, Opened, ReadOptions, Values,
     positional_name,
@@ -102,10 +102,12 @@ fn open(mut input: Input, _: &ReadOptions) -> io::Result<Opened> {
     })
 }
 
+/// Exporters give every signal a voltage, triggers too, so a unit only decides a label like `EMG Stim`.
 fn role_by_label(signal: &Signal) -> Role {
+    let label = signal.label();
     if signal.is_annotations() {
         Role::Text
-    } else if may_be_marker(&signal.label()) {
+    } else if is_marker(&label) || may_be_marker(&label) && !signal.unit().ends_with('V') {
         Role::Marker
     } else {
         Role::Signal
@@ -187,23 +189,43 @@ impl Edf {
         }
     }
 
+    /// What `record` holds of a `channel` that passes through.
+    fn carried(&self, record: &[u8], channel: usize) -> Vec<f64> {
+        let signal = &self.header.signals[channel];
+        let mut values = vec![0.0; signal.samples];
+        if self.header.is_status_word(channel) {
+            // BioSemi has the trigger codes in the low 16 bits, whatever the stated range.
+            let code = |word: f64| word.rem_euclid(65_536.0);
+            self.decode(record, channel, (1.0, 0.0), &mut values, code);
+        } else {
+            self.decode(record, channel, signal.scale(), &mut values, identity);
+        }
+        values
+    }
+
+    /// When `record` starts, if annotations say so.
+    fn record_start(&self, record: &[u8]) -> Option<f64> {
+        let first = self
+            .header
+            .signals
+            .iter()
+            .position(Signal::is_annotations)?;
+        annotations::record_start(&record[self.spans[first].clone()])
+    }
+
     /// A cell for each frame of `record`. A slower signal leaves cells empty between its samples.
     fn column(&self, record: &[u8], channel: usize) -> BTreeMap<usize, String> {
         let signal = &self.header.signals[channel];
         if signal.is_annotations() {
-            let bytes = |signal: usize| &record[self.spans[signal].clone()];
-            let first = self.header.signals.iter().position(Signal::is_annotations);
-            let start = annotations::record_start(bytes(first.unwrap_or(channel)));
             let (duration, frames) = (self.header.duration, self.frames);
             return annotations::by_frame(
-                bytes(channel),
-                start.unwrap_or(f64::NAN),
+                &record[self.spans[channel].clone()],
+                self.record_start(record).unwrap_or(f64::NAN),
                 duration,
                 frames,
             );
         }
-        let mut values = vec![0.0; signal.samples];
-        self.decode(record, channel, signal.scale(), &mut values, identity);
+        let values = self.carried(record, channel);
         let mut cells = BTreeMap::<usize, String>::new();
         for (sample, value) in values.iter().enumerate() {
             // A faster signal has several samples to a cell.
@@ -260,6 +282,31 @@ impl Decoder for Edf {
             }
         }
         Ok(())
+    }
+
+    fn passed(&self, chunk: &Chunk, channels: &[usize], values: &mut Values) -> io::Result<()> {
+        self.values(chunk, channels, values)?;
+        for (row, &channel) in channels.iter().enumerate() {
+            if self.header.is_status_word(channel) {
+                let codes = self
+                    .records(chunk)
+                    .flat_map(|record| self.carried(record, channel));
+                values.row_mut(row).copy_from_slice(&codes.collect_vec());
+            }
+        }
+        Ok(())
+    }
+
+    fn times(&self, chunk: &Chunk, _: usize, rate: f64) -> Vec<f64> {
+        let firsts = (chunk.position..).step_by(self.frames);
+        let of_record = |(record, first): (&[u8], u64)| {
+            let start = self.record_start(record).unwrap_or(first as f64 / rate);
+            (0..self.frames).map(move |frame| start + frame as f64 / rate)
+        };
+        self.records(chunk)
+            .zip(firsts)
+            .flat_map(of_record)
+            .collect()
     }
 
     fn timeline(&self, body: &dyn Indexed) -> io::Result<Timeline> {

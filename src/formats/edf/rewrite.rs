@@ -23,11 +23,9 @@ pub fn rewriter<'a>(input: &'a Edf, original: Original<'a>) -> io::Result<Box<dy
     let (mut header, mut widened) = (input.header.clone(), Vec::new());
     for (&channel, [low, high]) in original.channels.iter().zip((original.extremes)()?) {
         let signal = &header.signals[channel];
-        let (gain, offset) = signal.scale();
-        let [a, b] = signal.digital.map(|digital| gain * digital + offset);
-        let (bottom, top, slack) = (a.min(b), a.max(b), gain.abs() / 2.0);
-        if low < bottom - slack || high > top + slack {
-            let range = stated_range([low.min(bottom), high.max(top)]);
+        if !signal.holds([low, high]) {
+            let [a, b] = signal.physical;
+            let range = stated_range([low.min(a).min(b), high.max(a).max(b)]);
             header.signals[channel] = signal
                 .clone()
                 .with_ranges(range, digital_range(header.width));

@@ -3,7 +3,6 @@
 //! From an EDF or BDF input, the records keep their duration and every signal that was not
 //! separated. From any other, records are made up, and numeric markers come along.
 
-use std::convert::identity;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -12,8 +11,12 @@ use itertools::Itertools;
 use super::digital::{digital_range, quantise, stated_range};
 use super::header::{Header, Signal, in_field, labels};
 use super::{BDF, Edf};
-use crate::formats::{Chunk, Encoder, Layout, Regroup, Values};
+use crate::formats::rewrite::Extremes;
+use crate::formats::{Chunk, Encoder, Layout, Regroup, Values, invalid};
 use crate::recording::{Block, Channel, Finding, Remedy, Role};
+
+/// The largest record that is made up: EDFlib refuses more.
+const MAX_RECORD_BYTES: usize = 10_000_000;
 
 /// The encoder of an EDF or BDF file, with the `input` if that is one too.
 pub fn encoder<'a>(
@@ -21,42 +24,60 @@ pub fn encoder<'a>(
     input: Option<&'a Edf>,
 ) -> io::Result<Box<dyn Encoder + 'a>> {
     let width = if layout.format == BDF { 3 } else { 2 };
+    let channels = &layout.input.channels;
+    let is_passed = |&channel: &usize| match channels[channel].role {
+        Role::Signal => false,
+        role => input.is_some() || (role == Role::Marker && layout.decoder.is_numeric(channel)),
+    };
+    let passed: Vec<usize> = (0..channels.len()).filter(is_passed).collect();
     let (mut header, frames) = match (input, layout.sample_rate) {
         (Some(input), _) => (input.header.clone(), input.frames),
         (None, Some(rate)) => {
-            let frames = record_frames(rate, layout.input.frames);
-            (Header::anonymous(frames as f64 / rate), frames)
+            let most = MAX_RECORD_BYTES / (width * (layout.names.len() + passed.len()).max(1));
+            let frames = record_frames(rate, layout.input.frames, most);
+            let start = layout.decoder.tags().start;
+            (Header::anonymous(frames as f64 / rate, start), frames)
         }
         (None, None) => {
             return Err(Remedy::StateRate.after("EDF needs a sample rate, and the input has none"));
         }
     };
-    let is_passed = |&channel: &usize| match layout.input.channels[channel].role {
-        Role::Signal => false,
-        role => input.is_some() || (role == Role::Marker && layout.decoder.is_numeric(channel)),
-    };
-    let passed: Vec<usize> = (0..layout.input.channels.len()).filter(is_passed).collect();
 
     let labels = labels(layout.names);
+    // A copy has the input's signals in their order, and keeps what the header says of each.
+    let signals = (0..channels.len()).filter(|&channel| channels[channel].role == Role::Signal);
+    let originals = signals
+        .filter_map(|channel| Some(&input?.header.signals[channel]))
+        .collect_vec();
     let source = |index: usize| {
         let unit = layout.units[index].as_deref().unwrap_or("");
         let signal = Signal::new(&labels[index], unit, frames);
-        if let Some(extremes) = layout.extremes {
-            return signal.with_ranges(stated_range(extremes[index]), digital_range(width));
+        match (layout.extremes, originals.get(index)) {
+            (Some(all), Some(original)) => holding(original, all[index], width),
+            (Some(all), None) => signal.with_ranges(stated_range(all[index]), digital_range(width)),
+            (None, _) => {
+                let limit = physical_limit(layout.peaks[index], width);
+                let top = digital_range(width)[1];
+                // With symmetric ranges, zero is stored exactly.
+                signal.with_ranges([-limit, limit], [-top, top])
+            }
         }
-        let (limit, top) = (
-            physical_limit(layout.peaks[index], width),
-            digital_range(width)[1],
-        );
-        // With symmetric ranges, zero is stored exactly.
-        signal.with_ranges([-limit, limit], [-top, top])
     };
     let pass = |&channel: &usize| {
-        let described = &layout.input.channels[channel];
+        let extremes = layout.passed.get(channel).copied().flatten();
         match input {
-            Some(input) => converted(&input.header, channel, described.role, width),
-            None => Signal::new(&described.name, "", frames)
-                .with_ranges(digital_range(width), digital_range(width)),
+            Some(input) => converted(
+                &input.header,
+                channel,
+                channels[channel].role,
+                extremes,
+                width,
+            ),
+            None => with_codes(
+                Signal::marker(&channels[channel].name, frames),
+                extremes,
+                width,
+            ),
         }
     };
     let sources = (0..layout.names.len()).map(source);
@@ -107,14 +128,14 @@ fn physical_limit(peak: f64, width: usize) -> f64 {
 }
 
 /// The samples in a record: as near a second's worth as gives a duration that the header can
-/// state exactly and, if the `total` is known, needs no padding.
-fn record_frames(rate: f64, total: Option<u64>) -> usize {
-    const MAX_FRAMES: usize = 1 << 16;
-    let second = (rate.round() as usize).clamp(1, MAX_FRAMES);
+/// state exactly and, if the `total` is known, needs no padding. There are at `most` so many.
+fn record_frames(rate: f64, total: Option<u64>, most: usize) -> usize {
+    let most = most.min(1 << 16);
+    let second = (rate.round() as usize).clamp(1, most);
     let candidates = || {
         (1..=second)
             .rev()
-            .chain(second + 1..=(100 * second).min(MAX_FRAMES))
+            .chain(second + 1..=(100 * second).min(most))
     };
     let is_exact = |&frames: &usize| {
         let duration = frames as f64 / rate;
@@ -129,26 +150,55 @@ fn record_frames(rate: f64, total: Option<u64>) -> usize {
         .unwrap_or(second)
 }
 
-/// A signal of the file with `header`, as one with samples of `width` bytes must describe it.
-fn converted(header: &Header, channel: usize, role: Role, width: usize) -> Signal {
-    let (mut signal, range) = (header.signals[channel].clone(), digital_range(width));
-    let fits = signal
-        .digital
+/// `signal` for values between `extremes` in samples of `width` bytes. If it can, it keeps its
+/// ranges, and with them every value exactly.
+fn holding(signal: &Signal, extremes: Extremes, width: usize) -> Signal {
+    let (signal, range) = (signal.clone(), digital_range(width));
+    let fits = |limit: &f64| (range[0]..=range[1]).contains(limit);
+    if signal.digital.iter().all(fits) && signal.holds(extremes) {
+        return signal;
+    }
+    signal.with_ranges(stated_range(extremes), range)
+}
+
+/// `signal` for whole numbers, a step each. MNE ignores the range of a trigger channel, so the
+/// numbers are stored as they are unless their `extremes` need an offset.
+fn with_codes(signal: Signal, extremes: Option<Extremes>, width: usize) -> Signal {
+    let range = digital_range(width);
+    let offset = match extremes {
+        Some([low, high]) if high > range[1] => {
+            low.min(0.0).max(high - 2.0 * range[1] - 1.0) - range[0]
+        }
+        _ => 0.0,
+    };
+    let physical = range.map(|limit| limit + offset);
+    let is_stated = physical
         .iter()
-        .all(|limit| (range[0]..=range[1]).contains(limit));
+        .all(|&limit| in_field(limit).parse() == Ok(limit));
+    signal.with_ranges(if is_stated { physical } else { range }, range)
+}
+
+/// A signal of the file with `header`, as one with samples of `width` bytes must describe it.
+fn converted(
+    header: &Header,
+    channel: usize,
+    role: Role,
+    extremes: Option<Extremes>,
+    width: usize,
+) -> Signal {
+    let mut signal = header.signals[channel].clone();
     if width == header.width {
         signal
     } else if signal.is_annotations() {
         signal.samples = (signal.samples * header.width).div_ceil(width);
-        signal.with_ranges([-1.0, 1.0], range)
-    } else if fits {
+        signal.with_ranges([-1.0, 1.0], digital_range(width))
+    } else if width > header.width {
         signal
-    } else if role == Role::Marker {
-        // A BioSemi status word has the trigger codes in its low 16 bits.
-        signal.with_ranges([0.0, 65_535.0], range)
+    } else if header.is_status_word(channel) || role == Role::Marker && signal.scale().0 == 1.0 {
+        with_codes(signal, extremes, width)
     } else {
-        let physical = signal.physical;
-        signal.with_ranges(physical, range)
+        let [a, b] = signal.physical;
+        holding(&signal, extremes.unwrap_or([a.min(b), a.max(b)]), width)
     }
 }
 
@@ -169,12 +219,29 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     /// Appends `values` as the samples of output signal `signal`.
-    fn put(&self, signal: usize, values: impl ExactSizeIterator<Item = f64>, bytes: &mut Vec<u8>) {
+    fn put(
+        &self,
+        signal: usize,
+        values: impl ExactSizeIterator<Item = f64>,
+        bytes: &mut Vec<u8>,
+    ) -> io::Result<()> {
         let start = bytes.len();
         bytes.resize(start + values.len() * self.header.width, 0);
         let described = &self.header.signals[signal];
         let [clipped, missing] =
             quantise(described, self.header.width, values, &mut bytes[start..]);
+        if clipped > 0 && signal >= self.layout.names.len() {
+            return Err(invalid(format!(
+                "{} has values that {} bits cannot hold. Write {}.csv",
+                described.label(),
+                8 * self.header.width,
+                if self.header.width < 3 {
+                    ".bdf or "
+                } else {
+                    ""
+                }
+            )));
+        }
         if clipped > 0 {
             self.clipped.fetch_add(clipped, Relaxed);
         }
@@ -182,6 +249,7 @@ impl Writer<'_> {
         if missing > 0 && signal < self.layout.names.len() {
             self.missing.fetch_add(missing, Relaxed);
         }
+        Ok(())
     }
 
     /// Encodes a chunk. From an EDF input that gives whole records. From any other it gives each
@@ -194,32 +262,29 @@ impl Writer<'_> {
     ) -> io::Result<()> {
         bytes.clear();
         let put_sources = |start: usize, frames: usize, bytes: &mut Vec<u8>| {
-            for (signal, row) in sources.iter().enumerate() {
-                self.put(
-                    signal,
-                    row[start..][..frames].iter().map(|&value| value.into()),
-                    bytes,
-                );
-            }
+            sources.iter().enumerate().try_for_each(|(signal, row)| {
+                let values = row[start..][..frames].iter().map(|&value| value.into());
+                self.put(signal, values, bytes)
+            })
         };
         let passed = self.passed.iter().copied().zip(sources.len()..);
         if let Some(input) = self.input {
             for (index, record) in input.records(chunk).enumerate() {
-                put_sources(index * self.frames, self.frames, bytes);
+                put_sources(index * self.frames, self.frames, bytes)?;
                 for (channel, signal) in passed.clone() {
-                    self.carry(input, record, channel, signal, bytes);
+                    self.carry(input, record, channel, signal, bytes)?;
                 }
             }
             return Ok(());
         }
-        put_sources(0, sources.first().map_or(0, |row| row.len()), bytes);
+        put_sources(0, sources.first().map_or(0, |row| row.len()), bytes)?;
         if !self.passed.is_empty() {
             let mut markers = Values::default();
             self.layout
                 .decoder
-                .values(chunk, &self.passed, &mut markers)?;
+                .passed(chunk, &self.passed, &mut markers)?;
             for (row, (_, signal)) in markers.rows().zip(passed) {
-                self.put(signal, row.iter().copied(), bytes);
+                self.put(signal, row.iter().copied(), bytes)?;
             }
         }
         Ok(())
@@ -233,23 +298,15 @@ impl Writer<'_> {
         channel: usize,
         signal: usize,
         bytes: &mut Vec<u8>,
-    ) {
+    ) -> io::Result<()> {
         let (from, to) = (&input.header.signals[channel], &self.header.signals[signal]);
         if input.header.width == self.header.width || from.is_annotations() {
             let end = bytes.len() + to.samples * self.header.width;
             bytes.extend_from_slice(&record[input.spans[channel].clone()]);
-            return bytes.resize(end, 0);
+            bytes.resize(end, 0);
+            return Ok(());
         }
-        let mut values = vec![0.0; from.samples];
-        if from.physical == to.physical {
-            input.decode(record, channel, from.scale(), &mut values, identity);
-        } else {
-            input.decode(record, channel, (1.0, 0.0), &mut values, identity);
-            values
-                .iter_mut()
-                .for_each(|word| *word = word.rem_euclid(65_536.0));
-        }
-        self.put(signal, values.into_iter(), bytes);
+        self.put(signal, input.carried(record, channel).into_iter(), bytes)
     }
 }
 
@@ -335,6 +392,8 @@ mod tests {
 
     #[test]
     fn records_state_the_rate_exactly_and_avoid_padding() {
+        assert_eq!(record_frames(44_100.0, None, 1200), 882);
+        let record_frames = |rate, total| record_frames(rate, total, usize::MAX);
         assert_eq!(record_frames(250.0, None), 250);
         assert_eq!(record_frames(250.0, Some(2501)), 61);
         assert_eq!(record_frames(256.0, Some(30_732)), 156);

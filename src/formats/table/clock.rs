@@ -1,5 +1,7 @@
 //! Columns that count time: telling them from signals, and the sample rate that they imply.
 
+use super::names;
+use crate::formats::Start;
 use crate::numeric::quantile::ranked;
 
 /// A step this many times the usual one is a pause or a restart, and not jitter.
@@ -11,29 +13,26 @@ const MAX_ROUNDING: f64 = 0.01;
 /// Jittery times come from another clock than the samples, and two crystals differ by this much.
 const CLOCK_DRIFT: f64 = 2e-4;
 
+pub const DAY: f64 = 86_400.0;
+
+/// The most rows that arrive in one burst.
+pub const BURST_ROWS: f64 = 256.0;
+
 /// The values of a column at some of its rows, in order.
 pub struct Series(pub Vec<(u64, f64)>);
 
 impl Series {
-    /// The rows and the change between one value and the next.
-    fn intervals(&self) -> impl Iterator<Item = (f64, f64)> {
-        let interval =
-            |pair: &[(u64, f64)]| ((pair[1].0 - pair[0].0) as f64, pair[1].1 - pair[0].1);
-        self.0
-            .windows(2)
-            .map(interval)
-            .filter(|(_, change)| change.is_finite())
+    /// The rows and the change from each value to the one `lag` places later.
+    fn intervals(&self, lag: usize) -> impl Iterator<Item = (f64, f64)> {
+        let pairs = self.0.iter().zip(self.0.iter().skip(lag));
+        let all = pairs.map(|(from, to)| ((to.0 - from.0) as f64, to.1 - from.1));
+        all.filter(|(_, change)| change.is_finite())
     }
 
     /// The changes from one row to the very next.
     fn steps(&self) -> impl Iterator<Item = f64> {
-        self.intervals()
+        self.intervals(1)
             .filter_map(|(rows, change)| (rows == 1.0).then_some(change))
-    }
-
-    /// The share of the steps that pass `test`.
-    pub fn share(&self, test: impl Fn(f64) -> bool) -> f64 {
-        self.steps().filter(|&step| test(step)).count() as f64 / self.steps().count().max(1) as f64
     }
 
     pub fn values(&self) -> impl Iterator<Item = f64> {
@@ -44,44 +43,29 @@ impl Series {
         self.values().all(|value| value.fract() == 0.0)
     }
 
-    /// Whether nine in ten of its changes go the same way.
-    pub fn is_monotonic(&self) -> bool {
-        let count = |sign: f64| self.intervals().filter(|step| step.1 * sign > 0.0).count();
-        let (up, down) = (count(1.0), count(-1.0));
-        up.min(down) * 9 <= up.max(down)
+    /// Whether nine in ten of its steps are 1.
+    pub fn counts(&self) -> bool {
+        let ones = self.steps().filter(|&step| step == 1.0).count();
+        self.is_whole() && ones * 10 > self.steps().count() * 9
     }
 
-    /// Whether it has one slope in most parts of the recording, as a clock has and a drift has not.
-    pub fn has_steady_slope(&self) -> bool {
-        const PARTS: u64 = 8;
-        let rows = self.0.last().map_or(1, |last| last.0 + 1);
-        let parts = self
-            .0
-            .chunk_by(|a, b| a.0 * PARTS / rows == b.0 * PARTS / rows);
-        let marks = parts.map(|part| part[0]).chain(self.0.last().copied());
-        let coarse = Self(marks.collect());
-        let slopes = coarse.intervals().filter(|&(rows, _)| rows > 0.0);
-        let slopes: Vec<f64> = slopes.map(|(rows, change)| change / rows).collect();
-        let usual = median(slopes.clone()).unwrap_or(0.0);
-        let near = |slope: &&f64| (**slope - usual).abs() < 0.1 * usual;
-        slopes.len() >= 2 && slopes.iter().filter(near).count() * 4 >= slopes.len() * 3
+    /// Itself or its negative, whichever rises in nine of ten of its changes.
+    pub fn rising(&self) -> Option<Self> {
+        let count = |sign: f64| self.intervals(1).filter(|step| step.1 * sign > 0.0).count();
+        let mut signs = [1.0, -1.0].into_iter();
+        let sign = signs.find(|&sign| count(-sign) * 9 <= count(sign))?;
+        Some(Self(
+            self.0.iter().map(|&(row, x)| (row, sign * x)).collect(),
+        ))
     }
 
-    /// Whether it ever falls back by more than jitter would, as a sawtooth does.
-    pub fn wraps_around(&self) -> bool {
-        let limit = -PAUSE_STEPS * self.usual_step().unwrap_or(0.0);
-        self.intervals().any(|(_, change)| change < limit)
-    }
-
-    /// The median of the steps up.
-    pub fn usual_step(&self) -> Option<f64> {
-        median(self.steps().filter(|&step| step > 0.0).collect())
-    }
-
-    /// Whether nearly every step is within `tolerance` of the usual one, as a share of it.
-    pub fn is_even(&self, tolerance: f64) -> bool {
-        let even = |usual: f64| self.share(|step| (step - usual).abs() <= tolerance * usual) > 0.9;
-        self.usual_step().is_some_and(even)
+    /// Whether, over `lag` values, it mostly keeps within `slack` steps and 2% of its pace.
+    pub fn keeps_pace(&self, lag: usize, slack: f64) -> bool {
+        self.pace().is_some_and(|(pace, _)| {
+            let is_near =
+                |&(rows, change): &(f64, f64)| (change / pace - rows).abs() <= slack + 0.02 * rows;
+            self.intervals(lag).filter(is_near).count() * 4 >= self.intervals(lag).count() * 3
+        })
     }
 
     /// The unit in seconds, if these are Unix times between 2001 and 2065.
@@ -93,30 +77,44 @@ impl Series {
         [1.0, 1e-3, 1e-6, 1e-9].into_iter().find(in_range)
     }
 
-    /// The sample rate, if the values are times in units of `seconds`.
-    ///
-    /// It comes from the mean step, since the median of rounded or bunched times is biased.
-    pub fn rate(&self, seconds: f64) -> Option<f64> {
-        let slack = PAUSE_STEPS * self.usual_step()?;
+    /// The rise from one row to the next, without pauses and restarts, and the share of it that
+    /// is in doubt. It is the slope of a line, since the median of rounded or bunched steps is biased.
+    pub fn pace(&self) -> Option<(f64, f64)> {
+        let mut slack = PAUSE_STEPS * median(self.steps().filter(|&step| step > 0.0).collect())?;
         let steps: Vec<f64> = self.steps().filter(|step| step.abs() <= slack).collect();
-        let rough = steps.iter().sum::<f64>() / steps.len() as f64;
-        let unbroken = |&(rows, change): &(f64, f64)| {
-            (change - rough * rows).abs() <= slack + 0.1 * rough * (rows - 1.0)
-        };
-        let add = |sum: (f64, f64), (rows, change)| (sum.0 + rows, sum.1 + change);
-        let (rows, span) = self.intervals().filter(unbroken).fold((0.0, 0.0), add);
-        let jitter = steps
-            .iter()
-            .map(|step| (step - span / rows).abs())
-            .fold(0.0, f64::max);
-        let rate = rows / (span * seconds);
-        let floor = if jitter > 0.1 * span / rows {
+        let mut rough = steps.iter().sum::<f64>() / steps.len() as f64;
+        // If every long stretch rises far faster than its steps, they lie within bursts.
+        let stretches = self.intervals(self.0.len().min(BURST_ROWS as usize) - 1);
+        let slopes: Vec<f64> = stretches.map(|(rows, change)| change / rows).collect();
+        if self.0.len() as f64 >= BURST_ROWS && slopes.iter().all(|&slope| slope > 4.0 * rough) {
+            rough = median(slopes)?;
+            slack = BURST_ROWS * rough;
+        }
+        let excess = |(rows, change): (f64, f64), pace: f64| (change - pace * rows).abs();
+        let unbroken = |&step: &_| excess(step, rough) <= slack + 0.1 * rough * (step.0 - 1.0);
+        let kept: Vec<_> = self.intervals(1).filter(unbroken).collect();
+        let mut points = vec![(0.0, 0.0)];
+        for (index, (rows, change)) in kept.iter().enumerate() {
+            points.push((points[index].0 + rows, points[index].1 + change));
+        }
+        let centre = points.iter().map(|point| point.0).sum::<f64>() / points.len() as f64;
+        let moment =
+            |of: fn(&(f64, f64)) -> f64| points.iter().map(move |p| (p.0 - centre) * of(p));
+        let pace = moment(|point| point.1).sum::<f64>() / moment(|point| point.0).sum::<f64>();
+        let single = kept.iter().filter(|step| step.0 == 1.0);
+        let jitter = single.map(|&step| excess(step, pace)).fold(0.0, f64::max);
+        let floor = if jitter > 0.1 * pace {
             CLOCK_DRIFT
         } else {
             1e-9
         };
-        let tolerance = (jitter / span).clamp(floor, MAX_ROUNDING);
-        (rate.is_normal() && rate > 0.0).then(|| roundest(rate, tolerance))
+        (pace.is_normal() && pace > 0.0).then(|| (pace, floor.max(jitter / points[kept.len()].1)))
+    }
+
+    /// The sample rate, if the values are times in units of `seconds`.
+    pub fn rate(&self, seconds: f64) -> Option<f64> {
+        let (pace, doubt) = self.pace()?;
+        rate_of(pace * seconds, doubt)
     }
 }
 
@@ -125,14 +123,15 @@ fn median(mut values: Vec<f64>) -> Option<f64> {
     Some(ranked(&mut values, middle))
 }
 
-/// The roundest number within a share `tolerance` of `rate`.
-fn roundest(rate: f64, tolerance: f64) -> f64 {
+/// The roundest rate that has this `period`, of which a share `doubt` may be wrong.
+pub fn rate_of(period: f64, doubt: f64) -> Option<f64> {
+    let rate = Some(period.recip()).filter(|rate| rate.is_normal() && *rate > 0.0)?;
     // Converters run at powers of two and at multiples of 50.
     let usual = [rate.log2().round().exp2(), (rate / 50.0).round() * 50.0];
     let rounded = (0..12).flat_map(|decimals| format!("{rate:.decimals$}").parse());
     let mut candidates = usual.into_iter().chain(rounded);
-    let near = |round: &f64| (round - rate).abs() <= tolerance * rate;
-    candidates.find(near).unwrap_or(rate)
+    let near = |round: &f64| (round - rate).abs() <= doubt.min(MAX_ROUNDING) * rate;
+    candidates.find(near).or(Some(rate))
 }
 
 /// Whether `cell` is a date, a time of day or both.
@@ -145,12 +144,11 @@ pub fn is_date_time(cell: &[u8]) -> bool {
 
 /// Whether `text` is like `2024-01-31`, `1/31/24`, `31.01.2024` or `31 Jan 2024`.
 fn is_date(text: &str) -> bool {
-    let months = "jan feb mar apr may jun jul aug sep oct nov dec";
     let is_number = |part: &&str| part.len() <= 4 && part.bytes().all(|byte| byte.is_ascii_digit());
     let is_month = |part: &&str| {
-        months
-            .split(' ')
-            .any(|month| part.to_lowercase().starts_with(month))
+        Start::MONTHS
+            .iter()
+            .any(|month| part.to_uppercase().starts_with(month))
     };
     let parts = text.split(['-', '/', '.', ',', ' ']);
     let parts: Vec<&str> = parts.filter(|part| !part.is_empty()).collect();
@@ -171,7 +169,11 @@ fn is_date(text: &str) -> bool {
 /// The date as it is written, and the seconds since its midnight in UTC.
 ///
 /// The date is never interpreted, so it does not matter whether its day or its month is first.
-fn time_of_day(text: &str) -> Option<(&str, f64)> {
+pub fn time_of_day(text: &str) -> Option<(&str, f64)> {
+    // MATLAB writes a duration as `0.001 sec`.
+    if let Some((number, unit @ ("sec" | "min" | "hr" | "days"))) = text.split_once(' ') {
+        return Some(("", number.parse::<f64>().ok()? * names::seconds_in(unit)?));
+    }
     let is_digit = |character: char| character.is_ascii_digit();
     let date = text[..text.find(':')?].trim_end_matches(is_digit);
     let zone = text[date.len()..].trim_start_matches(|c| is_digit(c) || ":.,".contains(c));
@@ -264,6 +266,8 @@ mod tests {
             Some(512.0)
         );
         assert_eq!(rate(|row| row % 300.0 / 102.4), Some(102.4));
+        let bursts = |row: f64| (row / 120.0).floor() * 0.48 + row % 120.0 * 1e-5;
+        assert_eq!(rate(bursts), Some(250.0));
         assert_eq!(rate(|_| 5.0), None);
     }
 

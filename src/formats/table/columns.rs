@@ -5,11 +5,11 @@ use std::io;
 
 use csv::ByteRecord;
 
-use super::clock::{self, Series};
+use super::clock::{self, BURST_ROWS, DAY, Series};
 use super::number::{Kind, Notation};
 use super::text::Body;
-use super::{names, rows};
-use crate::formats::positional_name;
+use super::{labview, names, rows, start};
+use crate::formats::{MAX_CHANNELS, Start, positional_name};
 use crate::recording::{Channel, Role};
 
 /// The first rows, all of which are surveyed.
@@ -25,12 +25,14 @@ const MAX_MARKER_VALUES: usize = 256;
 /// The fewest rows in which a column can be seen to count.
 pub const TREND_ROWS: usize = 4;
 
-/// With fewer rows than this, a smooth signal can look like a jittery clock.
-const CLOCK_ROWS: usize = 64;
+/// With fewer rows than this, a few missing values can look like a slower sensor.
+const SPARSE_ROWS: usize = 64;
 
 /// Some rows of a table, a list of cells a column.
 pub struct Survey {
     columns: Vec<ByteRecord>,
+    /// The columns that every row has. Some rows may add more.
+    width: usize,
     /// The number of each row among the rows of data.
     rows: Vec<u64>,
     lines: Vec<u64>,
@@ -38,16 +40,31 @@ pub struct Survey {
 
 impl Survey {
     /// Samples the `width` columns of `body`, whose text is about `length` bytes long.
-    pub fn of(mut body: Body, length: u64, separator: u8, width: usize) -> io::Result<Self> {
+    pub fn of(
+        mut body: Body,
+        length: u64,
+        separator: u8,
+        width: usize,
+        is_labview: bool,
+    ) -> io::Result<Self> {
         let mut survey = Self {
             columns: vec![ByteRecord::default(); width],
+            width,
             rows: Vec::new(),
             lines: Vec::new(),
         };
         let (mut next, mut wanted, mut stride) = (0, HEAD_ROWS, None);
+        let mut extras = Vec::new();
         while let Some(run) = body.take(wanted)? {
             rows::each(run.text, run.line, separator, |row| {
-                if !rows::is_blank(row.text, separator) && rows::comment(row.text).is_none() {
+                if !rows::is_blank(row.text, separator)
+                    && rows::comment(row.text).is_none()
+                    && !(is_labview && labview::is_heading(row.text))
+                {
+                    if let Some(cells) = extra_cells(&row, width) {
+                        let may_be_split = separator == b',' && has_split_number(row.cells);
+                        extras.push((survey.rows.len(), cells, may_be_split));
+                    }
                     for (column, cells) in survey.columns.iter_mut().enumerate() {
                         cells.push_field(row.cells.get(column).copied().unwrap_or_default());
                     }
@@ -65,7 +82,37 @@ impl Survey {
             }
             wanted = RUN_ROWS;
         }
+        survey.widen(&extras);
         Ok(survey)
+    }
+
+    /// Adds columns for `extras`, if they recur in one shape, as a slower sensor's do. Any others
+    /// are damage, as from a lost line end or a comma within a number.
+    fn widen(&mut self, extras: &[(usize, ByteRecord, bool)]) {
+        let count = extras.first().map_or(0, |extra| extra.1.len());
+        if extras.len() < 3
+            || extras.iter().any(|extra| extra.1.len() != count)
+            || count == 1 && extras.iter().all(|extra| extra.2)
+            || self.width + count > MAX_CHANNELS
+        {
+            return;
+        }
+        for column in 0..count {
+            let mut cells = vec![&b""[..]; self.rows.len()];
+            for (row, extra, _) in extras {
+                cells[*row] = &extra[column];
+            }
+            self.columns.push(cells.into());
+        }
+    }
+
+    pub fn width(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// Whether two columns hold the same cells.
+    pub fn agree(&self, one: usize, other: usize) -> bool {
+        self.columns[one] == self.columns[other]
     }
 
     pub fn notation(&self, separator: u8) -> io::Result<Notation> {
@@ -102,6 +149,7 @@ impl Survey {
         let count = |kind| kinds.iter().filter(|&&other| other == kind).count();
         let (words, times) = (count(Kind::Word), count(Kind::DateTime));
         let numeric = self.is_numeric(index, &series, count(Kind::Faulty), words + times);
+        let mut seconds = None;
         let (role, rate) = if !numeric && times > words {
             (Role::Time, clock::seconds_of(cells()).rate(1.0))
         } else if names::may_be_marker(name) && is_marker(&series) {
@@ -110,15 +158,22 @@ impl Survey {
             (Role::Empty, None)
         } else if !numeric {
             (Role::Text, None)
-        } else if self.is_sparse(&series) {
+        } else if index >= self.width || self.is_sparse(&series) {
             (Role::OtherRate, None)
+        } else if !is_axis(&series, name, index == 0) {
+            (Role::Signal, None)
+        } else if is_time_axis(&series, name) {
+            seconds = time_unit(&series, unit.as_deref().unwrap_or(name));
+            (Role::Time, seconds.and_then(|unit| series.rate(unit)))
         } else {
-            let role = counting_role(&series, name, index == 0);
-            let unit = unit.as_deref().unwrap_or(name);
-            let rate = || series.rate(time_unit(&series, unit)?);
-            (role, (role == Role::Time).then(rate).flatten())
+            (Role::Index, None)
+        };
+        let start = match series.0.first().zip(seconds) {
+            Some((&(_, first), unit)) => start::of_number(first, unit),
+            None => cells().next().and_then(|(_, cell)| start::of_text(cell)),
         };
         Column {
+            start: start.filter(|_| role == Role::Time),
             // Words and codes may share a marker column.
             numeric: numeric && (role != Role::Marker || kinds.is_empty()),
             implied_rate: rate,
@@ -158,7 +213,7 @@ impl Survey {
             .count();
         series.0.len() * 2 <= self.rows.len()
             && adjoining * 4 < series.0.len()
-            && self.rows.len() >= CLOCK_ROWS
+            && self.rows.len() >= SPARSE_ROWS
     }
 }
 
@@ -169,6 +224,8 @@ pub struct Column {
     pub numeric: bool,
     /// The sample rate, if these are times in a known unit.
     pub implied_rate: Option<f64>,
+    /// When the first row was recorded, if these are dates or times of day.
+    pub start: Option<Start>,
 }
 
 impl Column {
@@ -176,6 +233,22 @@ impl Column {
     pub fn is_measured(&self) -> bool {
         self.numeric && matches!(self.channel.role, Role::Signal | Role::Time | Role::Index)
     }
+}
+
+/// The cells of `row` past `width`, up to the last that is filled.
+fn extra_cells(row: &rows::Row, width: usize) -> Option<ByteRecord> {
+    let extra = row.cells.get(width..)?;
+    let last = extra
+        .iter()
+        .rposition(|cell| !cell.trim_ascii().is_empty())?;
+    Some(extra[..=last].iter().collect())
+}
+
+/// Whether two neighbours among `cells` could be the halves of `1,5` or `1,234.5`.
+fn has_split_number(cells: &[&[u8]]) -> bool {
+    cells
+        .windows(2)
+        .any(|pair| !pair[0].contains(&b'.') && Kind::of(&pair.join(&b","[..])) == Kind::Number)
 }
 
 /// Whether these are few whole values, and not a measurement that happens to be whole.
@@ -188,84 +261,56 @@ fn is_marker(series: &Series) -> bool {
     series.is_whole() && distinct <= MAX_MARKER_VALUES.min(series.0.len() / 2 + 4)
 }
 
-/// Whether a numeric column is a time, an index or a signal. A column with a telling name, or
-/// the first one, passes as a clock with more jitter than the others.
-fn counting_role(series: &Series, name: &str, is_first: bool) -> Role {
-    let is_whole = series.is_whole();
-    let counts = is_whole && series.share(|step| step == 1.0) > 0.9;
-    // pandas numbers the columns that it was given no names for.
-    let unnamed = name.bytes().all(|byte| byte.is_ascii_digit()) || name.starts_with("channel_");
-    if names::is_time(name) && series.is_monotonic() {
-        return Role::Time;
-    }
-    // The first rows of a live pipe show no trend yet. A guess of `Index` is safe, because a model
-    // that names the column can still use it.
-    if series.0.len() < TREND_ROWS {
-        let is_named =
-            is_first && (names::may_be_time(name) || (is_whole && names::may_be_index(name)));
-        return if is_named { Role::Index } else { Role::Signal };
-    }
-    if counts && (names::may_be_index(name) || (is_first && unnamed && wraps_in_binary(series))) {
-        return Role::Index;
-    }
-    if !series.is_monotonic() || !series.has_steady_slope() || series.wraps_around() {
-        let is_epoch =
-            series.is_monotonic() && series.epoch_unit().is_some() && series.usual_step().is_some();
-        let restarts = is_first && names::may_be_time(name) && series.is_even(0.01);
-        return if is_epoch || restarts {
-            Role::Time
-        } else {
-            Role::Signal
-        };
-    }
-    let is_long = series.0.len() >= CLOCK_ROWS;
-    let is_exact = series.is_even(1e-6);
-    let from_zero = series.values().all(|value| value >= 0.0);
-    let is_clock = if names::may_be_time(name) || series.epoch_unit().is_some() {
-        true
-    } else if names::may_be_index(name) && is_whole {
-        return Role::Index;
-    } else if is_first && unnamed {
-        is_exact || series.is_even(0.02) || (is_long && (series.is_even(0.5) || is_rounded(series)))
-    } else if is_first {
-        is_exact
-            && from_zero
-            && series
-                .values()
-                .next()
-                .is_some_and(|start| start == 0.0 || counts)
-    } else {
-        unnamed && from_zero && (is_exact || (is_long && is_whole && series.is_even(0.5)))
+/// Whether a column is an axis, which runs one way at one pace. Its name only sets by how many
+/// steps it may stray from that, and whether it may start again.
+fn is_axis(series: &Series, name: &str, is_first: bool) -> bool {
+    let Some(series) = series.rising() else {
+        return false;
     };
-    match (is_clock, counts && !names::may_be_time(name)) {
-        (false, _) => Role::Signal,
-        (true, true) => Role::Index,
-        (true, false) => Role::Time,
-    }
+    let is_hinted = names::may_be_time(name) || series.is_whole() && names::may_be_index(name);
+    let (slack, may_restart) = match () {
+        _ if names::is_time(name) => return true,
+        // The first rows of a live pipe show no trend yet.
+        _ if series.0.len() < TREND_ROWS => return is_first && is_hinted,
+        _ if series.epoch_unit().is_some() => return series.pace().is_some(),
+        _ if is_hinted => (BURST_ROWS, true),
+        _ if names::is_blank(name) => (10.0, is_first && fills_bits(&series)),
+        // `T7` and `ch2` name sensors, whatever they hold.
+        _ if !is_first && name.ends_with(char::is_numeric) => return false,
+        _ => (0.5, false),
+    };
+    // A few rows of any smooth signal are nearly straight.
+    let slack = slack.min(series.0[series.0.len() - 1].0 as f64 / 32.0);
+    let lags = [1, series.0.len().div_ceil(8)];
+    lags.iter().all(|&lag| series.keeps_pace(lag, slack))
+        || may_restart && (series.counts() || series.keeps_pace(1, 0.0))
 }
 
-/// Whether a counter starts again after filling some number of bits.
-fn wraps_in_binary(series: &Series) -> bool {
-    let (low, high) = series.values().fold((f64::MAX, 0.0), |(low, high), value| {
-        (value.min(low), value.max(high))
-    });
-    low == 0.0 && high >= 127.0 && (high as u64).saturating_add(1).is_power_of_two()
+/// Whether an axis holds times. Any other is an index, which a model or the user can still claim.
+fn is_time_axis(series: &Series, name: &str) -> bool {
+    let is_plain = names::is_blank(name) || series.values().next() == Some(0.0);
+    let is_other = series.counts() || names::may_be_index(name) || names::is_other_axis(name);
+    names::is_time(name)
+        || series.0.len() >= TREND_ROWS
+            && (names::may_be_time(name) || series.epoch_unit().is_some() || is_plain && !is_other)
 }
 
-/// Whether these are even times, printed with too few digits to tell every row from the next.
-fn is_rounded(series: &Series) -> bool {
-    let ticks = |tick: f64| series.share(|step| step == 0.0 || (step - tick).abs() < 0.01 * tick);
-    series.usual_step().is_some_and(|tick| ticks(tick) > 0.99)
-        && series.share(|step| step > 0.0) > 0.1
+/// Whether it counts through all the values of some number of bits.
+fn fills_bits(series: &Series) -> bool {
+    let high = series.values().fold(0.0, f64::max) as u64;
+    series.counts() && high >= 127 && high.saturating_add(1).is_power_of_two()
 }
 
 /// The unit of a time column in seconds, where its name, its size or its step leaves no doubt.
 fn time_unit(series: &Series, name: &str) -> Option<f64> {
-    let step = series.usual_step()?;
-    // Spreadsheets count days from 1900, and these are the years 1995 to 2065.
-    let could_be_days = step < 1e-3 && series.values().all(|value| (35e3..60e3).contains(&value));
-    let is_seconds = step < 1.0 && !could_be_days;
-    (series.epoch_unit())
-        .or(names::seconds_in(name))
-        .or(is_seconds.then_some(1.0))
+    let (step, _) = series.pace()?;
+    let within = |days: std::ops::Range<f64>| series.values().all(|value| days.contains(&value));
+    // MATLAB counts days from the year 0, and spreadsheets from 1900. As seconds, a step of under
+    // two seconds' worth would mean over 40 kHz.
+    let is_date = within(72e4..76e4) || within(35e3..60e3) && step < 1e-3;
+    let guess = match () {
+        _ if is_date => (step < 2.0 / DAY || names::is_date(name)).then_some(DAY),
+        _ => (step < 1.0 && !names::is_other_axis(name)).then_some(1.0),
+    };
+    series.epoch_unit().or(names::seconds_in(name)).or(guess)
 }

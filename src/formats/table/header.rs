@@ -1,12 +1,15 @@
 //! The top of a table: what comes before the data, and the names of its columns.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::io;
 
-use super::names;
+use encoding_rs::WINDOWS_1252;
+
 use super::number::Kind;
 use super::rows::{self, SPACES};
 use super::separator::probe;
+use super::{labview, names};
 use crate::formats::{MAX_CHANNELS, invalid};
 use crate::recording::Remedy;
 
@@ -33,11 +36,16 @@ impl Line<'_> {
     }
 }
 
+/// `text` in UTF-8, or else in the encoding that Excel and most loggers write.
+pub fn decoded(text: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(text).map_or_else(|_| WINDOWS_1252.decode(text).0, Cow::from)
+}
+
 fn trimmed_cells(text: &[u8], separator: u8) -> Vec<String> {
     let mut cells = Vec::new();
     // A fault in a row of data is reported when that row is decoded.
     let _ = rows::each(text, 1, separator, |row| {
-        let trimmed = |cell: &&[u8]| String::from_utf8_lossy(rows::bare(cell)).trim().to_owned();
+        let trimmed = |cell: &&[u8]| decoded(rows::bare(cell)).trim().to_owned();
         cells = row.cells.iter().map(trimmed).collect();
         Ok(())
     });
@@ -71,6 +79,8 @@ struct Shape {
     /// Whether each column holds numbers or times.
     numeric: Vec<bool>,
     starts_with_date: bool,
+    /// Whether each row starts with a word or a number from 1 up, of its own.
+    has_row_names: bool,
 }
 
 impl Shape {
@@ -87,7 +97,14 @@ impl Shape {
             cells.map(vote).sum::<i32>() > 0
         };
         let width = widths.get(widths.len() / 2).copied().unwrap_or(0);
+        let firsts = Vec::from_iter(rows.iter().filter_map(|row| row.first()));
+        // The rows come last first.
+        let counts = |pair: &[&String]| match [0, 1].map(|row| pair[row].parse::<u64>()) {
+            [Ok(later), Ok(earlier)] => later > earlier && earlier > 0,
+            _ => pair[0] != pair[1] && Kind::of(pair[0].as_bytes()) == Kind::Word,
+        };
         Self {
+            has_row_names: firsts.len() > 1 && firsts.windows(2).all(counts),
             numeric: (0..width).map(is_numeric).collect(),
             starts_with_date: rows
                 .iter()
@@ -193,9 +210,12 @@ impl Header {
     /// Reads the top of a table. `None` if `text` has no row of numbers.
     pub fn find(text: &[u8], separator: u8) -> io::Result<Option<Self>> {
         let (mut lines, mut offset, mut number) = (Vec::new(), 0, 1);
+        let is_labview = labview::separator(text).is_some();
         while let Some(extent) = rows::extent(&text[offset..], separator, true) {
             let text = &text[offset..][..extent.content];
-            if !rows::is_blank(text, separator) {
+            let are_names = lines.is_empty() && text.starts_with(b"X_Value");
+            let is_setting = is_labview && labview::is_heading(text) && !are_names;
+            if !rows::is_blank(text, separator) && !is_setting {
                 lines.push(Line {
                     number,
                     offset,
@@ -262,7 +282,7 @@ impl Shape {
         let width = self.numeric.len();
         if separator == SPACES && cells.len() != width {
             // Names with spaces in them are told apart by wider gaps, or end in a unit.
-            let text = String::from_utf8_lossy(text);
+            let text = decoded(text);
             let by_gaps = text
                 .split('\t')
                 .flat_map(|part| part.split("  "))
@@ -278,9 +298,19 @@ impl Shape {
                 with_units.map(|parts| parts.join(" ")).collect()
             };
         }
-        // R writes no name over its quoted row names, and spaces part a date from its time.
+        // R writes no name over its row names, and spaces part a date from its time.
+        let names_them = |first: &String| {
+            names::may_be_index(first) || names::is_time(first) || names::may_be_time(first)
+        };
+        let is_from_r = self.has_row_names
+            && !cells.first().is_some_and(names_them)
+            && !cells
+                .iter()
+                .any(|cell| Kind::of(cell.as_bytes()).is_datum());
         if cells.len() + 1 == width
-            && (text.starts_with(b"\"") || self.starts_with_date && separator == SPACES)
+            && (text.starts_with(b"\"")
+                || is_from_r
+                || self.starts_with_date && separator == SPACES)
         {
             cells.insert(0, String::new());
         }

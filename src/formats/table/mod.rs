@@ -8,12 +8,14 @@ mod clock;
 mod columns;
 mod digits;
 mod header;
+mod labview;
 mod names;
 mod number;
 mod pauses;
 mod rewrite;
 mod rows;
 mod separator;
+mod start;
 mod text;
 mod transpose;
 mod write;
@@ -22,15 +24,15 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use csv::ByteRecord;
-pub use names::may_be_marker;
+pub use names::{is_marker, may_be_marker};
 
 pub use pauses::{Pauses, Stamps};
 pub use write::escape_formula;
 
 use super::rewrite::Original;
 use super::{
-    Body, Chunk, Content, Decoder, Encoder, Format, Input, Layout, Opened, ReadOptions, Values,
-    invalid,
+    Body, Chunk, Content, Decimal, Decoder, Encoder, Format, Input, Layout, Opened, ReadOptions,
+    Tags, Values, invalid,
 };
 use crate::recording::{Block, Description, Role};
 use columns::{Column, Survey, TREND_ROWS};
@@ -94,6 +96,8 @@ struct Table {
     columns: Vec<Column>,
     /// Whether the file starts with a byte-order mark.
     has_mark: bool,
+    /// Whether settings may stand among the rows.
+    is_labview: bool,
     /// The text above the first row of data.
     head: Vec<u8>,
     header_rows: usize,
@@ -115,7 +119,9 @@ fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
     }
     let store = input.store().cloned();
     let mut text = Text::new(input);
-    let (separator, header) = read_header(&mut text, store.is_none())?;
+    let (separator, mut header) = read_header(&mut text, store.is_none(), options.decimal)?;
+    let head = text.ahead()[..header.offset].to_vec();
+    let is_labview = labview::separator(&head).is_some();
     let body = |text: Text, rows| text.body(header.offset, header.line, separator, rows);
     let surveyed = store.map_or_else(
         || whole_lines(&text, usize::MAX).to_vec().into(),
@@ -127,7 +133,15 @@ fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
         length,
         separator,
         header.names.len(),
+        is_labview,
     )?;
+    header.names.resize(survey.width(), String::new());
+    header.units.resize(survey.width(), None);
+    let settings = is_labview.then(|| header::decoded(&head));
+    if let Some(settings) = &settings {
+        let unit = |column| labview::unit(settings, separator, column);
+        header.units = (0..survey.width()).map(unit).collect();
+    }
     let notation = match options.decimal {
         Some(decimal) => Notation {
             decimal,
@@ -147,7 +161,13 @@ fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
     {
         columns.pop();
     }
-    let head = text.ahead()[..header.offset].to_vec();
+    // Some programs repeat the axis before each channel.
+    for later in 1..columns.len() {
+        let roles = [0, later].map(|column| columns[column].channel.role);
+        if matches!(roles, [Role::Time | Role::Index, Role::Signal]) && survey.agree(0, later) {
+            columns[later].channel.role = Role::Index;
+        }
+    }
     let preamble = transposed
         .as_ref()
         .map_or(&[][..], |transposed| &transposed.preamble);
@@ -155,6 +175,7 @@ fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
         &[preamble, &head[..header.start]].concat(),
         &head[header.start..],
     );
+    let stated_rate = stated_rate.or_else(|| labview::rate(&settings?, separator));
     let sample_rate = stated_rate.or(columns.iter().find_map(|column| column.implied_rate));
     for Column { channel, .. } in &mut columns {
         channel.sample_rate = sample_rate.filter(|_| channel.role != Role::OtherRate);
@@ -182,6 +203,7 @@ fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
                 line_end: if is_crlf { b"\r\n" } else { b"\n" },
             },
             has_mark,
+            is_labview,
             head,
             header_rows: header.rows,
             min_cells: columns
@@ -217,7 +239,11 @@ fn whole_lines(text: &Text, limit: usize) -> &[u8] {
 }
 
 /// Reads until the separator and the header are clear.
-fn read_header(text: &mut Text, is_pipe: bool) -> io::Result<(u8, Header)> {
+fn read_header(
+    text: &mut Text,
+    is_pipe: bool,
+    decimal: Option<Decimal>,
+) -> io::Result<(u8, Header)> {
     let mut limit = HEAD_BYTES;
     loop {
         text.read_more(None)?;
@@ -230,7 +256,7 @@ fn read_header(text: &mut Text, is_pipe: bool) -> io::Result<(u8, Header)> {
         while text.ahead().len() <= wanted && text.read_more(deadline)? {}
         let is_waiting = !text.ended() && text.ahead().len() <= limit;
         let head = whole_lines(text, limit);
-        let separator = separator::find(head);
+        let separator = separator::find(head, decimal);
         let is_all = (text.ended() && text.ahead().len() <= limit) || limit >= MAX_HEAD_BYTES;
         match Header::find(head, separator)? {
             Some(header)
@@ -271,6 +297,8 @@ impl Table {
             let cells = row.cells.len();
             let is_sample = if rows::is_blank(row.text, separator) {
                 self.only_signals && cells >= width.max(2)
+            } else if self.is_labview {
+                !labview::is_heading(row.text)
             } else {
                 // A label such as `#3` can start a row.
                 rows::comment(row.text).is_none()
@@ -386,6 +414,14 @@ impl Decoder for Table {
         Some(Ok(rewrite::rewriter(self, original.channels)))
     }
 
+    fn tags(&self) -> Tags {
+        let starts = self.columns.iter().filter_map(|column| column.start);
+        Tags {
+            start: starts.min_by_key(|start| start.date.is_none()),
+            ..Tags::default()
+        }
+    }
+
     fn is_numeric(&self, channel: usize) -> bool {
         self.columns[channel].numeric
     }
@@ -405,7 +441,7 @@ impl Decoder for Table {
             }
             .to_owned(),
         ];
-        if self.dialect.notation.decimal == super::Decimal::Comma {
+        if self.dialect.notation.decimal == Decimal::Comma {
             parts.push("decimal commas".to_owned());
         }
         parts.push(match self.header_rows {

@@ -1,9 +1,11 @@
 //! What the names of columns, and the comments above them, say.
 
+use super::clock::DAY;
+
 /// Units that sensors and spreadsheets write, in lower case and with `u` for micro.
-const UNITS: &str = "- % ° °c degc °f k v mv uv nv a ma ua s sec ms us ns min h hz g mg m mm cm \
+const UNITS: &str = "- % ° °c degc °f k v mv uv nv a ma ua s sec ms us ns min h hr d days hz g mg m mm cm \
     deg rad dps deg/s °/s rad/s m/s m/s2 m/s^2 m/s² t ft ut pa hpa kpa mbar bar mmhg n kg ohm \
-    db ppm bpm au a.u. counts adc lsb volts microvolts seconds";
+    db ppm bpm au a.u. counts adc lsb volts millivolts microvolts seconds";
 
 /// `text` without the brackets around it, if it has them.
 pub fn bracketed(text: &str) -> Option<&str> {
@@ -12,7 +14,7 @@ pub fn bracketed(text: &str) -> Option<&str> {
 }
 
 pub fn is_unit(text: &str) -> bool {
-    let text = text.to_lowercase().replace(['µ', 'μ', '\u{fffd}'], "u");
+    let text = text.to_lowercase().replace(['µ', 'μ'], "u");
     UNITS.split_whitespace().any(|unit| unit == text)
 }
 
@@ -49,7 +51,24 @@ fn has_word(name: &str, list: &str) -> bool {
 
 /// Whether `name` says that its column holds times.
 pub fn is_time(name: &str) -> bool {
-    let list = "time timestamp datetime date clock elapsed epoch unix utc zeit temps tiempo";
+    let list =
+        "time timestamp datetime date datenum clock elapsed epoch unix utc zeit temps tiempo";
+    has_word(name, list) || name == "X_Value"
+}
+
+pub fn is_date(name: &str) -> bool {
+    has_word(name, "date datenum datetime")
+}
+
+/// Whether `name` says nothing. pandas numbers the columns that it was given no names for.
+pub fn is_blank(name: &str) -> bool {
+    name.bytes().all(|byte| byte.is_ascii_digit()) || name.starts_with("channel_")
+}
+
+/// Whether `name` stands over steps of something else than seconds and their kin.
+pub fn is_other_axis(name: &str) -> bool {
+    let list = "frequency freq hz khz wavenumber wavelength shift energy ev ppm angle theta deg \
+        position distance depth nm um mm cm m week month year";
     has_word(name, list)
 }
 
@@ -72,6 +91,14 @@ pub fn may_be_marker(name: &str) -> bool {
     let list = "marker mark event trigger trig dtrig status label class stim sti stimulus \
         annotation condition target state trial epoch flag";
     has_word(name, list)
+}
+
+/// Whether `name` is such a word and little more, as `STI 014` is and `EMG Stim` is not.
+pub fn is_marker(name: &str) -> bool {
+    may_be_marker(name)
+        && words(name)
+            .iter()
+            .all(|word| may_be_marker(word) || has_word(word, "channel ch in digital dc code"))
 }
 
 /// Whether `word` is what a logger writes for a failed reading.
@@ -101,10 +128,12 @@ pub fn seconds_in(name: &str) -> Option<f64> {
         ("ns nsec nano nanosecond", 1e-9),
         ("s sec second", 1.0),
         ("min minute", 60.0),
-        ("h hour", 3600.0),
+        ("h hr hrs hour", 3600.0),
+        ("d day", DAY),
     ];
-    let mut mentioned = units.iter().filter(|(list, _)| has_word(name, list));
-    mentioned.next().map(|&(_, seconds)| seconds)
+    let (_, seconds) = units.iter().find(|(list, _)| has_word(name, list))?;
+    // A time of day is not counted in days.
+    Some(*seconds).filter(|&seconds| seconds < DAY || !has_word(name, "of"))
 }
 
 /// The sample rate that a line like `// Sample rate: 50.0Hz` or `# fs = 2 kHz` states.

@@ -16,7 +16,7 @@ const VOTES: usize = 16;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Notation {
     pub decimal: Decimal,
-    /// Whether the user gave the decimal mark, so that the other mark must group thousands.
+    /// Whether the other mark must group thousands: the user said so, or `4,329.23` shows it.
     pub stated: bool,
 }
 
@@ -37,15 +37,17 @@ impl Notation {
     where
         C: Iterator<Item = (u64, &'a [u8])>,
     {
-        let (mut points, mut commas, mut doubt) = (0, 0, None);
+        let (mut points, mut commas, mut doubt, mut grouped) = (0, 0, None, false);
         for (column, cells) in columns.enumerate() {
             let (mut open, mut small_whole) = (None, false);
             let enough = points + commas + VOTES;
             for (line, cell) in cells {
-                if points + commas == enough {
-                    break;
-                }
                 let cell = cell.trim_ascii();
+                let has_both = cell.contains(&b'.') && cell.contains(&b',');
+                grouped = grouped || has_both && Kind::of(cell) == Kind::Number;
+                if points + commas == enough {
+                    continue;
+                }
                 let is_number = |notation: Self| notation.read(cell).is_some_and(f64::is_finite);
                 match cell.iter().rfind(|byte| b".,".contains(byte)) {
                     None => small_whole |= cell.len() <= 4 && is_number(Self::POINT),
@@ -71,8 +73,13 @@ impl Notation {
                     cell.escape_ascii()
                 )))
             }
-            _ if commas > points || (points == 0 && separator == b';') => Ok(Self::COMMA),
-            _ => Ok(Self::POINT),
+            _ => Ok(Self {
+                decimal: match commas > points || (points == 0 && separator == b';') {
+                    true => Decimal::Comma,
+                    false => Decimal::Point,
+                },
+                stated: grouped,
+            }),
         }
     }
 

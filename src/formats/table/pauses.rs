@@ -5,16 +5,14 @@
 
 use itertools::Itertools;
 
-use super::clock::PAUSE_STEPS;
+use super::clock::{BURST_ROWS, DAY, PAUSE_STEPS};
 use crate::recording::Resumption;
 
 /// The stamps on each side of a step forwards that give its bands: more than a burst holds.
-const WINDOW: usize = 256;
+const WINDOW: usize = BURST_ROWS as usize;
 
 /// Bursts never step backwards, so fewer stamps do for a restart, and short epochs are found.
 const RESTART_WINDOW: usize = 32;
-
-const DAY: f64 = 86_400.0;
 
 /// What a time column holds for some frames.
 #[derive(Clone, Debug, Default, PartialEq)]

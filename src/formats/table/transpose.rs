@@ -7,7 +7,7 @@ use super::rows::{self, Row};
 use super::separator;
 use super::text::{self, Text};
 use crate::formats::spool::Transposer;
-use crate::formats::{Input, MAX_CHANNELS, Spool, invalid};
+use crate::formats::{Decimal, Input, MAX_CHANNELS, Spool, invalid};
 use crate::recording::Remedy;
 
 /// The most of a row that is parsed at once.
@@ -29,7 +29,10 @@ pub struct Transposed {
 pub fn transpose(input: Input) -> io::Result<(Input, Transposed)> {
     let store = input.stored(PIECE_BYTES as u64)?.store().cloned();
     let store = store.expect("the input has just been stored");
-    let separator = separator::find(&line_starts(Text::new(store.clone().into()))?);
+    let separator = separator::find(
+        &line_starts(Text::new(store.clone().into()))?,
+        Some(Decimal::Point),
+    );
     let (mut text, mut cells) = (Text::new(store.into()), Transposer::default());
     let (mut found, mut line, mut width) = (Transposed::default(), 1, None);
     // Once a row has begun: whether it is a channel, and its cells so far.

@@ -10,6 +10,9 @@ use super::{Dialect, TSV};
 use crate::formats::{Chunk, Encoder, Layout, Values};
 use crate::recording::{Block, Role};
 
+/// The name of a time column that is made up.
+const TIME: &str = "time";
+
 /// The encoder of a table, with the dialect of the `input` if that is a table too.
 pub fn encoder<'a>(layout: Layout<'a>, input: Option<Dialect>) -> Box<dyn Encoder + 'a> {
     let plain = Dialect {
@@ -27,8 +30,11 @@ pub fn encoder<'a>(layout: Layout<'a>, input: Option<Dialect>) -> Box<dyn Encode
         .filter(|channel| !is_signal(channel))
         .collect();
     let first_signal = (0..channels.len()).find(is_signal).unwrap_or(0);
+    let has_time = channels.iter().any(|channel| channel.name == TIME);
     let source = input.map(|dialect| dialect.notation);
     Box::new(Writer {
+        clock: (layout.input.sample_rate)
+            .filter(|_| input.is_none() && layout.input.named && !has_time),
         leading: passed.partition_point(|&channel| channel < first_signal),
         respelled: source.filter(|source| source.decimal != dialect.notation.decimal),
         passed,
@@ -40,6 +46,8 @@ pub fn encoder<'a>(layout: Layout<'a>, input: Option<Dialect>) -> Box<dyn Encode
 struct Writer<'a> {
     layout: Layout<'a>,
     dialect: Dialect,
+    /// The sample rate, if a time column has to be made from it, as for EEG.
+    clock: Option<f64>,
     /// The input's channels that are not signals.
     passed: Vec<usize>,
     /// How many of those come before the sources, as they came before the signals.
@@ -82,7 +90,16 @@ impl Writer<'_> {
             }
         };
         text.clear();
-        for frame in 0..sources.first().map_or(0, |row| row.len()) {
+        let frames = sources.first().map_or(0, |row| row.len());
+        let times = self
+            .clock
+            .map(|rate| self.layout.decoder.times(chunk, frames, rate));
+        for frame in 0..frames {
+            if let Some(times) = &times {
+                // Nanoseconds hide the rounding of a sum.
+                (self.dialect.notation).write((times[frame] * 1e9).round() / 1e9, text);
+                text.push(self.dialect.separator);
+            }
             pass(before, text);
             for row in &sources {
                 self.dialect.notation.write(row[frame], text);
@@ -119,6 +136,9 @@ impl Encoder for Writer<'_> {
             .chain(self.layout.names)
             .chain(after.iter().map(name));
         let mut text = Vec::new();
+        if self.clock.is_some() {
+            self.dialect.put(TIME.as_bytes(), &mut text);
+        }
         names.for_each(|name| self.dialect.put(escape_formula(name).as_bytes(), &mut text));
         self.end_row(&mut text);
         Ok(text)
