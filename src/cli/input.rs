@@ -37,9 +37,13 @@ const RAW_TYPES: [(&str, Sample); 8] = [
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
 pub struct InputArgs {
-    /// Channels to use, by name, glob, number or range: Fp1,Fp2 or 'EXG*' or 2-9
+    /// Channels to use, by name, glob, number or range: Fp1,Fp2 or 'EXG*' or 2-9, or all but '!ECG'
     #[arg(long, value_name = "LIST")]
     pub channels: Option<String>,
+
+    /// Electrode positions: a .locs, .sfp or .elc file, or BIDS electrodes.tsv
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    montage: Option<PathBuf>,
 
     /// Sample rate, where the file has none
     #[arg(long, value_name = "HZ", value_parser = parse_rate)]
@@ -225,6 +229,9 @@ impl InputArgs {
     }
 
     fn selected(&self, mut recording: Recording) -> Result<Recording> {
+        if let Some(path) = &self.montage {
+            recording.place(path)?;
+        }
         if let Some(list) = &self.channels {
             recording.select(list)?;
         }

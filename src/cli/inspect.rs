@@ -15,7 +15,7 @@ use super::plot::{PlotArgs, on_terminal};
 use crate::model::Model;
 use crate::pipeline::Recording;
 use crate::recording::Finding;
-use crate::report::contents::{Entry, Tally, listing};
+use crate::report::contents::{Entry, Tally, event_counts, listing};
 use crate::report::curves::curves;
 use crate::report::plot::Figure;
 use crate::report::summary::summary;
@@ -117,9 +117,16 @@ fn of_recording(recording: &Recording, console: &Console) -> Result<Account> {
     let description = &recording.description;
     let (frames, tallies) = tally(recording, console)?;
     let channels = description.channels.iter().zip(tallies).enumerate();
+    let (aside, events) = (description.set_aside(), recording.events()?);
     let entries: Vec<Entry> = channels
         .map(|(index, (channel, tally))| {
-            Entry::new(index, channel, recording.chosen().contains(&index), tally)
+            Entry::new(
+                index,
+                channel,
+                recording.chosen().contains(&index),
+                aside[index],
+                tally,
+            )
         })
         .collect();
 
@@ -148,8 +155,9 @@ fn of_recording(recording: &Recording, console: &Console) -> Result<Account> {
     };
     Ok(Account {
         text: format!(
-            "{heading}\n{}",
-            listing(&entries, frames, description.sample_rate)
+            "{heading}\n{}{}",
+            listing(&entries, frames, description.sample_rate),
+            event_counts(&events)
         ),
         json: json!({
             "format": format,
@@ -157,6 +165,7 @@ fn of_recording(recording: &Recording, console: &Console) -> Result<Account> {
             "samples": frames,
             "sample_rate": description.sample_rate,
             "channels": entries,
+            "events": events,
             "findings": Vec::from_iter(findings.iter().map(advised)),
         }),
         figure: None,

@@ -165,6 +165,11 @@ pub trait Decoder: Send + Sync {
         Ok(Timeline::default())
     }
 
+    /// The frames in each epoch, if the recording is a series of them: not zero.
+    fn epoch(&self) -> Option<u64> {
+        None
+    }
+
     /// An encoder that carries over what only this format holds, if `layout` asks for its kin.
     fn encoder<'a>(&'a self, _layout: Layout<'a>) -> Option<io::Result<Box<dyn Encoder + 'a>>> {
         None

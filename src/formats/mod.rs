@@ -10,6 +10,7 @@ mod encode;
 mod foreign;
 mod format;
 pub mod input;
+pub mod montage;
 mod npy;
 pub mod output;
 pub mod pcm;

@@ -1,4 +1,4 @@
-//! NumPy's array files: a row a sample, in either memory order.
+//! NumPy's array files: a row a sample, in either memory order, or a series of epochs.
 
 use std::io;
 
@@ -10,7 +10,7 @@ use super::{
     Chunk, Content, Encoder, Format, Input, Layout, MAX_CHANNELS, Opened, ReadOptions, Values,
     invalid, records,
 };
-use crate::recording::{Block, Remedy};
+use crate::recording::{Block, Finding, Remedy};
 
 pub const NPY: Format = Format {
     extensions: &["npy"],
@@ -40,15 +40,30 @@ fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
         (&[channels, frames] | &[1, channels, frames], true) => {
             (frames, channels, header.order() == Order::C)
         }
+        (&[_, _, _], _) if header.order() == Order::Fortran => {
+            return Err(invalid(
+                "epochs in Fortran order are not read. Save numpy.ascontiguousarray(array), with \
+                 the epochs on its first axis",
+            ));
+        }
+        // Tools differ on the order within an epoch, and few epochs are shorter than they are wide.
+        (&[_, channels, frames], transpose) if transpose || channels <= frames => {
+            (frames, channels, true)
+        }
+        (&[_, frames, channels], _) => (frames, channels, false),
         (shape, _) => {
             return Err(invalid(format!(
-                "the array has {} dimensions, and a recording has two. Reshape it to samples by \
-                 channels",
+                "the array has {} dimensions, and a recording has two, or three with epochs. Reshape \
+                 it to samples by channels",
                 shape.len()
             )));
         }
     };
-    if channels == 0 {
+    let epochs = match *header.shape() {
+        [count, _, _] if count != 1 => Some(count),
+        _ => None,
+    };
+    if channels == 0 || epochs.is_some_and(|count| count == 0 || frames == 0) {
         return Err(invalid("the array is empty"));
     }
     if channels > MAX_CHANNELS as u64 {
@@ -68,12 +83,17 @@ fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
         planar,
         audio: false,
     };
-    let located = if planar {
-        records::planes(input, pcm.channels, frames, sample.bytes())?
-    } else {
-        pcm.records(Some(frames)).locate(input)
+    let mut located = match epochs {
+        Some(count) if planar => pcm.epochs(input, count, frames)?,
+        None if planar => records::planes(input, pcm.channels, frames, sample.bytes())?,
+        _ => (pcm.records(Some(frames.saturating_mul(epochs.unwrap_or(1))))).locate(input),
     };
-    Ok(pcm.opened(NPY, located, None, Some(wrap)))
+    located.findings.extend(epochs.map(|count| Finding::Epochs {
+        count,
+        channels,
+        samples: frames,
+    }));
+    Ok(pcm.opened_in_epochs(NPY, located, None, epochs.map(|_| frames), Some(wrap)))
 }
 
 /// Parses the header, once it is known to be short and not nested: npyz's parser is slow on nesting.

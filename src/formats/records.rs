@@ -110,22 +110,25 @@ pub fn planes(
     frames: u64,
     sample_bytes: usize,
 ) -> io::Result<Located> {
+    let plane = frames.saturating_mul(sample_bytes as u64);
+    let (store, first) = whole(input, plane.saturating_mul(channels as u64))?;
+    let start = |channel| (store.clone(), first + channel * plane);
+    let starts = (0..channels as u64).map(start).collect();
+    Ok(planar(starts, frames, sample_bytes))
+}
+
+/// Where the next `needed` bytes of `input` lie, for an array that is of no use without its end.
+pub fn whole(input: Input, needed: u64) -> io::Result<(Arc<Store>, u64)> {
     let input = input.stored(PLANES_IN_MEMORY)?;
     let store = input.store().expect("the input has just been stored");
-    let plane = frames.saturating_mul(sample_bytes as u64);
-    let (needed, present) = (
-        plane.saturating_mul(channels as u64),
-        store.length() - input.position(),
-    );
+    let present = store.length() - input.position();
     if needed > present {
         return Err(invalid(format!(
             "the data is cut short: the header states {needed} bytes, and {present} follow it. \
              Copy or export the file again"
         )));
     }
-    let start = |channel| (store.clone(), input.position() + channel * plane);
-    let starts = (0..channels as u64).map(start).collect();
-    Ok(planar(starts, frames, sample_bytes))
+    Ok((store.clone(), input.position()))
 }
 
 /// The body of channels that each lie in one piece, from their `starts` on.

@@ -35,9 +35,9 @@ impl Recording {
             let name = path.as_ref().display().to_string();
             check_rate(options.rate)?;
             let input =
-                File::open(path).and_then(|file| Input::new(file)?.stored(Self::MEMORY / 4));
+                File::open(&path).and_then(|file| Input::new(file)?.stored(Self::MEMORY / 4));
             let input = input.with_context(|| format!("cannot read {name}"))?;
-            pipeline::Recording::open(name, input, options)
+            pipeline::Recording::open(name, input.at(path.as_ref()), options)
         })
     }
 
@@ -78,6 +78,11 @@ impl Recording {
     /// Uses only the channels of a `list` of names, globs, numbers and ranges, such as `Fp*,7-9`.
     pub fn select(&mut self, list: &str) -> Result<(), Error> {
         attempt(|| self.inner.select(list))
+    }
+
+    /// Takes electrode positions from a `.locs`, `.sfp`, `.elc` or BIDS `electrodes.tsv` file.
+    pub fn read_montage(&mut self, path: impl AsRef<Path>) -> Result<(), Error> {
+        attempt(|| self.inner.place(path.as_ref()))
     }
 
     /// The names of the channels in use: at first all signals, but no times or markers.

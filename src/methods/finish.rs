@@ -100,6 +100,7 @@ pub fn finish(
         named_channels: description.named,
         screening: Some(screening.clone()),
         picked_from: None,
+        sensors: Vec::new(),
         sample_rate: problem.sample_rate,
         highpass: outcome.highpass,
         unit_variance: scale == Scale::Unit,

@@ -11,6 +11,7 @@ pub mod panned;
 pub mod post_nonlinear;
 pub mod recovery;
 pub mod room;
+pub mod sensor;
 pub mod sparse;
 
 use serde::{Deserialize, Serialize};
@@ -37,6 +38,9 @@ pub struct Model {
     /// How many channels the recording had, if some of them were picked by position.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) picked_from: Option<usize>,
+    /// The type, unit and position of each channel, where any were stated.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) sensors: Vec<sensor::Stated>,
     /// That of the fitted recording, if it had one.
     pub sample_rate: Option<f64>,
     /// The cutoff in cycles a sample, if the fit was on a high-passed copy.

@@ -25,6 +25,7 @@ pub fn fit(
         return Err(FitError::AloneAtRate { channel }).context(name);
     }
     let picked_from = first.picked_from();
+    let chosen = first.chosen.clone();
     let loaded = load(recordings, max_memory, progress)?;
     let fitted = || {
         if !options.skip.is_empty() && description.sample_rate.is_none() {
@@ -65,6 +66,7 @@ pub fn fit(
         fitted => fitted.context(name)?,
     };
     model.picked_from = picked_from;
+    model.describe(chosen.iter().map(|&index| &description.channels[index]));
     model.add_findings(loaded.findings);
     Ok(model)
 }

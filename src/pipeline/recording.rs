@@ -10,7 +10,9 @@ use crate::formats::{
     self, Body, Chunk, Decoder, Format, Indexed, Input, Opened, Pauses, ReadOptions, Reader, Store,
     Values,
 };
-use crate::recording::{Block, Description, Finding, Progress, Remedy, Timeline};
+use crate::recording::{
+    Block, Description, Event, Finding, Progress, Remedy, Resumption, Timeline,
+};
 
 /// Sums of squares of larger values would overflow an `f32`.
 const MAX_MAGNITUDE: f32 = 1e15;
@@ -56,12 +58,9 @@ impl Recording {
     }
 
     pub(super) fn new(name: String, opened: Opened) -> Self {
-        let channels = &opened.description.channels;
         Self {
             name,
-            chosen: (0..channels.len())
-                .filter(|&index| channels[index].is_fitted())
-                .collect(),
+            chosen: opened.description.fitted(),
             picked: false,
             format: opened.format,
             description: opened.description,
@@ -110,17 +109,31 @@ impl Recording {
 
     /// Its events and pauses. A table's are the `pauses` that a pass over its values has found.
     pub(super) fn timeline(&self, pauses: Pauses) -> Result<Timeline> {
-        Ok(match (&self.joined, self.indexed()) {
+        let rate = self.description.sample_rate.unwrap_or(1.0);
+        let mut timeline = match (&self.joined, self.indexed()) {
             (Some(timeline), _) => timeline.clone(),
             (_, Some(body)) => self
                 .decoder
                 .timeline(body)
                 .with_context(|| self.name.clone())?,
             _ => Timeline {
-                resumptions: pauses.resumptions(self.description.sample_rate.unwrap_or(1.0)),
+                resumptions: pauses.resumptions(rate),
                 events: Vec::new(),
             },
-        })
+        };
+        if let Some((length, frames)) = self.decoder.epoch().zip(self.description.frames) {
+            let starts = (length..frames).step_by(length as usize);
+            timeline.resumptions.extend(starts.map(|frame| Resumption {
+                frame,
+                seconds: frame as f64 / rate,
+            }));
+        }
+        Ok(timeline)
+    }
+
+    /// The events that its file states beside the samples.
+    pub fn events(&self) -> Result<Vec<Event>> {
+        Ok(self.timeline(Pauses::default())?.events)
     }
 
     pub(super) fn indexed(&self) -> Option<&dyn Indexed> {

@@ -1,11 +1,16 @@
 //! Which channels of a recording are used: those that the user lists, or that a model reads.
 
+use std::collections::HashMap;
+use std::path::Path;
+
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
 use super::Recording;
+use crate::formats::montage;
 use crate::model::Model;
-use crate::recording::{Channel, Finding, Remedy, Role};
+use crate::recording::electrodes::named_by;
+use crate::recording::{Channel, ChannelType, Finding, Remedy, Role};
 use crate::wording;
 
 /// Rates that are measured from time stamps differ by this much between runs of one device.
@@ -29,11 +34,54 @@ pub fn pool(recordings: &mut [Recording]) -> Result<()> {
 }
 
 impl Recording {
-    /// Uses the channels of a comma-separated `list` of names, globs, numbers and ranges.
+    /// Uses the channels of a comma-separated `list` of names, globs, numbers and ranges, less
+    /// any after a `!`.
     pub fn select(&mut self, list: &str) -> Result<()> {
-        let chosen = find(&self.description.channels, list).with_context(|| self.name.clone())?;
+        let chosen = find(&self.description.channels, &self.description.fitted(), list);
+        let chosen = chosen.with_context(|| self.name.clone())?;
         self.choose(chosen);
         self.picked = true;
+        Ok(())
+    }
+
+    /// Gives its channels their positions in the montage file at `path`.
+    pub fn place(&mut self, path: &Path) -> Result<()> {
+        let file = path.display().to_string();
+        let montage = montage::read(path).with_context(|| format!("cannot read {file}"))?;
+        let by_name: HashMap<_, _> = montage
+            .iter()
+            .map(|(name, at)| (plain(name), *at))
+            .collect();
+        let by_electrode = montage
+            .iter()
+            .map(|(name, at)| Some((named_by(name)?, *at)));
+        let by_electrode: HashMap<_, _> = by_electrode.flatten().collect();
+        let (mut placed, mut missing) = (0, Vec::new());
+        let channels = self.description.channels.iter_mut();
+        for channel in channels.filter(|channel| channel.role == Role::Signal) {
+            let found = by_name.get(&plain(&channel.name));
+            match found.or_else(|| by_electrode.get(&named_by(&channel.name)?)) {
+                Some(&position) => {
+                    channel.sensor.position = Some(position);
+                    if channel.sensor.kind.is_none() && channel.kind() == ChannelType::Misc {
+                        channel.sensor.kind = Some(ChannelType::Eeg);
+                    }
+                    placed += 1;
+                }
+                None if channel.kind() == ChannelType::Eeg => missing.push(channel.name.clone()),
+                None => {}
+            }
+        }
+        ensure!(
+            placed > 0,
+            "{file} names no channel of {}. It has {}, and the recording has {}",
+            self.name,
+            wording::list(montage.iter().map(|(name, _)| name)),
+            wording::list(self.names())
+        );
+        if !missing.is_empty() {
+            self.findings.push(Finding::NotInMontage { missing });
+        }
         Ok(())
     }
 
@@ -42,15 +90,7 @@ impl Recording {
     pub fn leads(&self, list: &str) -> Result<Vec<usize>> {
         let (channels, mut leads) = (&self.description.channels, Vec::new());
         for item in items(channels, list) {
-            let has_word = |channel: &Channel| {
-                let mut words = channel.name.split(|letter: char| !letter.is_alphanumeric());
-                !item.is_empty() && words.any(|word| word.eq_ignore_ascii_case(item))
-            };
-            let by_word: Vec<usize> = channels.iter().positions(has_word).collect();
-            leads.extend(match find_item(channels, item) {
-                Err(_) if !by_word.is_empty() && range(item, 0).is_none() => by_word,
-                found => found.with_context(|| self.name.clone())?,
-            });
+            leads.extend(find_by_word(channels, item).with_context(|| self.name.clone())?);
         }
         for lead in leads.iter().map(|&index| &channels[index]) {
             if let Some(reason) = refusal(lead).filter(|_| lead.role != Role::OtherRate) {
@@ -169,11 +209,11 @@ impl Recording {
 
     /// A note that names the channels which stay out, unless the user left them out.
     pub(super) fn left_out(&self) -> Option<Finding> {
+        let aside = self.description.set_aside();
         let describe = |(index, channel): (usize, &Channel)| {
             let reason = match channel.role {
                 Role::Signal if self.picked || self.chosen.contains(&index) => return None,
-                Role::Signal if channel.sensor.bad => "marked bad",
-                Role::Signal => "not in the model",
+                Role::Signal => aside[index].unwrap_or("not in the model"),
                 role => role.reason(),
             };
             Some((channel.name.clone(), reason.to_owned()))
@@ -194,10 +234,18 @@ fn refusal(channel: &Channel) -> Option<&'static str> {
     }
 }
 
-/// The indices of the channels in `list`, in its order and each once.
-fn find(channels: &[Channel], list: &str) -> Result<Vec<usize>> {
-    let mut chosen = Vec::new();
-    for item in items(channels, list) {
+/// The indices of the channels in `list`, in its order and each once. A list that only excludes
+/// starts from the `usual` ones.
+fn find(channels: &[Channel], usual: &[usize], list: &str) -> Result<Vec<usize>> {
+    let is_name = |item: &str| channels.iter().any(|channel| channel.name == item);
+    let (excluded, included): (Vec<&str>, Vec<&str>) =
+        items(channels, list).partition(|item| item.starts_with('!') && !is_name(item));
+    let mut chosen = if included.is_empty() {
+        usual.to_vec()
+    } else {
+        Vec::new()
+    };
+    for item in included {
         for index in find_item(channels, item)? {
             if let Some(reason) = refusal(&channels[index]) {
                 let (number, name) = (index + 1, &channels[index].name);
@@ -209,7 +257,33 @@ fn find(channels: &[Channel], list: &str) -> Result<Vec<usize>> {
             }
         }
     }
+    for item in excluded {
+        let unwanted = find_by_word(channels, item[1..].trim())?;
+        chosen.retain(|index| !unwanted.contains(index));
+    }
+    ensure!(
+        !chosen.is_empty(),
+        Remedy::Inspect.after(format!("`{list}` leaves no channel"))
+    );
     Ok(chosen)
+}
+
+/// As [`find_item`], but a name may also be one word of a label, as `Fp1` is of `EEG Fp1-REF`.
+fn find_by_word(channels: &[Channel], item: &str) -> Result<Vec<usize>> {
+    let has_word = |channel: &Channel| {
+        let mut words = channel.name.split(|letter: char| !letter.is_alphanumeric());
+        !item.is_empty() && words.any(|word| word.eq_ignore_ascii_case(item))
+    };
+    let by_word: Vec<usize> = channels.iter().positions(has_word).collect();
+    match find_item(channels, item) {
+        Err(_) if !by_word.is_empty() && range(item, 0).is_none() => Ok(by_word),
+        found => found,
+    }
+}
+
+/// EDF files pad their labels with dots, and differ in their capitals.
+fn plain(name: &str) -> String {
+    name.trim_end_matches('.').to_lowercase()
 }
 
 /// What stands between the commas of `list`, unless it is one channel's name.
@@ -228,8 +302,6 @@ fn find_item(channels: &[Channel], item: &str) -> Result<Vec<usize>> {
         );
         return Ok((first - 1..last).collect());
     }
-    // EDF files pad their labels with dots, and differ in their capitals.
-    let plain = |name: &str| name.trim_end_matches('.').to_lowercase();
     let pattern = glob::Pattern::new(&plain(item)).ok();
     let globbed = |name: &str| {
         pattern
@@ -291,7 +363,7 @@ mod tests {
             sensor: Default::default(),
         };
         let channels: Vec<Channel> = names.into_iter().zip(roles).map(channel).collect();
-        find(&channels, list).map_err(|error| error.to_string())
+        find(&channels, &[1, 2, 3, 4], list).map_err(|error| error.to_string())
     }
 
     #[test]

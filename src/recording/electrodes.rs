@@ -56,18 +56,34 @@ pub fn from_above(point: Vector3<f64>) -> Position {
     point.xy().try_normalize(0.0).unwrap_or_default() * (polar / FRAC_PI_2)
 }
 
-/// Where the electrode of a channel is. A bipolar lead such as `Fp1-F7` has no one place.
-pub fn position(channel: &str) -> Option<Position> {
+/// A point on EEGLAB's axes, which have x to the front and y to the left, on ours.
+pub fn from_nose_first(point: Vector3<f64>) -> Vector3<f64> {
+    Vector3::new(-point.y, point.x, point.z)
+}
+
+/// Brings `points` on a head to metres. Files seldom state their unit, but heads differ little.
+pub fn to_metres(mut points: Vec<&mut Vector3<f64>>) {
+    points.sort_by(|a, b| a.norm().total_cmp(&b.norm()));
+    let median = points.get(points.len() / 2).map_or(1.0, |at| at.norm());
+    let unit = 10f64.powf((HEAD_RADIUS / median).log10().round());
+    points.into_iter().for_each(|point| *point *= unit);
+}
+
+/// The one electrode that a channel is named after, in capitals: `T7` for `EEG T3-REF`.
+pub fn named_by(channel: &str) -> Option<String> {
     let channel = channel.to_ascii_uppercase();
     let words = channel.split(|c: char| !c.is_ascii_alphanumeric());
     let mut words = words.filter(|word| !word.is_empty() && !BESIDE.contains(word));
     let (Some(name), None) = (words.next(), words.next()) else {
         return None;
     };
-    let name = OLD_NAMES
-        .iter()
-        .find(|pair| pair.0 == name)
-        .map_or(name, |pair| pair.1);
+    let old = OLD_NAMES.iter().find(|pair| pair.0 == name);
+    Some(old.map_or(name, |pair| pair.1).to_owned())
+}
+
+/// Where the electrode of a channel is. A bipolar lead such as `Fp1-F7` has no one place.
+pub fn position(channel: &str) -> Option<Position> {
+    let name = named_by(channel)?;
     let (letters, number) = match name.strip_suffix('Z') {
         Some(letters) => (letters, 0),
         None => {

@@ -77,6 +77,10 @@ findings! {
     Note "skipped_channels" SkippedChannels { channels: Vec<(String, String)> }
         => "not used as signals: {}",
             list(channels.iter().map(|(name, reason)| format!("{name} ({reason})")));
+    Note "not_in_montage" NotInMontage { missing: Vec<String> }
+        => "the montage has no position for {}", list(missing);
+    Note "epochs" Epochs { count: u64, channels: u64, samples: u64 }
+        => "read as {count} epochs of {channels} channels and {samples} samples";
     Warning "missing_values" MostlyMissing { worst: String, lacks: u64 }
         => "most rows have missing values. {worst} lacks {lacks} values";
     Note "sampled" Sampled { used: usize, of: u64, blocks: usize }

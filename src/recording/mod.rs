@@ -22,7 +22,7 @@ pub use operator::{Instant, Operator, Stream};
 pub use progress::{Progress, Silent};
 pub use projection::Projection;
 pub use remedy::Remedy;
-pub use sensor::{ChannelType, Sensor};
+pub use sensor::{ChannelType, Coil, Sensor};
 pub use signals::{ReadError, Scratch, Signals, Stored};
 pub use spans::Spans;
 pub use timeline::{Event, Resumption, Timeline, Times};

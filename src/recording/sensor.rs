@@ -3,7 +3,7 @@
 use nalgebra::Vector3;
 use serde::{Deserialize, Serialize};
 
-use super::{Channel, Role, electrodes};
+use super::{Channel, Description, Role, electrodes};
 
 /// What a channel measures, under MNE's names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -46,6 +46,18 @@ impl ChannelType {
         }
     }
 
+    /// Whether it measures a voltage.
+    pub fn is_electric(self) -> bool {
+        use ChannelType::*;
+        matches!(self, Eeg | Eog | Ecg | Emg | Seeg | Ecog)
+    }
+
+    /// Whether it measures the brain.
+    pub fn is_neural(self) -> bool {
+        use ChannelType::*;
+        matches!(self, Eeg | Seeg | Ecog | Mag | Grad)
+    }
+
     /// The type that a word of `label` names, as in `ECG II`, `EOG1` or `VEOGu`.
     pub fn named_in(label: &str) -> Option<Self> {
         let label = label.to_ascii_uppercase();
@@ -78,6 +90,16 @@ pub struct Sensor {
     pub position: Option<Vector3<f64>>,
     /// Marked as faulty.
     pub bad: bool,
+    pub coil: Option<Coil>,
+}
+
+/// An MEG sensor as FIF describes it, which MNE needs back with a decomposition.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Coil {
+    /// FIF's code for its make and its grade of compensation.
+    pub code: i32,
+    /// Its centre and its three axes, in the frame of the device.
+    pub frame: [f32; 12],
 }
 
 impl Channel {
@@ -107,8 +129,40 @@ impl Channel {
         self.position()?.try_normalize(0.0)
     }
 
-    /// Whether a fit takes it unless the user says otherwise.
-    pub fn is_fitted(&self) -> bool {
-        self.role == Role::Signal && !self.sensor.bad
+    /// The volts in one of its units, if it holds a voltage. Electrodes that state no unit are
+    /// taken to be in microvolts, as EEGLAB and BrainVision take them.
+    pub fn volts(&self) -> Option<f64> {
+        match self.unit.as_deref() {
+            None => self.kind().is_electric().then_some(1e-6),
+            Some(unit) => match &*unit.to_lowercase() {
+                "v" | "volt" | "volts" => Some(1.0),
+                "mv" => Some(1e-3),
+                "µv" | "μv" | "uv" | "microvolt" | "microvolts" => Some(1e-6),
+                "nv" => Some(1e-9),
+                _ => None,
+            },
+        }
+    }
+}
+
+impl Description {
+    /// Why a fit leaves out each signal, unless it is asked for.
+    pub fn set_aside(&self) -> Vec<Option<&'static str>> {
+        let is_neural = |channel: &Channel| channel.kind().is_neural() && !channel.sensor.bad;
+        let has_brain = self.channels.iter().any(is_neural);
+        let reason = |channel: &Channel| match channel.sensor.kind {
+            _ if channel.sensor.bad => Some("marked bad"),
+            Some(ChannelType::RefMeg) if has_brain => Some("reference sensor"),
+            Some(ChannelType::Misc | ChannelType::Resp) if has_brain => Some("auxiliary"),
+            _ => None,
+        };
+        self.channels.iter().map(reason).collect()
+    }
+
+    /// The channels that a fit takes by default.
+    pub fn fitted(&self) -> Vec<usize> {
+        let aside = self.set_aside();
+        let is_fitted = |&at: &usize| self.channels[at].role == Role::Signal && aside[at].is_none();
+        (0..self.channels.len()).filter(is_fitted).collect()
     }
 }

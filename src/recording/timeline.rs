@@ -7,7 +7,7 @@ use super::Spans;
 use crate::wording::list;
 
 /// Something that a file marks in time, such as an EDF annotation.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct Event {
     /// In seconds after the first frame, counting any pauses.
     pub onset: f64,
@@ -15,6 +15,21 @@ pub struct Event {
     pub duration: f64,
     /// What the file calls it.
     pub text: String,
+}
+
+impl Event {
+    /// Whether EEGLAB, MNE or BrainVision means it to mark a join.
+    pub fn is_join(&self) -> bool {
+        let text = self.text.to_lowercase();
+        text.ends_with("boundary") || text.starts_with("new segment")
+    }
+
+    /// Whether it starts with `BAD`, which is MNE's mark for rejection.
+    pub fn is_bad(&self) -> bool {
+        // A BrainVision marker has its type before its text.
+        let text = self.text.to_lowercase();
+        text.trim_start_matches("comment/").starts_with("bad")
+    }
 }
 
 /// A frame at which the recording goes on after a pause.
@@ -42,25 +57,32 @@ impl Timeline {
         std::iter::once(Resumption { frame, seconds }).chain(self.resumptions.iter().copied())
     }
 
-    /// The time of `frame`, at `rate` frames a second.
-    pub fn seconds(&self, frame: u64, rate: f64) -> f64 {
-        let take = self.takes().rfind(|take| take.frame <= frame);
-        take.map_or(0.0, |take| {
-            take.seconds + (frame - take.frame) as f64 / rate
-        })
+    /// The last take whose start `is_past`, and the frame that ends it.
+    fn take(&self, is_past: impl Fn(&Resumption) -> bool) -> (Resumption, u64) {
+        let (past, later) = (self.resumptions).split_at(self.resumptions.partition_point(is_past));
+        let (frame, seconds) = (0, 0.0);
+        let take = past
+            .last()
+            .copied()
+            .unwrap_or(Resumption { frame, seconds });
+        (take, later.first().map_or(u64::MAX, |next| next.frame))
     }
 
-    /// The frame nearest to `seconds`, or in a pause the first one after it.
+    /// The time of `frame`, at `rate` frames a second.
+    pub fn seconds(&self, frame: u64, rate: f64) -> f64 {
+        let (take, _) = self.take(|take| take.frame <= frame);
+        take.seconds + (frame - take.frame) as f64 / rate
+    }
+
+    /// The frame at `seconds` with its fraction, or in a pause the first one after it.
+    pub fn place(&self, seconds: f64, rate: f64) -> f64 {
+        let (take, end) = self.take(|take| take.seconds <= seconds);
+        (take.frame as f64 + (seconds - take.seconds) * rate).min(end as f64)
+    }
+
+    /// The frame nearest to that place.
     pub fn frame(&self, seconds: f64, rate: f64) -> u64 {
-        let mut end = u64::MAX;
-        for take in self.takes().rev() {
-            if take.seconds <= seconds {
-                let within = ((seconds - take.seconds) * rate).round() as u64;
-                return take.frame.saturating_add(within).min(end);
-            }
-            end = take.frame;
-        }
-        0
+        self.place(seconds, rate).round() as u64
     }
 
     /// Adds the timeline of a `later` recording, which fills `frames` and has a rate of its own.
@@ -85,10 +107,7 @@ impl Timeline {
     /// The frames that do not follow on from the one before: after a pause, or at an event that
     /// EEGLAB, MNE or BrainVision puts on a join.
     pub fn joins(&self, rate: f64) -> impl Iterator<Item = u64> {
-        let events = self.events.iter().filter(|event| {
-            let text = event.text.to_lowercase();
-            text.ends_with("boundary") || text.starts_with("new segment")
-        });
+        let events = self.events.iter().filter(|event| event.is_join());
         let marked = events.map(move |event| self.frame(event.onset, rate));
         self.resumptions.iter().map(|take| take.frame).chain(marked)
     }
@@ -108,10 +127,9 @@ impl Timeline {
         }
     }
 
-    /// The frames under events whose text starts with `BAD`, which is MNE's mark for rejection.
+    /// The frames under [bad](Event::is_bad) events.
     pub fn rejected(&self, rate: f64) -> impl Iterator<Item = Range<u64>> {
-        let events = self.events.iter();
-        let bad = events.filter(|event| event.text.to_lowercase().starts_with("bad"));
+        let bad = self.events.iter().filter(|event| event.is_bad());
         bad.map(move |event| {
             self.frame(event.onset, rate)..self.frame(event.onset + event.duration, rate)
         })

@@ -1,10 +1,13 @@
 //! What each channel of a recording holds, for `ica inspect`.
 
+use fearless_simd::dispatch;
+use itertools::Itertools;
 use serde::Serialize;
 
-use super::text::{Align, table};
-use crate::recording::{Channel, ChannelType, Role};
-use crate::wording::counted;
+use super::text::{Align, printable, table};
+use crate::numeric::cpu;
+use crate::recording::{Channel, ChannelType, Event, Role};
+use crate::wording::{counted, list};
 
 /// The count, range and first two moments of a channel, gathered a stretch at a time.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -25,28 +28,52 @@ pub struct Tally {
 impl Tally {
     /// Takes in the next `values`, among which NaN marks a missing one.
     pub fn add(&mut self, values: &[f64]) {
-        let present = || values.iter().filter(|value| !value.is_nan());
-        let count = present().count();
-        self.missing += (values.len() - count) as u64;
-        let Some(&first) = present().next() else {
-            return;
+        let Some(&first) = values.iter().find(|value| !value.is_nan()) else {
+            return self.missing += values.len() as u64;
         };
         if self.samples == 0 {
             (self.mean, self.min, self.max) = (first, first, first);
         }
-        // Sums about the mean so far lose nothing to a large offset.
-        let (mut sum, mut squares, mut min, mut max) = (0.0, 0.0, self.min, self.max);
-        for &value in present() {
-            let deviation = value - self.mean;
-            (sum, squares) = (sum + deviation, squares + deviation * deviation);
-            (min, max) = (min.min(value), max.max(value));
-        }
+        let (count, [sum, squares, min, max]) =
+            dispatch!(cpu::level(), _simd => self.totals(values));
+        self.missing += (values.len() - count) as u64;
         self.samples += count as u64;
         let shift = sum / self.samples as f64;
         self.mean += shift;
         self.squares += squares - shift * sum;
         self.std = (self.squares.max(0.0) / self.samples as f64).sqrt();
         (self.min, self.max) = (min, max);
+    }
+
+    /// The count of `values`, their sum and squares, and the new range. Sums about the mean so far
+    /// lose nothing to a large offset.
+    #[inline(always)]
+    fn totals(&self, values: &[f64]) -> (usize, [f64; 4]) {
+        const LANES: usize = 8;
+        let [mut count, mut sum, mut squares, mut min, mut max] =
+            [0.0, 0.0, 0.0, self.min, self.max].map(|start| [start; LANES]);
+        let (whole, rest) = values.as_chunks::<LANES>();
+        let last = std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(f64::NAN));
+        for groups in [whole, &[last]] {
+            for group in groups {
+                for (lane, &value) in group.iter().enumerate() {
+                    let deviation = if value.is_nan() {
+                        0.0
+                    } else {
+                        value - self.mean
+                    };
+                    count[lane] += if value.is_nan() { 0.0 } else { 1.0 };
+                    sum[lane] += deviation;
+                    squares[lane] += deviation * deviation;
+                    min[lane] = if value < min[lane] { value } else { min[lane] };
+                    max[lane] = if value > max[lane] { value } else { max[lane] };
+                }
+            }
+        }
+        let [count, sum, squares] = [count, sum, squares].map(|lanes| lanes.iter().sum::<f64>());
+        let min = min.into_iter().fold(self.min, f64::min);
+        let max = max.into_iter().fold(self.max, f64::max);
+        (count as usize, [sum, squares, min, max])
     }
 
     pub fn is_finite(&self) -> bool {
@@ -70,6 +97,8 @@ pub struct Entry<'a> {
     used: bool,
     #[serde(skip)]
     chosen: bool,
+    #[serde(skip)]
+    aside: Option<&'static str>,
     unit: Option<&'a str>,
     sample_rate: Option<f64>,
     #[serde(flatten)]
@@ -77,7 +106,13 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    pub fn new(index: usize, channel: &'a Channel, chosen: bool, tally: Option<Tally>) -> Self {
+    pub fn new(
+        index: usize,
+        channel: &'a Channel,
+        chosen: bool,
+        aside: Option<&'static str>,
+        tally: Option<Tally>,
+    ) -> Self {
         Self {
             number: index + 1,
             name: &channel.name,
@@ -87,6 +122,7 @@ impl<'a> Entry<'a> {
             bad: channel.sensor.bad,
             used: chosen && tally.is_some_and(|tally| tally.min < tally.max),
             chosen,
+            aside,
             unit: channel.unit.as_deref(),
             sample_rate: channel.sample_rate,
             tally,
@@ -97,8 +133,7 @@ impl<'a> Entry<'a> {
         let reason = match (self.role, self.sample_rate) {
             _ if self.used => return "yes".to_owned(),
             (Role::Signal, _) if self.chosen => "flat",
-            (Role::Signal, _) if self.bad => "marked bad",
-            (Role::Signal, _) => "not chosen",
+            (Role::Signal, _) => self.aside.unwrap_or("not chosen"),
             (Role::OtherRate, Some(rate)) => return format!("no: at {} Hz", figure(rate)),
             (role, _) => role.reason(),
         };
@@ -170,6 +205,17 @@ pub fn listing(entries: &[Entry], frames: u64, sample_rate: Option<f64>) -> Stri
         "{channels} ({used} used), {samples}{timing}\n\n{}",
         table(&columns, &rows)
     )
+}
+
+/// A paragraph that counts each kind of event, if there are any.
+pub fn event_counts(events: &[Event]) -> String {
+    if events.is_empty() {
+        return String::new();
+    }
+    let counts = events.iter().map(|event| &event.text).counts();
+    let kinds = (counts.into_iter().sorted()).map(|(text, count)| format!("{text} ({count})"));
+    let kinds = printable(&list(kinds), false).to_string();
+    format!("\n{}: {kinds}\n", counted(events.len(), "event"))
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::channels::positions;
 use crate::support::{Folder, column, easy_sources, real, rng};
 
 #[test]
@@ -39,14 +40,7 @@ fn labels_give_types_and_positions() {
     let report = folder.json("inspect in.csv");
     let types = ["eeg", "eeg", "ecg", "eog", "eog", "emg", "misc"];
     assert!(column(&report, "type").eq(types), "{report}");
-    let millimetres = |at: &Value| {
-        let axes = at.as_array()?.iter();
-        Some(Vec::from_iter(
-            axes.map(|axis| (axis.as_f64().unwrap() * 1e3).round()),
-        ))
-    };
-    let found = Vec::from_iter(column(&report, "position").filter_map(millimetres));
-    assert_eq!(found, [[-28.0, 86.0, 29.0], [0.0, 0.0, 95.0]]);
+    assert_eq!(positions(&report), [[-28.0, 86.0, 29.0], [0.0, 0.0, 95.0]]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! Tests marked `#[ignore]` need the real recordings in `$ICA_DATA`; `.ci/run` turns them on.
 
 mod batches;
+mod channels;
 mod choice;
 mod clean;
 mod clean_files;

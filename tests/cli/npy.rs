@@ -95,7 +95,8 @@ fn an_array_that_is_no_recording_is_refused_with_the_remedy() {
     let folder = Folder::new();
     for (dtype, order, shape, remedy) in [
         ("'<f8'", "False", "8, 15001", "--transpose"),
-        ("'<f8'", "False", "4, 5, 6", "Reshape"),
+        ("'<f8'", "False", "3, 4, 5, 6", "Reshape"),
+        ("'<f8'", "True", "4, 5, 6", "ascontiguousarray"),
         ("'<c16'", "False", "9, 2", "array.imag"),
         ("'|O'", "False", "9, 2", "astype"),
         ("[('a', '<f8')]", "False", "9,", "named fields"),
@@ -105,4 +106,44 @@ fn an_array_that_is_no_recording_is_refused_with_the_remedy() {
         folder.write("in.npy", array(dtype, order, shape, [0; 64]));
         folder.fails("inspect in.npy", 1, &["in.npy", remedy]);
     }
+}
+
+#[test]
+fn epochs_are_segments_and_come_back_in_their_own_shape() {
+    let (folder, mut rng) = (Folder::new(), rng(4));
+    let sources = easy_sources(&mut rng, 2, 70_000);
+    let mixed = mix(&mut rng, &sources, 2);
+    folder.write_identity(2);
+    for (count, length, by_channel) in [(2, 35_000, true), (100, 700, true), (100, 700, false)] {
+        let values = (0..140_000).map(|at| match by_channel {
+            true => mixed[at / length % 2][at / (2 * length) * length + at % length],
+            false => mixed[at % 2][at / 2],
+        });
+        let shape = match by_channel {
+            true => format!("{count}, 2, {length}"),
+            false => format!("{count}, {length}, 2"),
+        };
+        let file = array("'<f8'", "False", &shape, values.flat_map(f64::to_le_bytes));
+        folder.write("in.npy", &file);
+        folder.run("transform in.npy -m identity.json -o out.csv -f");
+        let read = folder.read_sources("out.csv").concat();
+        assert_eq!(read.len(), 140_000);
+        assert!(
+            read.iter()
+                .zip(mixed.concat())
+                .all(|(a, b)| (a - b).abs() < 1e-5),
+            "{shape}"
+        );
+        folder.run("clean in.npy -m identity.json --remove none -o out.npy -f");
+        assert!(folder.read("out.npy") == file, "{shape}");
+    }
+    folder.run("fit in.npy --method fastica -o model.json");
+    let joins = &folder.json("inspect model.json")["screening"]["joins"];
+    assert!(
+        joins
+            .as_array()
+            .unwrap()
+            .iter()
+            .eq(&Vec::from_iter((1..100).map(|n| 700 * n)))
+    );
 }

@@ -12,6 +12,7 @@ use crate::recording::{Block, Channel, Description, Role};
 
 struct Array {
     pcm: Pcm,
+    epoch: Option<u64>,
     wrap: Option<Wrap>,
     tags: Tags,
 }
@@ -31,6 +32,7 @@ impl Pcm {
     pub fn decoder(self, wrap: Option<Wrap>, tags: Tags) -> Box<dyn Decoder> {
         Box::new(Array {
             pcm: self,
+            epoch: None,
             wrap,
             tags,
         })
@@ -42,6 +44,18 @@ impl Pcm {
         format: Format,
         located: Located,
         sample_rate: Option<f64>,
+        wrap: Option<Wrap>,
+    ) -> Opened {
+        self.opened_in_epochs(format, located, sample_rate, None, wrap)
+    }
+
+    /// The same, for samples that may be a series of epochs of one length.
+    pub fn opened_in_epochs(
+        self,
+        format: Format,
+        located: Located,
+        sample_rate: Option<f64>,
+        epoch: Option<u64>,
         wrap: Option<Wrap>,
     ) -> Opened {
         let channel = |index| Channel {
@@ -61,7 +75,12 @@ impl Pcm {
                 frames: located.frames,
             },
             findings: located.findings,
-            decoder: self.decoder(wrap, Tags::default()),
+            decoder: Box::new(Array {
+                pcm: self,
+                epoch,
+                wrap,
+                tags: Tags::default(),
+            }),
             body: located.body,
         }
     }
@@ -87,7 +106,11 @@ impl Decoder for Array {
     }
 
     fn rewriter<'a>(&'a self, original: Original<'a>) -> Option<io::Result<Box<dyn Encoder + 'a>>> {
-        Some(rewriter(self.pcm, original, self.wrap))
+        Some(rewriter(self.pcm, original, self.epoch, self.wrap))
+    }
+
+    fn epoch(&self) -> Option<u64> {
+        self.epoch
     }
 
     fn pcm(&self) -> Option<Pcm> {

@@ -1,6 +1,7 @@
 //! Arrays of binary samples, as WAV, raw audio and NPY hold them.
 
 mod array;
+mod epochs;
 mod pack;
 mod rewrite;
 mod sample;

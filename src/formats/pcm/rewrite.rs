@@ -1,13 +1,13 @@
 //! WAV, raw audio and NPY with a correction subtracted, in their own sample type where it can hold
 //! the result, and otherwise as floats.
 
-use std::io::{self, Write};
+use std::io;
 
 use fearless_simd::dispatch;
 
+use super::epochs::Planes;
 use super::{Pcm, Sample};
 use crate::formats::rewrite::{Original, amount};
-use crate::formats::spool::Transposer;
 use crate::formats::{Chunk, Encoder, Regroup};
 use crate::numeric::cpu;
 use crate::recording::{Block, Finding};
@@ -16,6 +16,7 @@ struct Rewriter<'a> {
     from: Pcm,
     to: Pcm,
     channels: &'a [usize],
+    epoch: Option<u64>,
     /// The bytes before the samples, and after them.
     head: Vec<u8>,
     tail: Vec<u8>,
@@ -28,6 +29,7 @@ pub type Wrap = fn(&Original, Pcm, Pcm) -> io::Result<(Vec<u8>, Vec<u8>)>;
 pub fn rewriter<'a>(
     from: Pcm,
     original: Original<'a>,
+    epoch: Option<u64>,
     wrap: Option<Wrap>,
 ) -> io::Result<Box<dyn Encoder + 'a>> {
     let fits = match from.sample {
@@ -51,6 +53,7 @@ pub fn rewriter<'a>(
         from,
         to,
         channels: original.channels,
+        epoch,
         head,
         tail,
     }))
@@ -142,27 +145,12 @@ impl Encoder for Rewriter<'_> {
     }
 
     fn regroup(&self) -> Option<Box<dyn Regroup + '_>> {
-        let planes = || Box::new(Planes(Transposer::default(), self.to.channels)) as _;
+        let planes = || Box::new(Planes::new(self.to, self.epoch)) as _;
         self.to.planar.then(planes)
     }
 
     fn findings(&self) -> Vec<Finding> {
         let bits = 8 * self.to.sample.bytes();
         Vec::from_iter((self.from != self.to).then_some(Finding::WrittenAsFloats { bits }))
-    }
-}
-
-/// Lays chunks of so many channels out as all of one channel, then all of the next.
-struct Planes(Transposer, usize);
-
-impl Regroup for Planes {
-    fn push(&mut self, bytes: &[u8], _: &mut dyn Write) -> io::Result<()> {
-        self.0.start_row();
-        let mut strips = bytes.chunks((bytes.len() / self.1).max(1));
-        strips.try_for_each(|strip| self.0.push(strip))
-    }
-
-    fn finish(&mut self, file: &mut dyn Write) -> io::Result<()> {
-        std::mem::take(&mut self.0).by_column(self.1, |strip, _| file.write_all(strip))
     }
 }

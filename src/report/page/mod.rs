@@ -132,7 +132,7 @@ pub fn page(subject: Subject) -> Result<String, ReadError> {
         command: subject.command,
         removed,
         plan,
-        montage: Montage::of(&model.channels),
+        montage: Montage::of(&model.described()),
         channels: channels?,
         sources: sources?,
         cleaned,

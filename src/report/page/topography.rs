@@ -4,7 +4,8 @@ use nalgebra::DMatrix;
 use plotters::style::RGBColor;
 use plotters::style::colors::colormaps::{ColorMap, DerivedColorMap};
 
-use crate::recording::electrodes::{Position, position};
+use crate::recording::electrodes::{Position, from_above};
+use crate::recording::{Channel, ChannelType};
 use crate::report::plot::png;
 
 /// Fewer electrodes make no map.
@@ -26,8 +27,9 @@ pub struct Montage(pub Vec<(usize, Position)>);
 impl Montage {
     /// There is none unless most of `channels` are positions, in more than one row: columns named
     /// `c1` to `c4` are not a head.
-    pub fn of(channels: &[String]) -> Option<Self> {
-        let placed = (0..channels.len()).filter_map(|n| Some((n, position(&channels[n])?)));
+    pub fn of(channels: &[Channel]) -> Option<Self> {
+        let eeg = (0..channels.len()).filter(|&n| channels[n].kind() == ChannelType::Eeg);
+        let placed = eeg.filter_map(|n| Some((n, from_above(channels[n].direction()?))));
         let electrodes = Vec::from_iter(placed);
         let forward = || electrodes.iter().map(|(_, at)| at.y);
         let depth = forward().fold(-1.0, f64::max) - forward().fold(1.0, f64::min);
@@ -96,8 +98,15 @@ mod tests {
 
     #[test]
     fn the_map_of_a_head_is_highest_at_the_electrode_with_the_weight() {
-        assert!(Montage::of(&["c1", "c2", "c3", "c4"].map(String::from)).is_none());
-        let names = ["Fpz", "Cz", "Oz", "T7", "T8", "C3", "C4", "F3", "P3"].map(String::from);
+        let named = |name: &str| Channel {
+            name: name.into(),
+            role: crate::recording::Role::Signal,
+            unit: None,
+            sample_rate: None,
+            sensor: Default::default(),
+        };
+        assert!(Montage::of(&["c1", "c2", "c3", "c4"].map(named)).is_none());
+        let names = ["Fpz", "Cz", "Oz", "T7", "T8", "C3", "C4", "F3", "P3"].map(named);
         let montage = Montage::of(&names).unwrap();
         let fields = montage.interpolate(1, |_, channel| f64::from(channel == 5), |x| x);
         let peak = nalgebra::DVector::from(fields.unwrap().remove(0)).imax();
