@@ -65,7 +65,7 @@ _ica() {
             return 0
             ;;
         ica__subcmd__clean)
-            opts="-m -f -n -o -q -h --model --remove --like --keep --whole --format --force --report --channels --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --skip --scale --max-iter --tolerance --seed --json --strict --output --bits --quiet --threads --help"
+            opts="-m -f -n -o -q -h --model --remove --like --keep --whole --format --force --report --channels --montage --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --skip --scale --max-iter --tolerance --seed --json --strict --output --bits --quiet --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -92,7 +92,7 @@ _ica() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "wav raw flac csv tsv npy edf bdf" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "vhdr set fif wav raw flac csv tsv npy edf bdf" -- "${cur}"))
                     return 0
                     ;;
                 --report)
@@ -100,6 +100,10 @@ _ica() {
                     return 0
                     ;;
                 --channels)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --montage)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -187,7 +191,7 @@ _ica() {
             return 0
             ;;
         ica__subcmd__entropy)
-            opts="-f -q -h --estimator --bandwidth --modes --sigma --kernel --unit --json --plot --force --channels --rate --transpose --decimal --raw --max-memory --quiet --threads --help"
+            opts="-f -q -h --estimator --bandwidth --modes --sigma --kernel --unit --json --plot --force --channels --montage --rate --transpose --decimal --raw --max-memory --quiet --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -222,6 +226,10 @@ _ica() {
                     return 0
                     ;;
                 --channels)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --montage)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -291,7 +299,7 @@ _ica() {
             return 0
             ;;
         ica__subcmd__fit)
-            opts="-o -f -n -q -h --output --force --report --channels --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --skip --scale --max-iter --tolerance --seed --json --strict --quiet --threads --help"
+            opts="-o -f -n -q -h --output --force --report --channels --montage --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --skip --scale --max-iter --tolerance --seed --json --strict --quiet --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -310,6 +318,10 @@ _ica() {
                     return 0
                     ;;
                 --channels)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --montage)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -385,7 +397,7 @@ _ica() {
             return 0
             ;;
         ica__subcmd__inspect)
-            opts="-f -q -h --json --plot --force --channels --rate --transpose --decimal --raw --max-memory --quiet --threads --help"
+            opts="-f -q -h --json --plot --force --channels --montage --rate --transpose --decimal --raw --max-memory --quiet --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -396,6 +408,10 @@ _ica() {
                     return 0
                     ;;
                 --channels)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --montage)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -427,7 +443,7 @@ _ica() {
             return 0
             ;;
         ica__subcmd__landscape)
-            opts="-m -f -q -h --model --steps --contrast --density-at --estimator --bandwidth --modes --sigma --kernel --unit --json --plot --force --channels --rate --transpose --decimal --raw --max-memory --quiet --threads --help"
+            opts="-m -f -q -h --model --steps --contrast --density-at --estimator --bandwidth --modes --sigma --kernel --unit --json --plot --force --channels --montage --rate --transpose --decimal --raw --max-memory --quiet --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -485,6 +501,10 @@ _ica() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --montage)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --rate)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -513,7 +533,7 @@ _ica() {
             return 0
             ;;
         ica__subcmd__separate)
-            opts="-o -f -n -q -h --output --format --bits --force --report --channels --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --skip --scale --max-iter --tolerance --seed --json --strict --quiet --threads --help"
+            opts="-o -f -n -q -h --output --format --bits --force --report --channels --montage --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --skip --scale --max-iter --tolerance --seed --json --strict --quiet --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -528,7 +548,7 @@ _ica() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "wav raw flac csv tsv npy edf bdf" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "vhdr set fif wav raw flac csv tsv npy edf bdf" -- "${cur}"))
                     return 0
                     ;;
                 --bits)
@@ -540,6 +560,10 @@ _ica() {
                     return 0
                     ;;
                 --channels)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --montage)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -615,7 +639,7 @@ _ica() {
             return 0
             ;;
         ica__subcmd__transform)
-            opts="-m -o -f -q -h --model --output --format --bits --force --channels --rate --transpose --decimal --raw --max-memory --json --strict --quiet --threads --help"
+            opts="-m -o -f -q -h --model --output --format --bits --force --channels --montage --rate --transpose --decimal --raw --max-memory --json --strict --quiet --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -638,7 +662,7 @@ _ica() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "wav raw flac csv tsv npy edf bdf" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "vhdr set fif wav raw flac csv tsv npy edf bdf" -- "${cur}"))
                     return 0
                     ;;
                 --bits)
@@ -646,6 +670,10 @@ _ica() {
                     return 0
                     ;;
                 --channels)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --montage)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

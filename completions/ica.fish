@@ -35,9 +35,12 @@ complete -c ica -n "__fish_ica_needs_command" -f -a "clean" -d 'Take sources out
 complete -c ica -n "__fish_ica_needs_command" -f -a "inspect" -d 'Show what a recording or a model holds, and how it will be read'
 complete -c ica -n "__fish_ica_needs_command" -f -a "entropy" -d 'Measure the entropy of each channel, or of a stated density'
 complete -c ica -n "__fish_ica_needs_command" -f -a "landscape" -d 'Scan the entropy of sin θ · first + cos θ · second, and find its minima'
-complete -c ica -n "__fish_ica_needs_command" -f -a "export" -d 'Write a linear model as a C header for firmware'
-complete -c ica -n "__fish_ica_using_subcommand separate" -s o -l output -d 'A folder, or a .wav .flac .csv .tsv .npy .edf or .bdf file [default: standard output]' -r -F
-complete -c ica -n "__fish_ica_using_subcommand separate" -l format -d 'Format for a folder or standard output [default: the input\'s]' -r -f -a "wav\t''
+complete -c ica -n "__fish_ica_needs_command" -f -a "export" -d 'Write a linear model as a C header for firmware, or as a decomposition for MNE'
+complete -c ica -n "__fish_ica_using_subcommand separate" -s o -l output -d 'A folder, or a .wav .flac .csv .tsv .npy .edf .bdf .vhdr .set or .fif file [default: standard output]' -r -F
+complete -c ica -n "__fish_ica_using_subcommand separate" -l format -d 'Format for a folder or standard output [default: the input\'s]' -r -f -a "vhdr\t''
+set\t''
+fif\t''
+wav\t''
 raw\t''
 flac\t''
 csv\t''
@@ -49,7 +52,8 @@ complete -c ica -n "__fish_ica_using_subcommand separate" -l bits -d 'Write audi
 24\t''
 32\t''"
 complete -c ica -n "__fish_ica_using_subcommand separate" -l report -d 'Also write a page that shows each source' -r -F
-complete -c ica -n "__fish_ica_using_subcommand separate" -l channels -d 'Channels to use, by name, glob, number or range: Fp1,Fp2 or \'EXG*\' or 2-9' -r
+complete -c ica -n "__fish_ica_using_subcommand separate" -l channels -d 'Channels to use, by name, glob, number or range: Fp1,Fp2 or \'EXG*\' or 2-9, or all but \'!ECG\'' -r
+complete -c ica -n "__fish_ica_using_subcommand separate" -l montage -d 'Electrode positions: a .locs, .sfp or .elc file, or BIDS electrodes.tsv' -r -F
 complete -c ica -n "__fish_ica_using_subcommand separate" -l rate -d 'Sample rate, where the file has none' -r
 complete -c ica -n "__fish_ica_using_subcommand separate" -l decimal -d 'The decimal mark of a table, where its numbers leave a doubt' -r -f -a "point\t''
 comma\t''"
@@ -88,7 +92,8 @@ complete -c ica -n "__fish_ica_using_subcommand separate" -s q -l quiet -d 'Prin
 complete -c ica -n "__fish_ica_using_subcommand separate" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ica -n "__fish_ica_using_subcommand fit" -s o -l output -d 'Where the model goes [default: standard output]' -r -F
 complete -c ica -n "__fish_ica_using_subcommand fit" -l report -d 'Also write a page that shows each source' -r -F
-complete -c ica -n "__fish_ica_using_subcommand fit" -l channels -d 'Channels to use, by name, glob, number or range: Fp1,Fp2 or \'EXG*\' or 2-9' -r
+complete -c ica -n "__fish_ica_using_subcommand fit" -l channels -d 'Channels to use, by name, glob, number or range: Fp1,Fp2 or \'EXG*\' or 2-9, or all but \'!ECG\'' -r
+complete -c ica -n "__fish_ica_using_subcommand fit" -l montage -d 'Electrode positions: a .locs, .sfp or .elc file, or BIDS electrodes.tsv' -r -F
 complete -c ica -n "__fish_ica_using_subcommand fit" -l rate -d 'Sample rate, where the file has none' -r
 complete -c ica -n "__fish_ica_using_subcommand fit" -l decimal -d 'The decimal mark of a table, where its numbers leave a doubt' -r -f -a "point\t''
 comma\t''"
@@ -126,8 +131,11 @@ complete -c ica -n "__fish_ica_using_subcommand fit" -l strict -d 'Exit with sta
 complete -c ica -n "__fish_ica_using_subcommand fit" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ica -n "__fish_ica_using_subcommand fit" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ica -n "__fish_ica_using_subcommand transform" -s m -l model -d 'The model, from `fit` or `separate`' -r -F
-complete -c ica -n "__fish_ica_using_subcommand transform" -s o -l output -d 'A folder, or a .wav .flac .csv .tsv .npy .edf or .bdf file [default: standard output]' -r -F
-complete -c ica -n "__fish_ica_using_subcommand transform" -l format -d 'Format for a folder or standard output [default: the input\'s]' -r -f -a "wav\t''
+complete -c ica -n "__fish_ica_using_subcommand transform" -s o -l output -d 'A folder, or a .wav .flac .csv .tsv .npy .edf .bdf .vhdr .set or .fif file [default: standard output]' -r -F
+complete -c ica -n "__fish_ica_using_subcommand transform" -l format -d 'Format for a folder or standard output [default: the input\'s]' -r -f -a "vhdr\t''
+set\t''
+fif\t''
+wav\t''
 raw\t''
 flac\t''
 csv\t''
@@ -138,7 +146,8 @@ bdf\t''"
 complete -c ica -n "__fish_ica_using_subcommand transform" -l bits -d 'Write audio as 16-bit or 24-bit integers [default: 32-bit floats, or 24 bits in FLAC]' -r -f -a "16\t''
 24\t''
 32\t''"
-complete -c ica -n "__fish_ica_using_subcommand transform" -l channels -d 'Channels to use, by name, glob, number or range: Fp1,Fp2 or \'EXG*\' or 2-9' -r
+complete -c ica -n "__fish_ica_using_subcommand transform" -l channels -d 'Channels to use, by name, glob, number or range: Fp1,Fp2 or \'EXG*\' or 2-9, or all but \'!ECG\'' -r
+complete -c ica -n "__fish_ica_using_subcommand transform" -l montage -d 'Electrode positions: a .locs, .sfp or .elc file, or BIDS electrodes.tsv' -r -F
 complete -c ica -n "__fish_ica_using_subcommand transform" -l rate -d 'Sample rate, where the file has none' -r
 complete -c ica -n "__fish_ica_using_subcommand transform" -l decimal -d 'The decimal mark of a table, where its numbers leave a doubt' -r -f -a "point\t''
 comma\t''"
@@ -155,7 +164,10 @@ complete -c ica -n "__fish_ica_using_subcommand clean" -s m -l model -d 'A model
 complete -c ica -n "__fish_ica_using_subcommand clean" -l remove -d 'Sources to take out, numbered as `separate` does: 1,3 or 2-4, or `none`' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l like -d 'Take out the sources that follow these channels, such as Fp1 or EOG,ECG' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l keep -d 'Take out all sources but these' -r
-complete -c ica -n "__fish_ica_using_subcommand clean" -l format -d 'Format for a folder or standard output [default: the input\'s]' -r -f -a "wav\t''
+complete -c ica -n "__fish_ica_using_subcommand clean" -l format -d 'Format for a folder or standard output [default: the input\'s]' -r -f -a "vhdr\t''
+set\t''
+fif\t''
+wav\t''
 raw\t''
 flac\t''
 csv\t''
@@ -164,7 +176,8 @@ npy\t''
 edf\t''
 bdf\t''"
 complete -c ica -n "__fish_ica_using_subcommand clean" -l report -d 'Also write a page that shows each source' -r -F
-complete -c ica -n "__fish_ica_using_subcommand clean" -l channels -d 'Channels to use, by name, glob, number or range: Fp1,Fp2 or \'EXG*\' or 2-9' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -l channels -d 'Channels to use, by name, glob, number or range: Fp1,Fp2 or \'EXG*\' or 2-9, or all but \'!ECG\'' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -l montage -d 'Electrode positions: a .locs, .sfp or .elc file, or BIDS electrodes.tsv' -r -F
 complete -c ica -n "__fish_ica_using_subcommand clean" -l rate -d 'Sample rate, where the file has none' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l decimal -d 'The decimal mark of a table, where its numbers leave a doubt' -r -f -a "point\t''
 comma\t''"
@@ -193,7 +206,7 @@ unit\t'Unit variance'"
 complete -c ica -n "__fish_ica_using_subcommand clean" -l max-iter -d 'Give up after this many iterations [default: by method]' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l tolerance -d 'Stop once the steps are smaller than this [default: by method]' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l seed -d 'Picks the random starting point' -r
-complete -c ica -n "__fish_ica_using_subcommand clean" -s o -l output -d 'A folder, or a .wav .flac .csv .tsv .npy .edf or .bdf file [default: standard output]' -r -F
+complete -c ica -n "__fish_ica_using_subcommand clean" -s o -l output -d 'A folder, or a .wav .flac .csv .tsv .npy .edf .bdf .vhdr .set or .fif file [default: standard output]' -r -F
 complete -c ica -n "__fish_ica_using_subcommand clean" -l bits -d 'Write audio as 16-bit or 24-bit integers, or 32-bit floats [default: the input\'s]' -r -f -a "16\t''
 24\t''
 32\t''"
@@ -207,7 +220,8 @@ complete -c ica -n "__fish_ica_using_subcommand clean" -l strict -d 'Exit with s
 complete -c ica -n "__fish_ica_using_subcommand clean" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ica -n "__fish_ica_using_subcommand clean" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ica -n "__fish_ica_using_subcommand inspect" -l plot -d 'Also draw the result in an .svg or .png file' -r -F
-complete -c ica -n "__fish_ica_using_subcommand inspect" -l channels -d 'Channels to use, by name, glob, number or range: Fp1,Fp2 or \'EXG*\' or 2-9' -r
+complete -c ica -n "__fish_ica_using_subcommand inspect" -l channels -d 'Channels to use, by name, glob, number or range: Fp1,Fp2 or \'EXG*\' or 2-9, or all but \'!ECG\'' -r
+complete -c ica -n "__fish_ica_using_subcommand inspect" -l montage -d 'Electrode positions: a .locs, .sfp or .elc file, or BIDS electrodes.tsv' -r -F
 complete -c ica -n "__fish_ica_using_subcommand inspect" -l rate -d 'Sample rate, where the file has none' -r
 complete -c ica -n "__fish_ica_using_subcommand inspect" -l decimal -d 'The decimal mark of a table, where its numbers leave a doubt' -r -f -a "point\t''
 comma\t''"
@@ -232,7 +246,8 @@ laplace\t''"
 complete -c ica -n "__fish_ica_using_subcommand entropy" -l unit -d 'The unit of entropies' -r -f -a "nats\t''
 bits\t''"
 complete -c ica -n "__fish_ica_using_subcommand entropy" -l plot -d 'Also draw the result in an .svg or .png file' -r -F
-complete -c ica -n "__fish_ica_using_subcommand entropy" -l channels -d 'Channels to use, by name, glob, number or range: Fp1,Fp2 or \'EXG*\' or 2-9' -r
+complete -c ica -n "__fish_ica_using_subcommand entropy" -l channels -d 'Channels to use, by name, glob, number or range: Fp1,Fp2 or \'EXG*\' or 2-9, or all but \'!ECG\'' -r
+complete -c ica -n "__fish_ica_using_subcommand entropy" -l montage -d 'Electrode positions: a .locs, .sfp or .elc file, or BIDS electrodes.tsv' -r -F
 complete -c ica -n "__fish_ica_using_subcommand entropy" -l rate -d 'Sample rate, where the file has none' -r
 complete -c ica -n "__fish_ica_using_subcommand entropy" -l decimal -d 'The decimal mark of a table, where its numbers leave a doubt' -r -f -a "point\t''
 comma\t''"
@@ -261,7 +276,8 @@ laplace\t''"
 complete -c ica -n "__fish_ica_using_subcommand landscape" -l unit -d 'The unit of entropies' -r -f -a "nats\t''
 bits\t''"
 complete -c ica -n "__fish_ica_using_subcommand landscape" -l plot -d 'Also draw the result in an .svg or .png file' -r -F
-complete -c ica -n "__fish_ica_using_subcommand landscape" -l channels -d 'Channels to use, by name, glob, number or range: Fp1,Fp2 or \'EXG*\' or 2-9' -r
+complete -c ica -n "__fish_ica_using_subcommand landscape" -l channels -d 'Channels to use, by name, glob, number or range: Fp1,Fp2 or \'EXG*\' or 2-9, or all but \'!ECG\'' -r
+complete -c ica -n "__fish_ica_using_subcommand landscape" -l montage -d 'Electrode positions: a .locs, .sfp or .elc file, or BIDS electrodes.tsv' -r -F
 complete -c ica -n "__fish_ica_using_subcommand landscape" -l rate -d 'Sample rate, where the file has none' -r
 complete -c ica -n "__fish_ica_using_subcommand landscape" -l decimal -d 'The decimal mark of a table, where its numbers leave a doubt' -r -f -a "point\t''
 comma\t''"
@@ -274,7 +290,7 @@ complete -c ica -n "__fish_ica_using_subcommand landscape" -l transpose -d 'Read
 complete -c ica -n "__fish_ica_using_subcommand landscape" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ica -n "__fish_ica_using_subcommand landscape" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ica -n "__fish_ica_using_subcommand export" -s m -l model -d 'The model, from `fit` or `separate`; `-` is standard input' -r -F
-complete -c ica -n "__fish_ica_using_subcommand export" -s o -l output -d 'Where the header goes [default: standard output]' -r -F
+complete -c ica -n "__fish_ica_using_subcommand export" -s o -l output -d 'A C header, or NAME-ica.fif for MNE [default: a header on standard output]' -r -F
 complete -c ica -n "__fish_ica_using_subcommand export" -l name -d 'What the header\'s names start with, as in NAME_transform' -r
 complete -c ica -n "__fish_ica_using_subcommand export" -l threads -d 'Threads to use [default: all cores]' -r
 complete -c ica -n "__fish_ica_using_subcommand export" -s f -l force -d 'Replace a file that exists'

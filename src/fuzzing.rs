@@ -1,11 +1,15 @@
 //! What the fuzz targets and the property tests do with arbitrary bytes: all that a command
 //! would, short of fitting. An error is a fine answer, and a panic is not.
 
+use std::fs::File;
 use std::io;
+use std::path::Path;
 
-use crate::formats::{self, Body, Chunk, Format, Layout, ReadOptions, Sample, Values};
+use crate::formats::output::Sink;
+use crate::formats::{self, Body, Chunk, Format, Input, Layout, ReadOptions, Sample, Values};
 use crate::model::Model;
-use crate::recording::{Block, Operator, Role};
+use crate::pipeline::{self, Recording};
+use crate::recording::{Block, Operator, Role, Silent};
 
 /// Reads `bytes` as a recording, either way round, and writes it in every format.
 pub fn recording(bytes: &[u8]) {
@@ -15,6 +19,47 @@ pub fn recording(bytes: &[u8]) {
             ..ReadOptions::default()
         };
         let _ = convert(bytes, &options);
+    }
+}
+
+/// What divides the files of a recording in the bytes for [`files`].
+const DIVIDER: &[u8] = b"\n--\n";
+
+/// Reads `bytes` as a header, its samples and its markers, and writes the recording back.
+pub fn files(bytes: &[u8]) {
+    let _ = rewrite(bytes);
+}
+
+fn rewrite(mut bytes: &[u8]) -> anyhow::Result<()> {
+    let folder = tempfile::tempdir()?;
+    for names in [&["a"][..], &["a.eeg", "a.fdt", "a-1.fif"], &["a.vmrk"]] {
+        let end = memchr::memmem::find(bytes, DIVIDER).unwrap_or(bytes.len());
+        for name in names {
+            std::fs::write(folder.path().join(name), &bytes[..end])?;
+        }
+        bytes = bytes.get(end + DIVIDER.len()..).unwrap_or_default();
+    }
+    let open = |path: &Path| {
+        let input = Input::new(File::open(path)?)?.at(path);
+        Recording::open(String::new(), input, &ReadOptions::default())
+    };
+    let recording = open(&folder.path().join("a"))?;
+    recording.events()?;
+    let path = folder
+        .path()
+        .join("b")
+        .with_extension(recording.format.extension());
+    let sink = Sink::file(&path, false)?;
+    pipeline::copy(&recording, &Silent, |copy| copy.write(sink, None))?
+        .0
+        .commit()?;
+    open(&path).map(drop)
+}
+
+/// Reads `bytes` as a montage of every kind.
+pub fn montage(bytes: &[u8]) {
+    for extension in ["locs", "sfp", "elc", "tsv"] {
+        let _ = formats::montage::parse(extension, &String::from_utf8_lossy(bytes));
     }
 }
 
@@ -47,7 +92,7 @@ fn convert(bytes: &[u8], options: &ReadOptions) -> io::Result<Vec<Vec<u8>>> {
         .map(|number| format!("source_{number}"))
         .collect();
     let mut files = Vec::new();
-    for format in Format::writable() {
+    for format in Format::writable().filter(|format| format.siblings().is_empty()) {
         let layout = Layout {
             extremes: None,
             passed: &[],
@@ -60,6 +105,7 @@ fn convert(bytes: &[u8], options: &ReadOptions) -> io::Result<Vec<Vec<u8>>> {
             peaks: &vec![1.0; count],
             sample_rate: opened.description.sample_rate,
             sample: Sample::F32,
+            carried: Default::default(),
         };
         if let Ok(file) = write(layout, &chunk, &block) {
             let written = formats::open(file.clone().into(), &ReadOptions::default());
@@ -83,6 +129,7 @@ fn write(layout: Layout, chunk: &Chunk, block: &Block) -> io::Result<Vec<u8>> {
             .and_then(|()| records.finish(&mut file))?,
         None => file.extend(bytes),
     }
+    file.extend(encoder.trailer(block.frames() as u64));
     Ok(file)
 }
 
@@ -129,13 +176,20 @@ mod tests {
             end in prop::option::weighted(0.2, any::<Index>()),
             edits in prop::collection::vec((any::<Index>(), prop_oneof![any::<u8>(), b' '..=b'9']), 0..5),
         ) {
-            prop_assert_eq!(FILES.len(), Format::writable().count());
+            // All but BrainVision, which is three files, and FIF, which needs a FIF input.
+            prop_assert_eq!(FILES.len(), Format::writable().count() - 2);
             let mut bytes = file.get(&FILES).clone();
             for (place, byte) in edits {
                 *place.get_mut(&mut bytes) = byte;
             }
             bytes.truncate(end.map_or(usize::MAX, |end| end.index(bytes.len())));
             recording(&bytes);
+            files(&bytes);
+        }
+
+        #[test]
+        fn no_montage_causes_a_panic(text in "([0-9]{1,3}|[-.: \t\n]|Cz|Positions|Labels|name\tx\ty\tz){0,40}") {
+            montage(text.as_bytes());
         }
     }
 }

@@ -143,6 +143,7 @@ fn flags(remedy: Remedy) -> &'static str {
     match remedy {
         Remedy::Transpose => ". If each row is a channel, use --transpose",
         Remedy::DoNotTranspose => ". If each column is a channel, leave out --transpose",
+        Remedy::Replace => ". Add --force to replace it, or choose another name",
         Remedy::StateRate => ". Add --rate HZ",
         Remedy::StateDecimal => {
             ". Name the decimal mark with --decimal point or --decimal comma: the other mark \

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 
 use super::UsageError;
 use super::input::{handle, is_standard};
+use crate::formats::Format;
 use crate::formats::output::Sink;
 
 /// Where a command's data goes.
@@ -115,6 +116,15 @@ impl Guard {
 
     /// Refuses a file that may not or cannot be written. Call it before the work, too.
     pub fn check(&self, path: &Path) -> Result<()> {
+        let format = path
+            .extension()
+            .and_then(|own| Format::named(own.to_str()?));
+        let mut siblings = format.into_iter().flat_map(Format::siblings);
+        self.check_one(path)?;
+        siblings.try_for_each(|ending| self.check_one(&path.with_extension(ending)))
+    }
+
+    fn check_one(&self, path: &Path) -> Result<()> {
         let name = path.display();
         if fs::symlink_metadata(path).is_ok() {
             if self.is_input(path) {
@@ -181,7 +191,7 @@ pub struct Outputs {
 impl Outputs {
     pub fn new(destination: &Destination, sinks: Vec<Sink>) -> Self {
         let named = sinks.iter().filter(|_| *destination != Destination::Stdout);
-        let names = named.map(|sink| sink.name.clone()).collect();
+        let names = named.flat_map(Sink::names).collect();
         Self {
             sinks,
             stale: Vec::new(),

@@ -170,6 +170,11 @@ pub trait Decoder: Send + Sync {
         None
     }
 
+    /// The files that it reads beside the one that was opened.
+    fn siblings(&self) -> Vec<Arc<Store>> {
+        Vec::new()
+    }
+
     /// An encoder that carries over what only this format holds, if `layout` asks for its kin.
     fn encoder<'a>(&'a self, _layout: Layout<'a>) -> Option<io::Result<Box<dyn Encoder + 'a>>> {
         None

@@ -2,9 +2,11 @@
 
 use std::io;
 
+use super::output::Sink;
 use super::pcm::Sample;
 use super::{Chunk, Decoder, Format, Values};
-use crate::recording::{Block, Description, Finding};
+use crate::model::Linear;
+use crate::recording::{Block, Description, Finding, Timeline};
 
 /// What an output will hold: all that an encoder is made from.
 #[derive(Clone, Copy)]
@@ -31,6 +33,25 @@ pub struct Layout<'a> {
     pub sample_rate: Option<f64>,
     /// How audio samples are stored.
     pub sample: Sample,
+    pub carried: Carried<'a>,
+}
+
+/// What an output takes over beside the samples, if its format can hold it.
+#[derive(Clone, Copy, Default)]
+pub struct Carried<'a> {
+    /// The input's pauses and events. Those of a pipe are not known in time.
+    pub timeline: Option<&'a Timeline>,
+    /// In a copy, the input's channel that each source is, in order.
+    pub signals: Option<&'a [usize]>,
+    pub decomposition: Option<Decomposition<'a>>,
+}
+
+/// The model that a copy was cleaned with.
+#[derive(Clone, Copy)]
+pub struct Decomposition<'a> {
+    pub linear: &'a Linear,
+    /// The input's channel that each of the model's is.
+    pub channels: &'a [usize],
 }
 
 impl Layout<'_> {
@@ -87,6 +108,11 @@ pub trait Encoder: Send + Sync {
 
 /// Gathers encoded chunks into records.
 pub trait Regroup: Send {
+    /// Opens any other files that belong beside `sink`.
+    fn begin(&mut self, _sink: &Sink) -> io::Result<()> {
+        Ok(())
+    }
+
     /// Takes what [`Encoder::encode`] made of the next chunk, and writes the whole records.
     fn push(&mut self, bytes: &[u8], file: &mut dyn io::Write) -> io::Result<()>;
 

@@ -3,7 +3,8 @@
 use std::io;
 
 use super::{
-    Encoder, Input, Layout, Opened, ReadOptions, codecs, edf, foreign, invalid, npy, table, wav,
+    Encoder, Input, Layout, Opened, ReadOptions, brainvision, codecs, edf, eeglab, fif, foreign,
+    invalid, npy, table, wav,
 };
 
 /// A kind of file, and the functions that read and write it.
@@ -33,11 +34,16 @@ pub enum Content {
     Table,
     /// Signals and markers as integers of so many `bytes`, in records of equal duration.
     Records { bytes: usize },
+    /// Signals and markers on any scale, with events beside them.
+    Annotated,
 }
 
 impl Format {
     /// Every format. To add one, list its descriptor here.
     pub const ALL: &[Self] = &[
+        brainvision::BRAINVISION,
+        eeglab::EEGLAB,
+        fif::FIF,
         wav::WAV,
         wav::RAW,
         codecs::FLAC,
@@ -74,6 +80,15 @@ impl Format {
             .iter()
             .copied()
             .find(|format| format.extensions.iter().any(is_name))
+    }
+
+    /// How the names of the files end that always come with one of this format.
+    pub fn siblings(self) -> &'static [&'static str] {
+        if self == brainvision::BRAINVISION {
+            &brainvision::SIBLINGS
+        } else {
+            &[]
+        }
     }
 
     pub fn is_table(self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -31,6 +31,14 @@ impl Store {
         match self {
             Self::File(_, (length, _)) => *length,
             Self::Memory(bytes) => bytes.len() as u64,
+        }
+    }
+
+    /// The device and inode of a file, which no link or other spelling disguises.
+    pub fn identity(&self) -> Option<(u64, u64)> {
+        match self {
+            Self::File(file, _) => file.metadata().ok().map(|own| (own.dev(), own.ino())),
+            Self::Memory(_) => None,
         }
     }
 
@@ -154,9 +162,17 @@ impl Input {
         if self.store().is_some() {
             return Ok(self);
         }
+        Ok(self.into_store(memory)?.into())
+    }
+
+    /// The store that it has, or that [`Self::stored`] would give it.
+    pub(super) fn into_store(self, memory: u64) -> io::Result<Arc<Store>> {
+        if let Some(store) = self.store() {
+            return Ok(store.clone());
+        }
         let mut spool = Spool::new(memory);
         io::copy(&mut BufReader::with_capacity(1 << 18, self), &mut spool)?;
-        Ok(spool.into_store()?.into())
+        spool.into_store()
     }
 }
 

@@ -3,10 +3,14 @@
 //! A format cuts its input into [`Chunk`]s, which is cheap. The costly halves, a [`Decoder`]
 //! and an [`Encoder`], work on one chunk at a time and so run on all cores.
 
+mod brainvision;
 mod codecs;
 mod decode;
 mod edf;
+mod eeglab;
 mod encode;
+pub mod fif;
+mod floats;
 mod foreign;
 mod format;
 pub mod input;
@@ -16,19 +20,23 @@ pub mod output;
 pub mod pcm;
 pub mod records;
 pub mod rewrite;
+mod sibling;
+mod splice;
 mod spool;
 mod table;
 mod tags;
 mod wav;
+mod window;
 
 use std::io;
 
 pub use decode::{Body, Chunk, Decimal, Decoder, Indexed, Opened, ReadOptions, Reader, Values};
-pub use encode::{Encoder, Layout, Regroup};
+pub use encode::{Carried, Decomposition, Encoder, Layout, Regroup};
 pub use format::{Content, Format, encoder, open};
 pub use input::{Input, Store};
 pub use npy::NPY;
 pub use pcm::Sample;
+pub use pcm::scaled::MAX_EVENTS;
 pub use spool::Spool;
 pub use table::{Pauses, Stamps, escape_formula};
 pub use tags::{Start, Tags};

@@ -4,7 +4,7 @@
 use std::io;
 use std::sync::Arc;
 
-use super::Store;
+use super::{Decomposition, Store};
 
 /// The least and the greatest value of a channel.
 pub type Extremes = [f64; 2];
@@ -19,6 +19,7 @@ pub struct Original<'a> {
     pub frames: u64,
     /// The channel that each row of the correction is for.
     pub channels: &'a [usize],
+    pub decomposition: Option<Decomposition<'a>>,
     /// Measures those channels as they will be, which takes a pass.
     pub extremes: &'a dyn Fn() -> io::Result<Vec<Extremes>>,
 }

@@ -12,6 +12,7 @@ pub use error::Error;
 pub use recording::Recording;
 
 use crate::entropy::sample::{Estimator, Sample as Sampled};
+use crate::formats::fif::ica::decomposition;
 use crate::formats::output::Sink;
 use crate::formats::{Format, Sample, Values};
 use crate::methods::Options;
@@ -44,6 +45,17 @@ impl Model {
         attempt(|| {
             let sink = Sink::file(path.as_ref(), true)?;
             sink.write(&self.to_json())?;
+            sink.commit()
+        })
+    }
+
+    /// Writes a linear model for MNE's `read_ica`, which wants a name that ends in `-ica.fif`. The
+    /// file appears as that of [`Self::save`] does.
+    pub fn save_for_mne(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        attempt(|| {
+            let linear = self.linear().context("MNE holds only a linear model")?;
+            let sink = Sink::file(path.as_ref(), true)?;
+            sink.write(&decomposition(self, linear)?)?;
             sink.commit()
         })
     }

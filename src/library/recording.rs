@@ -24,7 +24,7 @@ impl Recording {
         Ok(Self { inner, memory })
     }
 
-    /// Opens a WAV, EDF, BDF or NPY file, or a table. Its content tells which.
+    /// Opens a file in any format that `ica` reads. Its content tells which.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         Self::open_with(path, &ReadOptions::default())
     }

@@ -76,11 +76,15 @@ pub struct Model {
 impl Model {
     /// For a linear model, the weights that give the sources: a row a source, a column a channel.
     pub fn unmixing(&self) -> Option<Vec<Vec<f64>>> {
-        let Kind::Linear(linear) = &self.kind else {
-            return None;
-        };
-        let rows = linear.unmixing.0.row_iter();
+        let rows = self.linear()?.unmixing.0.row_iter();
         Some(rows.map(|row| row.iter().copied().collect()).collect())
+    }
+
+    pub(crate) fn linear(&self) -> Option<&Linear> {
+        match &self.kind {
+            Kind::Linear(linear) => Some(linear),
+            _ => None,
+        }
     }
 
     /// This model as a later run sees it: what the fit had to say, it said then.

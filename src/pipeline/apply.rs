@@ -140,6 +140,12 @@ pub fn write_sources(
         let buffer = Writer::buffer_bytes(number, outputs.len());
         let writer = Writer::begin(sink, &**encoder, frames, recording.is_stored(), buffer);
         writers.push(writer.with_context(|| sink.failure())?);
+        let mut inputs = recording
+            .decoder
+            .siblings()
+            .into_iter()
+            .chain(recording.store.clone());
+        inputs.try_for_each(|input| sink.spare(&input))?;
     }
     let writers = Stage::new(writers);
     let report = |done| progress.report("writing", done, frames);

@@ -90,6 +90,7 @@ pub fn clean<T>(
     let (output, remarks) = write(&Subtraction {
         recording,
         origin: model.kind.separation().origin(),
+        linear: model.linear(),
         correction: &|| {
             let correction = correction.clone();
             screening(model).bridged(recording.description.sample_rate, move || {

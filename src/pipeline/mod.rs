@@ -3,6 +3,7 @@
 
 mod apply;
 mod clean;
+mod events;
 mod fit;
 mod join;
 mod lag;

@@ -9,13 +9,18 @@ use super::spread::{Spread, check_steps, extremes, passed_extremes};
 use super::{Recording, write_sources};
 use crate::formats::output::Sink;
 use crate::formats::rewrite::{Original, amount};
-use crate::formats::{self, Chunk, Content, Encoder, Format, Layout, Regroup, Sample, Values};
+use crate::formats::{
+    self, Carried, Chunk, Content, Decomposition, Encoder, Format, Layout, Regroup, Sample, Values,
+};
+use crate::model::Linear;
 use crate::recording::{Block, Finding, Instant, Operator, Progress, Role};
 
 /// A stored recording, and what each of its chosen channels must lose.
 pub struct Subtraction<'a> {
     pub recording: &'a Recording,
     pub origin: &'a [f64],
+    /// The model that the correction comes from, if it is linear.
+    pub linear: Option<&'a Linear>,
     /// Makes the work that gives the correction, once for each pass.
     pub correction: &'a dyn Fn() -> Operator,
     pub progress: &'a dyn Progress,
@@ -41,6 +46,7 @@ pub fn copy<T>(
     let (output, mut findings) = write(&Subtraction {
         recording,
         origin: &vec![0.0; recording.chosen.len()],
+        linear: None,
         correction: &|| Operator::Instant(Box::new(Nothing)),
         progress,
     })?;
@@ -71,6 +77,7 @@ impl Subtraction<'_> {
                 start: recording.indexed().and_then(|body| Some(body.start()?.1)),
                 frames: recording.description.frames.unwrap_or(0),
                 channels: &recording.chosen,
+                decomposition: self.decomposition(),
                 extremes: &extremes,
             })
         });
@@ -81,6 +88,11 @@ impl Subtraction<'_> {
                 converted.unwrap_or((recording.format.or_wav(), Sample::F32)),
             ),
         }
+    }
+
+    fn decomposition(&self) -> Option<Decomposition<'_>> {
+        let channels = self.recording.chosen();
+        self.linear.map(|linear| Decomposition { linear, channels })
     }
 
     /// Writes all signals through the encoder of `format`, with what else that can carry.
@@ -111,6 +123,9 @@ impl Subtraction<'_> {
         };
         let coarse = coarse.with_context(|| recording.name.clone())?;
         let peaks: Vec<f64> = extremes.iter().map(|[low, high]| high.max(-low)).collect();
+        let outline =
+            (format.content == Content::Annotated).then(|| recording.outline(self.progress));
+        let outline = outline.transpose()?.flatten();
         let layout = Layout {
             format,
             own_dialect: false,
@@ -123,6 +138,11 @@ impl Subtraction<'_> {
             passed: &passed_extremes(recording, format)?,
             sample_rate: input.sample_rate,
             sample,
+            carried: Carried {
+                timeline: outline.as_ref().map(|(_, timeline)| timeline),
+                signals: Some(&signals),
+                decomposition: self.decomposition(),
+            },
         };
         let encoder = Box::new(Converter {
             inner: formats::encoder(layout).with_context(|| recording.name.clone())?,

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::spread::passed_extremes;
 use super::{Recording, write_sources};
 use crate::formats::output::Sink;
-use crate::formats::{self, Content, Format, Layout, Sample};
+use crate::formats::{self, Carried, Content, Format, Layout, Sample};
 use crate::model::Model;
 use crate::recording::{Finding, Progress};
 
@@ -41,6 +41,10 @@ pub fn transform(
     }
 
     let passed = passed_extremes(recording, format)?;
+    let mut timeline = None;
+    if format.content == Content::Annotated {
+        (input.frames, timeline) = recording.outline(progress)?.unzip();
+    }
 
     let mut outputs = Vec::with_capacity(files);
     let each = count / files;
@@ -58,6 +62,10 @@ pub fn transform(
             passed: &passed,
             sample_rate: recording.description.sample_rate.or(model.sample_rate),
             sample: style.sample,
+            carried: Carried {
+                timeline: timeline.as_ref(),
+                ..Carried::default()
+            },
         });
         let encoder = encoder.with_context(|| recording.name.clone())?;
         outputs.push((open(index)?, encoder));

@@ -81,6 +81,14 @@ findings! {
         => "the montage has no position for {}", list(missing);
     Note "epochs" Epochs { count: u64, channels: u64, samples: u64 }
         => "read as {count} epochs of {channels} channels and {samples} samples";
+    Warning "truncated_input" Unfinished { read: u64 }
+        => "the file is cut short: the {read} samples in its whole buffers were read";
+    Warning "missing_markers" NoMarkerFile { name: String }
+        => "the marker file {name} is not beside the header, so there are no events";
+    Note "dropped_values" DroppedValues { classes: Vec<String> }
+        => "a copy of this MATLAB 7.3 file has empty arrays for its values of class {}", list(classes);
+    Note "not_carried" NotCarried { format: String, lost: Vec<String> }
+        => "the .{format} output has no place for {}", list(lost);
     Warning "missing_values" MostlyMissing { worst: String, lacks: u64 }
         => "most rows have missing values. {worst} lacks {lacks} values";
     Note "sampled" Sampled { used: usize, of: u64, blocks: usize }

@@ -25,6 +25,8 @@ pub enum Remedy {
     Inspect,
     #[error("write floats")]
     WriteFloats,
+    #[error("allow it to be replaced, or choose another name")]
+    Replace,
 }
 
 #[derive(Debug, thiserror::Error)]

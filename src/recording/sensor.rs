@@ -71,7 +71,6 @@ impl ChannelType {
                 _ if word.contains("EMG") => Self::Emg,
                 "EEG" => Self::Eeg,
                 "LOC" | "ROC" => Self::Eog,
-                "RESP" | "RESPIRATION" => Self::Resp,
                 "STIM" => Self::Stim,
                 "MISC" => Self::Misc,
                 _ => return None,

@@ -39,7 +39,7 @@ Examples:
 #[command(
     after_long_help = EXAMPLES,
     mut_arg("output", |output| output.long_help(
-        "A folder, or a .wav .flac .csv .tsv .npy .edf or .bdf file [default: standard output]\n\n\
+        "A folder, or a .wav .flac .csv .tsv .npy .edf .bdf .vhdr .set or .fif file [default: standard output]\n\n\
          A folder gets NAME_clean.EXT and the model. Several multichannel inputs need a folder."
     )),
     mut_arg("bits", |bits| bits.help("Write audio as 16-bit or 24-bit integers, or 32-bit floats [default: the input's]")),

@@ -14,6 +14,7 @@ pub use self::earlier::check_owner;
 use super::UsageError;
 use super::input::{Files, label};
 use super::output::{Destination, Guard, Outputs};
+use crate::formats::fif::{self, FIF};
 use crate::formats::{Format, Sample};
 use crate::model::Model;
 use crate::pipeline::{Recording, Style, transform};
@@ -22,7 +23,7 @@ use crate::recording::{Finding, Progress};
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
-    /// A folder, or a .wav .flac .csv .tsv .npy .edf or .bdf file [default: standard output]
+    /// A folder, or a .wav .flac .csv .tsv .npy .edf .bdf .vhdr .set or .fif file [default: standard output]
     ///
     /// A folder gets a mono file for each source of audio, or else one file with all sources, and
     /// the model. Several multichannel inputs need a folder.
@@ -156,6 +157,15 @@ impl Plan {
         let format = self.format(recording);
         if !format.is_table() {
             self.destination.check_binary()?;
+        }
+        if !format.siblings().is_empty() && self.destination.file("").is_none() {
+            bail!(UsageError(format!(
+                ".{} spans several files, so it cannot go to a stream. Add -o, or another --format",
+                format.extension()
+            )));
+        }
+        if format == FIF && recording.format != FIF {
+            bail!(UsageError(fif::ONLY_FROM_FIF.into()));
         }
         if self.bits.is_some() && !format.is_audio() {
             bail!(UsageError(format!(

@@ -14,7 +14,7 @@ pub struct Staged {
     file: File,
     hidden: Option<TempPath>,
     pub path: PathBuf,
-    replace: bool,
+    pub replace: bool,
     /// Whether its name must be on the disk too when it has been committed.
     pub durable: bool,
 }

@@ -46,6 +46,10 @@ impl<'a> Writer<'a> {
         buffer_bytes: usize,
     ) -> io::Result<Self> {
         let header = encoder.header(frames)?;
+        let mut regroup = encoder.regroup();
+        regroup
+            .as_mut()
+            .map_or(Ok(()), |regroup| regroup.begin(sink))?;
         let mut header_at = rewritable_position(sink.handle())?;
         let spooled =
             header_at.is_none() && encoder.needs_length() && !(certain && frames.is_some());
@@ -65,7 +69,7 @@ impl<'a> Writer<'a> {
         Ok(Self {
             sink,
             encoder,
-            regroup: encoder.regroup(),
+            regroup,
             file,
             spooled,
             header_at,

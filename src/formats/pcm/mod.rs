@@ -5,6 +5,7 @@ mod epochs;
 mod pack;
 mod rewrite;
 mod sample;
+pub mod scaled;
 mod shuffle;
 mod unpack;
 

@@ -7,19 +7,19 @@ use fearless_simd::dispatch;
 
 use super::epochs::Planes;
 use super::{Pcm, Sample};
-use crate::formats::rewrite::{Original, amount};
+use crate::formats::rewrite::{Extremes, Original, amount};
 use crate::formats::{Chunk, Encoder, Regroup};
 use crate::numeric::cpu;
 use crate::recording::{Block, Finding};
 
-struct Rewriter<'a> {
-    from: Pcm,
-    to: Pcm,
-    channels: &'a [usize],
-    epoch: Option<u64>,
+pub(super) struct Rewriter<'a> {
+    pub from: Pcm,
+    pub to: Pcm,
+    pub channels: &'a [usize],
+    pub epoch: Option<u64>,
     /// The bytes before the samples, and after them.
-    head: Vec<u8>,
-    tail: Vec<u8>,
+    pub head: Vec<u8>,
+    pub tail: Vec<u8>,
 }
 
 /// Gives the bytes before and after the samples of a file, as they go from one type to another.
@@ -32,22 +32,7 @@ pub fn rewriter<'a>(
     epoch: Option<u64>,
     wrap: Option<Wrap>,
 ) -> io::Result<Box<dyn Encoder + 'a>> {
-    let fits = match from.sample {
-        Sample::F32 | Sample::F64 => true,
-        // Their steps are so coarse that rounding to them again would add audible noise.
-        Sample::F16 | Sample::ALaw | Sample::MuLaw => false,
-        _ => (original.extremes)()?
-            .iter()
-            .flatten()
-            .all(|&value| from.holds(value)),
-    };
-    let sample = match from.sample.bytes() {
-        _ if fits => from.sample,
-        ..=3 => Sample::F32,
-        4 if from.audio => Sample::F32,
-        _ => Sample::F64,
-    };
-    let to = Pcm { sample, ..from };
+    let to = from.holding(original.extremes)?;
     let (head, tail) = wrap.map_or(Ok(Default::default()), |wrap| wrap(&original, from, to))?;
     Ok(Box::new(Rewriter {
         from,
@@ -60,6 +45,26 @@ pub fn rewriter<'a>(
 }
 
 impl Pcm {
+    /// This layout if it can hold values with these `extremes`, and otherwise one of floats.
+    pub(super) fn holding(
+        self,
+        extremes: impl Fn() -> io::Result<Vec<Extremes>>,
+    ) -> io::Result<Self> {
+        let fits = match self.sample {
+            Sample::F32 | Sample::F64 => true,
+            // Their steps are so coarse that rounding to them again would add audible noise.
+            Sample::F16 | Sample::ALaw | Sample::MuLaw => false,
+            _ => extremes()?.iter().flatten().all(|&value| self.holds(value)),
+        };
+        let sample = match self.sample.bytes() {
+            _ if fits => self.sample,
+            ..=3 => Sample::F32,
+            4 if self.audio => Sample::F32,
+            _ => Sample::F64,
+        };
+        Ok(Self { sample, ..self })
+    }
+
     /// The number that is stored for `value`, before rounding.
     #[inline(always)]
     fn stored(self, value: f64) -> f64 {

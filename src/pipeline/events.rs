@@ -1,0 +1,90 @@
+//! The pauses and events that an output gets from its input.
+
+use anyhow::{Context, Result};
+use csv::ByteRecord;
+
+use super::Recording;
+use super::relay::Stage;
+use crate::formats::{MAX_EVENTS, Pauses, Values};
+use crate::recording::{Event, Progress, Role, Timeline};
+
+/// Runs of one word in a column, in frames.
+#[derive(Clone, Default)]
+struct Runs(Vec<Event>);
+
+impl Runs {
+    fn add(&mut self, frame: u64, cell: &[u8]) {
+        let text = String::from_utf8_lossy(cell.trim_ascii());
+        match self.0.last_mut() {
+            _ if text.is_empty() || text == "0" => {}
+            Some(last) if last.text == text && last.onset + last.duration == frame as f64 => {
+                last.duration += 1.0;
+            }
+            _ => self.0.push(Event {
+                onset: frame as f64,
+                duration: 1.0,
+                text: text.into_owned(),
+            }),
+        }
+    }
+}
+
+impl Recording {
+    /// Its length and its timeline, unless it is a pipe. The words in a table are its events.
+    pub(super) fn outline(&self, progress: &dyn Progress) -> Result<Option<(u64, Timeline)>> {
+        if !self.is_stored() {
+            return Ok(None);
+        }
+        if !self.format.is_table() || self.joined.is_some() {
+            let timeline = self.timeline(Pauses::default())?;
+            return Ok(self.length(progress)?.map(|frames| (frames, timeline)));
+        }
+        let channels = &self.description.channels;
+        let has_words = |&at: &usize| {
+            matches!(channels[at].role, Role::Marker | Role::Text) && !self.decoder.is_numeric(at)
+        };
+        let worded = Vec::from_iter((0..channels.len()).filter(has_words));
+        let stage = Stage::new((0, Pauses::default(), vec![Runs::default(); worded.len()]));
+        self.stream(|chunk, turn, (values, cells): &mut (Values, ByteRecord)| {
+            let read = self.decoder.values(chunk, &[], values);
+            read.and_then(|()| self.decoder.cells(chunk, &worded, cells))
+                .with_context(|| self.name.clone())?;
+            turn.in_order(&stage, |(frames, pauses, columns)| {
+                pauses.extend(&values.stamps);
+                for (index, cell) in cells.iter().enumerate().filter(|_| !worded.is_empty()) {
+                    columns[index % worded.len()]
+                        .add(*frames + (index / worded.len()) as u64, cell);
+                }
+                *frames += values.frames() as u64;
+                anyhow::ensure!(
+                    columns.iter().map(|runs| runs.0.len()).sum::<usize>() <= MAX_EVENTS,
+                    "{}: its words make over {MAX_EVENTS} events. Remove the column that has them",
+                    self.name
+                );
+                Ok(())
+            })
+        })?;
+        let (frames, pauses, columns) = stage.into_inner();
+        let (mut timeline, rate) = (
+            self.timeline(pauses)?,
+            self.description.sample_rate.unwrap_or(1.0),
+        );
+        let events = columns.into_iter().flat_map(|runs| runs.0).map(|run| {
+            let onset = timeline.seconds(run.onset as u64, rate);
+            let last = timeline.seconds((run.onset + run.duration) as u64 - 1, rate);
+            // A word in one row marks an instant.
+            let duration = if last > onset {
+                last - onset + 1.0 / rate
+            } else {
+                0.0
+            };
+            Event {
+                onset,
+                duration,
+                ..run
+            }
+        });
+        timeline.events = events.collect();
+        Ok(Some((frames, timeline)))
+    }
+}
