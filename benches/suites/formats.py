@@ -12,6 +12,8 @@ from typing import Any
 import edfio
 import numpy as np
 import pandas as pd
+import soundfile as sf
+from scipy.signal import lfilter
 from sklearn.decomposition import FastICA
 
 from harness import Bench, Table, seconds
@@ -97,7 +99,39 @@ def compare(bench: Bench, channels: int, samples: int, formats: list[Format]) ->
     return table
 
 
+def flac(bench: Bench, channels: int, bits: int, samples: int = 48_000 * 120) -> list[list[str]]:
+    """Rows that compare reading and writing FLAC with going through ffmpeg."""
+    mixtures = lfilter([1], [1, -0.95], easy(0, channels, samples)[0], axis=0)
+    for name in ("in.wav", "in.flac"):
+        sf.write(bench.scratch / name, 0.9 * mixtures / np.abs(mixtures).max(), 48_000, f"PCM_{bits}")
+    ffmpeg, separate = "ffmpeg -v error -i", '"$1" separate -q --method fastica'
+    pcm = f"-c:a pcm_s{bits}le"
+    jobs = {
+        "to WAV": (f'"$1" clean -q in.flac --remove none --bits {bits} -o out.wav', f"{ffmpeg} in.flac {pcm} out.wav"),
+        "from WAV": ('"$1" clean -q in.wav --remove none -o out.flac', f"{ffmpeg} in.wav out.flac"),
+        "`separate`": (f"{separate} in.flac -o out.wav", f"{ffmpeg} in.flac {pcm} -f wav - | {separate} - -o out.wav"),
+    }
+
+    def clear() -> None:
+        for path in bench.scratch.glob("out.*"):
+            path.unlink()
+
+    def timed(script: str) -> float:
+        command = ["sh", "-c", script, "sh", str(bench.binary)]
+        return seconds(partial(subprocess.run, command, cwd=bench.scratch, check=True), prepare=clear)
+
+    times = {job: [timed(script) for script in scripts] for job, scripts in jobs.items()}
+    return [
+        [job, f"{channels} x {bits}", f"{1000 * peer:.0f}", f"{1000 * ours:.0f}", f"{peer / ours:.1f}"]
+        for job, (ours, peer) in times.items()
+    ]
+
+
 def run(bench: Bench) -> Iterator[Table]:
     yield compare(bench, 14, 150_000, FORMATS)
     yield compare(bench, 3, 1_000_000, FORMATS[:1])
     yield compare(bench, 61, 40_000, FORMATS[:1])
+    table = Table("Two minutes of FLAC at 48 kHz, in ms.", ["job", "channels x bits", "ffmpeg", "ica", "speed-up"])
+    for row in flac(bench, 2, 16) + flac(bench, 4, 24):
+        table.add(*row)
+    yield table

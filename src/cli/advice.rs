@@ -85,7 +85,7 @@ fn remedy(finding: &Finding) -> String {
             return format!("; --remove {} takes it anyway", closest + 1);
         }
         PastFullScale { clipped: true } => {
-            ". Leave out --bits to write floats, in WAV, which keep them"
+            ". Leave out --bits to write floats in WAV, which keep them"
         }
         _ => "",
     }
@@ -152,7 +152,7 @@ fn flags(remedy: Remedy) -> &'static str {
         Remedy::LeaveChannelOut => ". Repair it, or leave the channel out with --channels",
         Remedy::SelectChannels => ". Choose the right ones, in order, with --channels",
         Remedy::Inspect => ". `ica inspect` shows how the channels are read and numbered",
-        Remedy::WriteFloats => ". Leave out --bits to write floats",
+        Remedy::WriteFloats => ". Leave out --bits to write floats, in WAV",
     }
 }
 

@@ -158,10 +158,13 @@ impl InputArgs {
         if let [file] = files.as_slice() {
             return self.selected(self.open_file(file, passes)?);
         }
-        let parts: Vec<_> = files
+        let mut parts: Vec<_> = files
             .iter()
             .map(|file| self.open_file(file, passes))
             .collect::<Result<_>>()?;
+        for part in &mut parts {
+            part.unpack(progress)?;
+        }
         let names: Vec<_> = files.iter().map(Named::stem).collect();
         self.selected(join(&parts, &names, progress)?)
     }

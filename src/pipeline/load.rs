@@ -171,6 +171,7 @@ pub fn load<'a>(
     (recordings.iter_mut()).for_each(|recording| recording.parsed.clear());
     for (number, recording) in recordings.iter_mut().enumerate() {
         let before = reading.frames;
+        recording.unpack(progress)?;
         reading.read(number, recording, progress)?;
         recording.parsed = std::mem::take(&mut reading.parsed);
         recording.description.frames = Some(reading.frames - before);

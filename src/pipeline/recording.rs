@@ -1,5 +1,6 @@
 //! An open recording, and passes over its chunks.
 
+use std::io::Write;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail};
@@ -7,8 +8,8 @@ use anyhow::{Context, Result, bail};
 use super::relay::{Relay, Stage, Turn};
 
 use crate::formats::{
-    self, Body, Chunk, Decoder, Format, Indexed, Input, Opened, Pauses, ReadOptions, Reader, Store,
-    Values,
+    self, Body, Chunk, Decoder, Format, Indexed, Input, Opened, Pauses, ReadOptions, Reader, Spool,
+    Store, Values,
 };
 use crate::recording::{
     Block, Description, Event, Finding, Progress, Remedy, Resumption, Timeline,
@@ -46,6 +47,15 @@ enum Chunks {
     Indexed(Box<dyn Indexed>),
 }
 
+impl From<Body> for Chunks {
+    fn from(body: Body) -> Self {
+        match body {
+            Body::Sequential(reader) => Self::Sequential(Mutex::new((reader, false))),
+            Body::Indexed(body) => Self::Indexed(body),
+        }
+    }
+}
+
 impl Recording {
     /// Reads the header. Only a stored input can be read more than once.
     pub fn open(name: String, input: Input, options: &ReadOptions) -> Result<Self> {
@@ -68,10 +78,7 @@ impl Recording {
             findings: opened.findings,
             parsed: Vec::new(),
             joined: None,
-            chunks: match opened.body {
-                Body::Sequential(reader) => Chunks::Sequential(Mutex::new((reader, false))),
-                Body::Indexed(body) => Chunks::Indexed(body),
-            },
+            chunks: opened.body.into(),
             store: None,
         }
     }
@@ -173,6 +180,35 @@ impl Recording {
                 )
             }
         }
+    }
+
+    /// Decodes stored compressed audio into a temporary file, which further passes then read as
+    /// they would a WAV file. Any other recording stays as it is.
+    pub fn unpack(&mut self, progress: &dyn Progress) -> Result<()> {
+        let pcm = self
+            .decoder
+            .pcm()
+            .filter(|pcm| !pcm.planar && self.is_stored());
+        let (Some(pcm), Chunks::Sequential(reader)) = (pcm, &mut self.chunks) else {
+            return Ok(());
+        };
+        let (reader, used) = reader.get_mut().expect("no pass is running");
+        let mut unpacked = || {
+            if *used {
+                reader.rewind()?;
+            }
+            let (mut spool, mut chunk) = (Spool::default(), Chunk::default());
+            while reader.next(&mut chunk)? {
+                progress.report("decoding", chunk.position, None);
+                spool.write_all(&chunk.bytes)?;
+            }
+            spool.into_store()
+        };
+        let store = unpacked().with_context(|| self.name.clone())?;
+        self.findings.extend(reader.findings());
+        let located = pcm.records(None).locate(store.into());
+        (self.description.frames, self.chunks) = (located.frames, located.body.into());
+        Ok(())
     }
 
     /// The number of frames, for which a table is read through. A pipe's may be unknown.

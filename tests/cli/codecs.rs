@@ -65,6 +65,37 @@ fn flac_keeps_every_sample_at_any_rate_and_a_copy_its_depth_and_comments() {
 }
 
 #[test]
+fn flac_separates_into_flac_with_the_sources_of_the_same_wav() {
+    let folder = Folder::new();
+    folder.write_mixture("in.wav", 2, 3000);
+    folder.run("clean in.wav --remove none --bits 24 -o in.flac");
+    folder.run("separate in.wav --method fastica --bits 24 -o wav/");
+    folder.run("separate in.flac --method fastica -o flac/");
+    folder.run("clean flac/in_source_1.flac flac/in_source_2.flac --remove none -o both.wav");
+    let expected = [1, 2].map(|n| folder.read_wav(&format!("wav/in_source_{n}.wav")));
+    assert_eq!(folder.read_wav("both.wav"), expected.concat());
+}
+
+#[test]
+fn flac_that_cleaning_takes_past_full_scale_goes_to_a_folder_as_floats() {
+    let folder = Folder::new();
+    folder.write_mixture("in.wav", 2, 300);
+    folder.run("clean in.wav --remove none -o in.flac");
+    folder.write_identity(2);
+    let mut model: serde_json::Value =
+        serde_json::from_slice(&folder.read("identity.json")).unwrap();
+    model["mixing"] = serde_json::json!([[-50, 0], [0, 1]]);
+    folder.write("louder.json", model.to_string());
+    folder.fails(
+        "clean in.flac -m louder.json --remove 1 -o x.flac",
+        1,
+        &["WAV"],
+    );
+    folder.run("clean in.flac -m louder.json --remove 1 -o out/");
+    assert!(peak(&folder.read_wav("out/in_clean.wav")[0]) > 1.0);
+}
+
+#[test]
 fn flac_that_is_cut_short_is_read_and_flac_with_a_hole_is_refused() {
     let folder = with_tones(".flac");
     let mut bytes = folder.read("tones.flac");

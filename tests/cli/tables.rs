@@ -507,6 +507,9 @@ fn the_tables_of_labview_r_and_spreadsheets_are_read() {
 
     let report = inspect("a,b\n\"4,000\",1\n\"4,329.23\",7\n\"4,100\",2\n");
     assert_eq!(report["channels"][0]["min"], 4000.0);
+    let report = inspect("a\tb\n1,800\t0.5\n1,200\t-1.25\n1,500\t0.75\n");
+    assert_eq!(report["channels"][0]["mean"], 1500.0);
+    holding("a\nabout 1.5\n2.5\n0.5\n1.0\n").fails("inspect in.txt", 1, &["line 2"]);
 }
 
 #[test]
@@ -521,4 +524,14 @@ fn extra_cells_that_recur_pass_through_unless_they_are_halves_of_numbers() {
         format!("{}{:.1},{b},{a}", thousand(row), 500.0 + a)
     });
     holding(rows).fails("inspect in.txt", 1, &["line 9 has 4 cells"]);
+}
+
+#[test]
+fn the_last_column_of_a_board_log_is_its_marker() {
+    let rows = lines(3000, |row, a, b| {
+        let (time, code) = (1.7e9 + row as f64 / 250.0, u8::from(row % 700 == 100));
+        format!("{}\t{a}\t{b}\t{time:.6}\t{code}.000000", row % 256)
+    });
+    let roles = fields(&inspect(rows), "role");
+    assert_eq!(roles, "index|signal|signal|time|marker");
 }

@@ -26,8 +26,9 @@ impl Clean {
     ) -> Result<Status> {
         let plan = plan.without_model();
         let work = |files: &Files, progress: &dyn Progress| {
-            let recording = self.input.open_files(files, Passes::Many, progress)?;
+            let mut recording = self.input.open_files(files, Passes::Many, progress)?;
             plan.check_copy(&recording, files)?;
+            recording.unpack(progress)?;
             let (outputs, findings) = copy(&recording, progress, |copy| {
                 plan.write_conversion(copy, files)
             })?;

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use symphonia::core::audio::sample::i24;
 use symphonia::core::codecs::audio::well_known::{CODEC_ID_FLAC, CODEC_ID_VORBIS};
 use symphonia::core::codecs::audio::{AudioCodecParameters, AudioDecoder, AudioDecoderOptions};
 use symphonia::core::errors::Error;
@@ -65,7 +66,7 @@ struct Track {
     slack: Option<u64>,
 }
 
-/// The samples of a packet as little-endian floats, with their rate and number of channels.
+/// The samples of a packet frame by frame, with their rate and number of channels.
 type Frames = (Vec<u8>, (u32, usize));
 
 /// Symphonia trusts some fields of a header, and panics if they are damaged.
@@ -160,6 +161,8 @@ impl Track {
             let one = |packet| {
                 let (audio, mut bytes) = (decoder.decode(packet)?, Vec::new());
                 match sample {
+                    Sample::Signed(2) => audio.copy_bytes_to_vec_interleaved_as::<i16>(&mut bytes),
+                    Sample::Signed(_) => audio.copy_bytes_to_vec_interleaved_as::<i24>(&mut bytes),
                     Sample::F64 => audio.copy_bytes_to_vec_interleaved_as::<f64>(&mut bytes),
                     _ => audio.copy_bytes_to_vec_interleaved_as::<f32>(&mut bytes),
                 }
@@ -189,6 +192,8 @@ impl Stream {
         let (mut track, format, codec) = opened.map_err(|error| explained(error, &file))?;
         let bits = codec.bits_per_sample;
         let sample = match bits {
+            Some(..=16) if codec.codec == CODEC_ID_FLAC => Sample::Signed(2),
+            Some(..=24) if codec.codec == CODEC_ID_FLAC => Sample::Signed(3),
             Some(25..) => Sample::F64,
             _ => Sample::F32,
         };

@@ -63,6 +63,8 @@ impl Fields {
             ' '..='~' => character as u8,
             'µ' | 'μ' => b'u',
             '²' => b'2',
+            '（' => b'(',
+            '）' => b')',
             _ => b'_',
         });
         let padded = ascii.chain(std::iter::repeat(b' '));
@@ -144,7 +146,7 @@ impl Signal {
         signal.fields.set(LABEL, label);
         // MNE takes any other spelling of these for volts.
         let unit = match unit.to_lowercase().trim_end_matches('s') {
-            "uv" | "microvolt" => "uV",
+            "uv" | "µv" | "μv" | "microvolt" => "uV",
             "mv" | "millivolt" => "mV",
             "volt" => "V",
             _ => unit,

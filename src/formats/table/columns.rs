@@ -148,7 +148,12 @@ impl Survey {
         }
         let count = |kind| kinds.iter().filter(|&&other| other == kind).count();
         let (words, times) = (count(Kind::Word), count(Kind::DateTime));
-        let numeric = self.is_numeric(index, &series, count(Kind::Faulty), words + times);
+        let numeric = self.is_numeric(
+            index,
+            &series,
+            count(Kind::Faulty) + count(Kind::Number),
+            words + times,
+        );
         let mut seconds = None;
         let (role, rate) = if !numeric && times > words {
             (Role::Time, clock::seconds_of(cells()).rate(1.0))
@@ -202,6 +207,15 @@ impl Survey {
         // Fractions are unlikely to be labels, so each outweighs ten words.
         let weight = if series.is_whole() { 1 } else { 10 };
         numbers * weight > others && !is_label && !is_note
+    }
+
+    /// Whether `column` is zero but for a few whole values, as the codes of rare events are.
+    pub fn has_rare_codes(&self, column: usize, notation: Notation) -> bool {
+        let values = self.columns[column].iter().map(|cell| notation.read(cell));
+        let mut codes = values.filter(|&value| value != Some(0.0)).enumerate();
+        codes.all(|(count, code)| {
+            count < self.rows.len() / 20 && code.is_some_and(|code| code.fract() == 0.0)
+        })
     }
 
     /// Whether values come only now and then, as from a slower sensor in the same log.

@@ -150,15 +150,19 @@ impl Shape {
     }
 
     /// Whether `row`, just above data, is data too, though perhaps with a fault to report.
-    fn is_data(&self, row: &[String]) -> bool {
+    fn is_data(&self, row: &[String], is_under_a_name: bool) -> bool {
         let (data, words) = self.count(row);
         let is_setting = filled_width(row) == 2
             && self.needed() > 2
             && Kind::of(row[0].as_bytes()) == Kind::Word;
         let is_whole = row.len() >= self.needed();
         let all_failed = self.pick(row).all(|(cell, _)| names::is_failure(cell));
+        // In a lone column, no other cell shows that `about 1.5` is no name.
+        let is_spoilt = matches!(row, [cell] if cell.rsplit_once(' ').is_some_and(|(_, end)| {
+            end.contains(['.', ',']) && Kind::of(end.as_bytes()) == Kind::Number
+        })) && is_under_a_name;
         match is_whole {
-            true => !is_setting && (words == 0 || data > 0 || all_failed),
+            true => !is_setting && (words == 0 || data > 0 || all_failed || is_spoilt),
             false => !is_setting && words == 0 && data > 0,
         }
     }
@@ -237,7 +241,7 @@ impl Header {
         let mut first = (0..last)
             .find(|&index| shape.is_plain_data(&cells(index)))
             .unwrap_or(last);
-        while first > 0 && shape.is_data(&cells(first - 1)) {
+        while first > 0 && shape.is_data(&cells(first - 1), first > 1) {
             first -= 1;
         }
         let header_row = |index: usize| shape.names_in(table[index].text, separator);

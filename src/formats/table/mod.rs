@@ -168,6 +168,15 @@ fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
             columns[later].channel.role = Role::Index;
         }
     }
+    // EEG boards write no names, and end a row with its time and then a marker.
+    let end = columns.len().saturating_sub(1);
+    if let [_, .., time, last] = &mut columns[..]
+        && header.rows == 0
+        && [time.channel.role, last.channel.role] == [Role::Time, Role::Signal]
+        && survey.has_rare_codes(end, notation)
+    {
+        last.channel.role = Role::Marker;
+    }
     let preamble = transposed
         .as_ref()
         .map_or(&[][..], |transposed| &transposed.preamble);

@@ -10,7 +10,9 @@ const UNITS: &str = "- % ° °c degc °f k v mv uv nv a ma ua s sec ms us ns min
 /// `text` without the brackets around it, if it has them.
 pub fn bracketed(text: &str) -> Option<&str> {
     let inside = |open, close| text.strip_prefix(open)?.strip_suffix(close);
-    inside('(', ')').or_else(|| inside('[', ']'))
+    [('(', ')'), ('[', ']'), ('（', '）')]
+        .into_iter()
+        .find_map(|(open, close)| inside(open, close))
 }
 
 pub fn is_unit(text: &str) -> bool {
@@ -20,7 +22,7 @@ pub fn is_unit(text: &str) -> bool {
 
 /// The unit that a name like `Gyroscope X (deg/s)` ends in.
 pub fn unit_in(name: &str) -> Option<&str> {
-    let (before, last) = name.split_at(name.rfind(['(', '['])?);
+    let (before, last) = name.split_at(name.rfind(['(', '[', '（'])?);
     bracketed(last).filter(|unit| !before.is_empty() && is_unit(unit))
 }
 

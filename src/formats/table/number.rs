@@ -16,7 +16,7 @@ const VOTES: usize = 16;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Notation {
     pub decimal: Decimal,
-    /// Whether the other mark must group thousands: the user said so, or `4,329.23` shows it.
+    /// Whether the other mark must group thousands: the user said so, or the table shows it.
     pub stated: bool,
 }
 
@@ -38,6 +38,7 @@ impl Notation {
         C: Iterator<Item = (u64, &'a [u8])>,
     {
         let (mut points, mut commas, mut doubt, mut grouped) = (0, 0, None, false);
+        let mut lone_marks = Vec::new();
         for (column, cells) in columns.enumerate() {
             let (mut open, mut small_whole) = (None, false);
             let enough = points + commas + VOTES;
@@ -57,6 +58,10 @@ impl Notation {
                     Some(b'.') => points += usize::from(is_number(Self::POINT)),
                     Some(_) => commas += usize::from(is_number(Self::COMMA)),
                 }
+            }
+            // A column with no decimals of its own, such as `1,800`, follows the other columns.
+            if points + commas + VOTES == enough {
+                lone_marks.extend(open.map(|(.., mark)| mark));
             }
             // Semicolons go with decimal commas, and other separators with points.
             let usual = if separator == b';' { b',' } else { b'.' };
@@ -78,7 +83,9 @@ impl Notation {
                     true => Decimal::Comma,
                     false => Decimal::Point,
                 },
-                stated: grouped,
+                stated: grouped
+                    || points == 0 && commas > 0 && lone_marks.contains(&b'.')
+                    || commas == 0 && points > 0 && lone_marks.contains(&b','),
             }),
         }
     }
@@ -190,8 +197,8 @@ fn could_be_thousands(cell: &[u8]) -> bool {
 /// Whether `cell` is a number with something added, like `(1.5)`, `1.5-` or `12 uV`.
 fn is_dressed_number(cell: &[u8]) -> bool {
     let text = String::from_utf8_lossy(cell);
-    let text = text.trim_start_matches([' ', '(', '+', '-', '\u{2013}', '$', '€', '£']);
-    let in_number = |mark: char| mark.is_numeric() || ".,".contains(mark);
+    let text = text.trim_start_matches([' ', '(', '+', '-', '\u{2013}', '－', '$', '€', '£']);
+    let in_number = |mark: char| mark.is_numeric() || ".,．".contains(mark);
     let rest = text.trim_start_matches(in_number);
     let number = &text[..text.len() - rest.len()];
     let rest = rest.trim();
