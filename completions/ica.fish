@@ -60,7 +60,7 @@ comma\t''"
 complete -c ica -n "__fish_ica_using_subcommand separate" -l raw -d 'Read audio that has no header, such as s16le:4' -r
 complete -c ica -n "__fish_ica_using_subcommand separate" -l max-memory -d 'Memory to keep under, such as 64M or 4G' -r
 complete -c ica -n "__fish_ica_using_subcommand separate" -l method -d 'How to separate' -r -f -a "auto\t'Choose from the recording'
-entropy\t'Each source\'s own density: the most accurate for instantaneous mixing'
+entropy\t'Each source\'s own spectrum and density: the most accurate for instantaneous mixing'
 fastica\t'A fixed contrast, and the fastest'
 infomax\t'Extended Infomax, as in EEGLAB and Picard'
 jade\t'Fourth-order cumulants, up to 64 sources'
@@ -100,7 +100,7 @@ comma\t''"
 complete -c ica -n "__fish_ica_using_subcommand fit" -l raw -d 'Read audio that has no header, such as s16le:4' -r
 complete -c ica -n "__fish_ica_using_subcommand fit" -l max-memory -d 'Memory to keep under, such as 64M or 4G' -r
 complete -c ica -n "__fish_ica_using_subcommand fit" -l method -d 'How to separate' -r -f -a "auto\t'Choose from the recording'
-entropy\t'Each source\'s own density: the most accurate for instantaneous mixing'
+entropy\t'Each source\'s own spectrum and density: the most accurate for instantaneous mixing'
 fastica\t'A fixed contrast, and the fastest'
 infomax\t'Extended Infomax, as in EEGLAB and Picard'
 jade\t'Fourth-order cumulants, up to 64 sources'
@@ -184,7 +184,7 @@ comma\t''"
 complete -c ica -n "__fish_ica_using_subcommand clean" -l raw -d 'Read audio that has no header, such as s16le:4' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l max-memory -d 'Memory to keep under, such as 64M or 4G' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l method -d 'How to separate' -r -f -a "auto\t'Choose from the recording'
-entropy\t'Each source\'s own density: the most accurate for instantaneous mixing'
+entropy\t'Each source\'s own spectrum and density: the most accurate for instantaneous mixing'
 fastica\t'A fixed contrast, and the fastest'
 infomax\t'Extended Infomax, as in EEGLAB and Picard'
 jade\t'Fourth-order cumulants, up to 64 sources'

@@ -65,6 +65,9 @@ fn remedy(finding: &Finding) -> String {
         Heard { .. } => "; --sources sets another count",
         Latency { .. } => " in `ica transform`",
         SameSpectrum { .. } => "; try the default method",
+        Wide { channels, frames } if frames < channels => {
+            "; if each row is a channel, use --transpose"
+        }
         Gaussian { spectra_differ, .. } => match spectra_differ {
             true => "; their spectra differ, so try --method sobi",
             false => "; if they are noise, --sources auto drops them",
@@ -96,9 +99,11 @@ fn way_out(error: &FitError) -> String {
     use FitError::*;
     match error {
         AloneAtRate { .. } => ". `ica inspect` shows each channel's",
-        TooManyChannels { .. } => "; pick some with --channels",
+        TooManyChannels { .. } => "; pick some with --channels, or ask for a few --sources. If each row is a channel, use --transpose",
         LiveChannels { .. } => "; pick others with --channels, or use another --method",
-        TooFewSamples { .. } => "; record for longer, or pick fewer --channels",
+        TooFewSamples { frames, channels, .. } if frames < channels => ". If each row is a channel, use --transpose; if not, ask for a few --sources",
+TooFewSamples { .. } => "; record for longer, or ask for fewer --sources or --channels",
+OnlyNoise => "; record the sources more strongly, or for longer",
         NoSampleRate { .. } => "; add --rate HZ",
         CutoffTooHigh { .. } => "; lower --highpass",
         AboveRank { rank, .. } => {

@@ -1,4 +1,4 @@
-//! A high-pass filter.
+//! A high-pass filter, and sliding sums.
 
 use std::array::from_fn;
 use std::f64::consts::{PI, SQRT_2};
@@ -75,6 +75,61 @@ impl HighPass {
                 }
                 *state = [x1, x2, y1, y2].map(Into::into);
             });
+        }
+    }
+}
+
+/// Fills `sums` with `Σ taps[k] values[n + k]`.
+pub fn correlate_into(values: &[f32], taps: &[f32], sums: &mut [f32]) {
+    #[inline(always)]
+    fn narrow<S: Simd>(simd: S, values: &[f32], taps: &[f32], sums: &mut [f32]) {
+        slide::<S, S::f32s>(simd, values, taps, sums);
+    }
+    dispatch!(cpu::level(), simd => narrow(simd, values, taps, sums));
+}
+
+/// The same in `f64`, for each full window of `values`.
+pub fn correlate_wide(values: &[f64], taps: &[f64]) -> Vec<f64> {
+    #[inline(always)]
+    fn wide<S: Simd>(simd: S, values: &[f64], taps: &[f64], sums: &mut [f64]) {
+        slide::<S, S::f64s>(simd, values, taps, sums);
+    }
+    let mut sums = vec![0.0; values.len() + 1 - taps.len()];
+    dispatch!(cpu::level(), simd => wide(simd, values, taps, &mut sums));
+    sums
+}
+
+#[inline(always)]
+fn slide<S: Simd, V: SimdFloat<S, Element: Default>>(
+    simd: S,
+    values: &[V::Element],
+    taps: &[V::Element],
+    sums: &mut [V::Element],
+) {
+    /// Vectors of sums that stay in registers while the taps slide past.
+    const VECTORS: usize = 8;
+    let (run, zero) = (VECTORS * V::LEN, V::Element::default());
+    let mut padded = Vec::new();
+    for (index, sums) in sums.chunks_mut(run).enumerate() {
+        let mut values = &values[index * run..];
+        if sums.len() < run {
+            padded.extend_from_slice(values);
+            padded.resize(run + taps.len(), zero);
+            values = &padded;
+        }
+        let mut totals = [V::splat(simd, zero); VECTORS];
+        for (tap, &weight) in taps.iter().enumerate() {
+            let (window, weight) = (&values[tap..][..run], V::splat(simd, weight));
+            for (vector, total) in totals.iter_mut().enumerate() {
+                *total = V::from_slice(simd, &window[vector * V::LEN..][..V::LEN])
+                    .mul_add(weight, *total);
+            }
+        }
+        for (total, part) in totals.iter().zip(sums.chunks_mut(V::LEN)) {
+            match part.len() == V::LEN {
+                true => total.store_slice(part),
+                false => part.copy_from_slice(&total.as_slice()[..part.len()]),
+            }
         }
     }
 }

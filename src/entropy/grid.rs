@@ -288,6 +288,13 @@ impl Histogram {
         places[4 * quarter..].iter().copied().for_each(count);
     }
 
+    /// The shares of all the samples of some `parts`, which are on `grid`.
+    pub fn total<'a>(grid: &Grid, parts: impl Iterator<Item = &'a Self>) -> Shares {
+        let mut whole = Self::new(grid);
+        parts.for_each(|part| whole.merge(part));
+        whole.shares()
+    }
+
     /// Adds the samples of another histogram on the same grid.
     pub fn merge(&mut self, other: &Self) {
         self.make_room(other.packed_samples);

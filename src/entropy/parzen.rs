@@ -4,11 +4,9 @@
 //! estimate of −p′/p. So with the grid and bandwidth held fixed, moving y by εx changes the
 //! entropy by ε E[ψ(y) x], and a line search agrees with its gradient.
 
-use fearless_simd::{dispatch, prelude::*};
-
 use super::grid::{CELL, Grid, Place, Shares};
+use crate::dsp::filter::correlate_wide as smooth;
 use crate::engine::real::dot;
-use crate::numeric::cpu;
 
 /// The kernel is cut off at this many bandwidths, where it has fallen to 3e-4.
 const KERNEL_REACH: f64 = 4.0;
@@ -167,42 +165,14 @@ fn gaussian(bandwidth: f64) -> Vec<f64> {
     kernel
 }
 
-/// The weighted sum of each full window of `values`.
-fn smooth(values: &[f64], kernel: &[f64]) -> Vec<f64> {
-    dispatch!(cpu::level(), simd => slide(simd, values, kernel))
-}
-
-#[inline(always)]
-fn slide<S: Simd>(simd: S, values: &[f64], kernel: &[f64]) -> Vec<f64> {
-    /// Vectors of sums that stay in registers while the kernel slides past.
-    const VECTORS: usize = 8;
-    let lanes = S::f64s::LEN;
-    let (run, length) = (VECTORS * lanes, values.len() + 1 - kernel.len());
-    let values = [values, &vec![0.0; run]].concat();
-    let mut sums = vec![0.0; length.next_multiple_of(run)];
-    for (index, sums) in sums.chunks_exact_mut(run).enumerate() {
-        let mut totals = [S::f64s::splat(simd, 0.0); VECTORS];
-        for (tap, &weight) in kernel.iter().enumerate() {
-            let window = &values[index * run + tap..][..run];
-            for (vector, total) in totals.iter_mut().enumerate() {
-                *total += S::f64s::from_slice(simd, &window[vector * lanes..][..lanes]) * weight;
-            }
-        }
-        for (total, part) in totals.iter().zip(sums.chunks_exact_mut(lanes)) {
-            total.store_slice(part);
-        }
-    }
-    sums.truncate(length);
-    sums
-}
-
 #[cfg(test)]
 mod tests {
+    use fearless_simd::dispatch;
     use rand::{Rng, SeedableRng};
     use rand_distr::StandardNormal;
 
     use super::*;
-    use crate::numeric::Generator;
+    use crate::numeric::{Generator, cpu};
 
     fn gaussians(seed: u64, count: usize) -> Vec<f32> {
         let rng = Generator::seed_from_u64(seed);

@@ -42,8 +42,8 @@ pub use table::{Pauses, Stamps, escape_formula};
 pub use tags::{Start, Tags};
 pub use wav::WAV;
 
-/// The most channels that a recording may have. Dense EEG and electrode arrays have 256 to 384.
-pub const MAX_CHANNELS: usize = 4096;
+/// The most channels that a recording may have. Spectra and images have thousands.
+pub const MAX_CHANNELS: usize = 20_000;
 
 /// An error for content that cannot be read or written. `message` gives the place and the
 /// remedy; the caller adds the file's name.

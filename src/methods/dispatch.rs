@@ -5,17 +5,56 @@ mod delays;
 use self::delays::has_delays;
 use super::finish::finish;
 use super::linear::{self, Algorithm};
+use super::reduction::{self, Reduction};
 use super::sparse::{self, cluster_mlp};
-use super::{Count, FitError, Method, Options, Problem, noisy, post_nonlinear, room};
+use super::{Count, FitError, Method, Options, Problem, memory, noisy, post_nonlinear, room};
 use crate::engine::Approach;
 use crate::model::Model;
 use crate::preprocess::Highpass;
-use crate::recording::{Block, Description, Finding};
+use crate::recording::{Block, Description, Finding, Signals, Spans};
 
 /// Memory grows with the square of the channels, and time with the cube.
 const MAX_CHANNELS: usize = 1024;
 /// With fewer frames than this for each channel, not even the covariance can be estimated.
 const FEWEST_FRAMES_A_CHANNEL: usize = 5;
+
+/// Whether there are more channels than a fit takes as they are, or than `frames` can show.
+pub fn is_wide(channels: usize, frames: usize) -> bool {
+    channels > MAX_CHANNELS || frames < FEWEST_FRAMES_A_CHANNEL * channels
+}
+
+/// The strongest components of a wide `recording`, if `options` ask a linear method for few enough
+/// sources that its `valid` frames can show them.
+pub fn reduce(
+    recording: &dyn Signals,
+    valid: &Spans,
+    options: &Options,
+    max_memory: u64,
+) -> Result<Option<Reduction>, FitError> {
+    let (channels, frames) = (recording.channels(), valid.frames() as usize);
+    let Some(Count::Exactly(sources)) = options.sources else {
+        return Ok(None);
+    };
+    let size = sources.saturating_add(reduction::SPARE);
+    if !is_wide(channels, frames)
+        || !is_linear(options.method)
+        || options.post_nonlinear
+        || size >= channels
+        || is_wide(size, frames)
+    {
+        return Ok(None);
+    }
+    // Each of two threads holds a block's bytes and two copies of it.
+    let block = frames.min(Block::usual_frames(channels));
+    let bytes = |frames: usize| channels * (40 * block + 64 * size) + 4 * size * frames;
+    memory::afford(bytes, [recording.frames(); 2], max_memory)?;
+    Ok(Some(Reduction::new(recording, valid, sources)?))
+}
+
+fn is_linear(method: Method) -> bool {
+    use Method::*;
+    !matches!(method, Room | Noisy | Sparse | ClusterMlp)
+}
 
 /// Refuses a shape that no method can fit, or that screening has not the memory for. Of
 /// `all` valid frames, memory leaves `frames` to fit.
@@ -43,11 +82,8 @@ pub fn admit(
 
 /// The filter that `options` ask of screening. Only linear mixing survives one.
 pub fn highpass(options: &Options, sample_rate: Option<f64>) -> Result<Highpass, FitError> {
-    use Method::*;
     match (options.highpass, sample_rate) {
-        (None, _) if !matches!(options.method, Room | Noisy | Sparse | ClusterMlp) => {
-            Ok(Highpass::Auto)
-        }
+        (None, _) if is_linear(options.method) => Ok(Highpass::Auto),
         (None | Some(0.0), _) => Ok(Highpass::Off),
         (Some(hertz), Some(rate)) if hertz < rate / 2.0 => Ok(Highpass::At(hertz / rate)),
         (_, Some(rate)) => Err(FitError::CutoffTooHigh {
@@ -59,12 +95,18 @@ pub fn highpass(options: &Options, sample_rate: Option<f64>) -> Result<Highpass,
     }
 }
 
-/// Fits a model to a recording of this `description`.
+/// Fits a model to a recording of this `description`, or to its `reduction`.
 pub fn fit(
     problem: &Problem,
     options: &Options,
     description: &Description,
+    reduction: Option<&Reduction>,
 ) -> Result<Model, FitError> {
+    let problem = &Problem {
+        reduction,
+        audio: problem.audio && reduction.is_none(),
+        ..*problem
+    };
     let (method, choice) = choose(problem, options)?;
     options.check_for(method)?;
     let unmix = |frames: &Block| {
@@ -99,19 +141,25 @@ pub fn fit(
         _ => linear(algorithm(method)),
     }?;
     // The room method has its own words for microphones.
-    let channels =
-        (method != Method::Room).then(|| problem.screened.channel_findings(problem.names));
+    let channels = (method != Method::Room && reduction.is_none())
+        .then(|| problem.screened.channel_findings(problem.names));
     outcome.findings.splice(
         0..0,
         choice.into_iter().chain(channels.into_iter().flatten()),
     );
-    finish(
+    let mut model = finish(
         problem,
         &method.to_string(),
         outcome,
         options.scale,
         description,
-    )
+    )?;
+    if let Some(reduction) = reduction {
+        reduction.expand(&mut model);
+        let (channels, frames) = (problem.names.len(), problem.signals.frames());
+        model.add_findings([Finding::Wide { channels, frames }]);
+    }
+    Ok(model)
 }
 
 /// The method to use, and a note saying why if that was left open.
@@ -148,5 +196,6 @@ fn linear_options(options: &Options, algorithm: Algorithm) -> linear::Options {
         max_iterations: options.max_iterations,
         tolerance: options.tolerance,
         seed: options.seed,
+        scattered: false,
     }
 }

@@ -64,6 +64,10 @@ pub enum FitError {
     TooManyForJade { sources: usize, most: usize },
     #[error("this fit needs about {} MiB of memory, and the limit is {} MiB", needed.div_ceil(1 << 20), allowed >> 20)]
     Memory { needed: u64, allowed: u64 },
+    #[error(
+        "there is nothing to separate: every direction is Gaussian noise with the same spectrum"
+    )]
+    OnlyNoise,
     #[error("two outputs became the same signal")]
     Collapsed { post_nonlinear: bool },
     #[error("the {method} fit broke down on this recording")]

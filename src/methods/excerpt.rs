@@ -102,6 +102,7 @@ impl Excerpt {
             iterations: 0,
             loadings,
             kurtosis: None,
+            separation: None,
             highpass: None,
             findings: Vec::new(),
         }

@@ -89,6 +89,7 @@ pub fn finish(
                 .kurtosis
                 .as_ref()
                 .map_or(statistics[index].kurtosis(), |all| all[index]),
+            separation: outcome.separation.as_ref().map(|all| all[index]),
             peak: peaks[index] * gains[index],
             strongest_channels: names.collect(),
         }

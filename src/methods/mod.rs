@@ -12,6 +12,7 @@ mod memory;
 pub mod noisy;
 mod options;
 pub mod post_nonlinear;
+mod reduction;
 pub mod room;
 pub mod sparse;
 pub mod statistics;
@@ -19,9 +20,11 @@ mod stretches;
 
 use nalgebra::DMatrix;
 
-pub use dispatch::{admit, fit, highpass};
+pub use dispatch::{admit, fit, highpass, is_wide, reduce};
 pub use error::FitError;
 pub use options::{Count, Method, OptionError, Options, Scale, Setting};
+
+pub use reduction::Reduction;
 
 use crate::model::Kind;
 use crate::numeric::bhhh::Fitted;
@@ -42,6 +45,8 @@ pub struct Problem<'a> {
     pub progress: &'a dyn Progress,
     /// The bytes that the whole run may take.
     pub max_memory: u64,
+    /// What made `signals` of the channels, if there were too many. `names` are then the channels'.
+    reduction: Option<&'a Reduction>,
 }
 
 impl<'a> Problem<'a> {
@@ -59,6 +64,7 @@ impl<'a> Problem<'a> {
             audio: screened.conditions.sound,
             progress,
             max_memory,
+            reduction: None,
         }
     }
 }
@@ -76,6 +82,8 @@ pub struct Outcome {
     pub loadings: DMatrix<f64>,
     /// Each source's kurtosis, where the fit saw it more clearly than the recording shows it.
     pub kurtosis: Option<Vec<f64>>,
+    /// Each source's predicted signal-to-interference ratio in dB, if the method knows it.
+    pub separation: Option<Vec<f64>>,
     /// The cutoff in cycles a sample, if the fit was on a high-passed copy.
     pub highpass: Option<f64>,
     pub findings: Vec<Finding>,

@@ -13,7 +13,7 @@ pub enum Method {
     /// Choose from the recording
     #[default]
     Auto,
-    /// Each source's own density: the most accurate for instantaneous mixing
+    /// Each source's own spectrum and density: the most accurate for instantaneous mixing
     Entropy,
     /// A fixed contrast, and the fastest
     Fastica,

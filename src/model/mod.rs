@@ -127,6 +127,9 @@ pub struct Source {
     pub variance_share: f64,
     /// Excess kurtosis: 0 for a Gaussian.
     pub kurtosis: f64,
+    /// Its predicted signal-to-interference ratio in dB. Only the default linear method gives one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub separation: Option<f64>,
     /// Its largest absolute value in the recording. Only in audio do glitches count.
     pub peak: f64,
     /// The channels where it is strongest, best first.

@@ -32,29 +32,29 @@ pub fn fit(
             let needed_by = "skipping spans in seconds";
             return Err(FitError::NoSampleRate { needed_by });
         }
-        let declared = loaded.declared(&options.skip);
+        let mut declared = loaded.declared(&options.skip);
         let valid = Some(declared.valid().frames() as usize).filter(|&frames| frames > 0);
 
         let valid = valid.ok_or(FitError::NothingValid)?;
-        let fitted = loaded
+        let reduction = methods::reduce(&loaded, &declared.valid(), options, max_memory)?;
+        let signals = (reduction.as_ref()).map_or(&loaded as &dyn Signals, |wide| &wide.signals);
+        declared.channels.truncate(signals.channels());
+        let admit = |frames| methods::admit(signals.channels(), frames, options, max_memory);
+        let most = loaded
             .conditions()
             .most_frames
-            .map_or(valid, |most| most.min(valid));
-        methods::admit(names.len(), [fitted, valid], options, max_memory)?;
+            .filter(|_| reduction.is_none());
+        admit([most.map_or(valid, |most| most.min(valid)), valid])?;
         let conditions = Conditions {
             highpass: methods::highpass(options, description.sample_rate)?,
+            most_frames: most,
             ..loaded.conditions()
         };
         progress.report("screening", 0, None);
-        let screened = screen(&loaded, declared, conditions)?;
-        methods::admit(
-            names.len(),
-            [screened.valid.frames(); 2],
-            options,
-            max_memory,
-        )?;
+        let screened = screen(signals, declared, conditions)?;
+        admit([screened.valid.frames(); 2])?;
         let problem = Problem::new(&screened, &names, progress, max_memory);
-        let mut model = methods::fit(&problem, options, &description)?;
+        let mut model = methods::fit(&problem, options, &description, reduction.as_ref())?;
         let (screening, rate) = (&screened.screening, conditions.sample_rate);
         model.add_findings(screening.frame_findings(&names, &loaded.timeline, rate));
         model.add_findings(screened.valid.sampling_finding(screening));
@@ -80,7 +80,8 @@ pub fn rescreened(
 ) -> Result<Model> {
     let loaded = load(std::slice::from_mut(recording), max_memory, progress)?;
     let (mut run, mut declared) = (model.rerun(), loaded.declared(&[]));
-    if !declared.valid().is_empty() {
+    // Too few frames show no covariance, and so no glitches.
+    if !methods::is_wide(model.channels.len(), declared.valid().frames() as usize) {
         let highpass = model.highpass.map_or(Highpass::Off, Highpass::At);
         declared = screen(
             &loaded,

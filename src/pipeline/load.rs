@@ -189,11 +189,6 @@ pub fn load<'a>(
     if frames == 0 {
         bail!("{name} holds no samples");
     }
-    if frames < channels as u64 && !recordings[0].description.audio {
-        bail!(Remedy::Transpose.after(format!(
-            "{name}: too few samples: it has {frames}, for {channels} channels"
-        )));
-    }
     let (lacks, worst) = (reading.lacking.into_iter().zip(names).max()).context("no channels")?;
     if missing.frames() == frames {
         bail!(Remedy::LeaveChannelOut.after(format!(

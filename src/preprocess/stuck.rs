@@ -194,6 +194,8 @@ pub fn find(
         }
         let runs = interrupting(&runs, signals, channel..channel + 1, rounding)?;
         let stuck = placed(&runs).without(&frozen);
+        let is_long = |span: &Range<u64>| span.end - span.start >= SHORTEST_STUCK as u64;
+        let stuck: Spans = stuck.iter().filter(is_long).collect();
         let valid = screening.without(|_| true);
         let left = valid.without(&stuck).frames();
         // The others must do without a channel that leaves them too little to be fitted on.

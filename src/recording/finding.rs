@@ -140,6 +140,8 @@ findings! {
     Note "method" ChoseRoom => "auto chose room, because the channels differ by delays or echoes";
     Note "method" ChoseEntropy
         => "auto chose entropy, the most accurate for channels that mix without delay";
+        Note "wide" Wide { channels: usize, frames: usize }
+        => "{frames} samples of {channels} channels were fitted in their strongest components";
     Note "counted" Counted { sources: usize } => "counted {}", counted(sources, "source");
     Note "source_count" AboveNoise { sources: usize, rank: usize }
         => "{sources} of the {rank} dimensions stand out from noise as sources";
@@ -176,6 +178,9 @@ findings! {
     Warning "too_few_samples" FewSamples
         { sources: Vec<usize>, frames: usize, fitted: usize, needed: usize }
         => "{frames} samples are too few to trust: {fitted} sources need about {needed}";
+        Warning "poorly_separated" PoorlySeparated { sources: Vec<usize>, decibels: f64 }
+        => "the data decide {} to under {decibels} dB; a longer recording would do better",
+            named(sources);
     Warning "more_sources" SharedSound { fitted: usize }
         => "some sound is left in several sources: there seem to be more than {fitted} sounds, or \
             loud noise";
@@ -297,6 +302,7 @@ impl Finding {
     pub fn doubted(&self) -> Vec<usize> {
         match self {
             Self::SameSpectrum { sources }
+            | Self::PoorlySeparated { sources, .. }
             | Self::Gaussian { sources, .. }
             | Self::Dependent { sources, .. }
             | Self::Unsettled { sources, .. }

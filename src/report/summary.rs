@@ -28,8 +28,15 @@ pub fn summary(model: &Model) -> String {
         ("source", Align::Right),
         ("variance", Align::Right),
         ("kurtosis", Align::Right),
-        ("strongest in", Align::Left),
     ];
+    if model
+        .sources
+        .iter()
+        .any(|source| source.separation.is_some())
+    {
+        columns.push(("separation", Align::Right));
+    }
+    columns.push(("strongest in", Align::Left));
     if model
         .warnings
         .iter()
@@ -38,13 +45,19 @@ pub fn summary(model: &Model) -> String {
         columns.push(("doubts", Align::Left));
     }
     let rows = model.sources.iter().zip(1..).map(|(source, number)| {
-        vec![
+        let figures = [
             number.to_string(),
             format!("{:.1}%", 100.0 * source.variance_share),
             format!("{:.2}", source.kurtosis),
+        ];
+        let separation = source
+            .separation
+            .map(|decibels| format!("{} dB", decibels.round() + 0.0));
+        let words = [
             source.strongest_channels.join(", "),
             model.doubts(number).join(", "),
-        ]
+        ];
+        figures.into_iter().chain(separation).chain(words).collect()
     });
     format!(
         "{}\n{}",

@@ -20,6 +20,7 @@ mod inspect;
 mod landscape;
 mod linear;
 mod manuals;
+mod memory;
 mod models;
 mod noisy;
 mod npy;

@@ -94,7 +94,7 @@ fn either_order_and_either_way_round_give_the_same_samples_by_sources() {
 fn an_array_that_is_no_recording_is_refused_with_the_remedy() {
     let folder = Folder::new();
     for (dtype, order, shape, remedy) in [
-        ("'<f8'", "False", "8, 15001", "--transpose"),
+        ("'<f8'", "False", "8, 25001", "--transpose"),
         ("'<f8'", "False", "3, 4, 5, 6", "Reshape"),
         ("'<f8'", "True", "4, 5, 6", "ascontiguousarray"),
         ("'<c16'", "False", "9, 2", "array.imag"),

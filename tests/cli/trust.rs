@@ -46,8 +46,10 @@ fn two_gaussian_sources_are_named_everywhere_and_fail_strict() {
 }
 
 #[test]
-fn gaussian_sources_with_different_spectra_are_sent_to_sobi() {
-    let (_, summary) = fit(1, &coloured(&mut rng(2), &[0.95, 0.3], 20_000), 2, "");
+fn a_method_blind_to_spectra_sends_gaussian_sources_that_differ_in_them_to_sobi() {
+    let sources = coloured(&mut rng(2), &[0.95, 0.3], 20_000);
+    assert_eq!(fit(1, &sources, 2, "").1["warnings"], json!([]));
+    let (_, summary) = fit(1, &sources, 2, "--method fastica");
     assert!(
         finding(&summary, "gaussian").unwrap()["message"]
             .as_str()

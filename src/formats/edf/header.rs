@@ -4,7 +4,10 @@ use std::collections::HashSet;
 use std::io::{self, Read};
 use std::ops::Range;
 
-use crate::formats::{MAX_CHANNELS, Start, invalid};
+use crate::formats::{Start, invalid};
+
+/// The most signals in a file. Dense EEG and electrode arrays have 256 to 384.
+const MAX_CHANNELS: usize = 4096;
 
 pub const EDF_MAGIC: &[u8; 8] = b"0       ";
 pub const BDF_MAGIC: &[u8; 8] = b"\xffBIOSEMI";

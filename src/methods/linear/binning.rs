@@ -81,9 +81,7 @@ impl<'a> Binning<'a> {
         )?;
         let sets: &[Vec<Histogram>] = &lock(&sets);
         Ok(each(count, |output| {
-            let mut whole = Histogram::new(&grids[output]);
-            sets.iter().for_each(|set| whole.merge(&set[output]));
-            whole.shares()
+            Histogram::total(&grids[output], sets.iter().map(|set| &set[output]))
         }))
     }
 

@@ -7,8 +7,14 @@ use super::{Algorithm, Solution};
 
 use crate::recording::{Finding, ReadError};
 
+/// The separation, in dB, that a search can seem to reach among Gaussian outputs.
+const BY_CHANCE: f64 = 18.0;
+/// Under this separation, a tenth of an output is other sources.
+const POOR: f64 = 10.0;
+
 /// The results of the identifiability tests. All are indices of outputs.
 pub struct Doubts {
+    size: usize,
     /// Outputs without what the algorithm tells sources apart by.
     pub featureless: Vec<usize>,
     /// Those Gaussian outputs that SOBI could not part either.
@@ -19,16 +25,32 @@ pub struct Doubts {
 }
 
 impl Doubts {
-    pub fn new(outputs: &Outputs, algorithm: Algorithm) -> Result<Self, ReadError> {
-        let (featureless, alike_in_spectrum) = if algorithm == Algorithm::Sobi {
-            (outputs.alike_in_spectrum(&outputs.all()), Vec::new())
-        } else {
-            let gaussian = outputs.gaussian()?;
-            let alike = outputs.alike_in_spectrum(&gaussian);
-            (gaussian, alike)
+    /// Outputs that may be any blend of one another lose their `separation`.
+    pub fn new(
+        outputs: &Outputs,
+        algorithm: Algorithm,
+        used_spectra: bool,
+        separation: Option<&mut [f64]>,
+    ) -> Result<Self, ReadError> {
+        let mut featureless = match algorithm {
+            Algorithm::Sobi => outputs.all(),
+            _ => outputs.gaussian()?,
         };
+        let alike_in_spectrum = outputs.alike_in_spectrum(&featureless);
+        if used_spectra {
+            featureless.clone_from(&alike_in_spectrum);
+        }
+        if let Some(separation) = separation {
+            // Random walks look Gaussian and alike, but their steps tell them apart.
+            featureless.retain(|&output| !used_spectra || separation[output] < BY_CHANCE);
+            let blended = -10.0 * (featureless.len() as f64 - 1.0).log10();
+            for &output in featureless.iter().filter(|_| featureless.len() > 1) {
+                separation[output] = separation[output].min(blended);
+            }
+        }
         let (dependent, information) = outputs.dependent();
         Ok(Self {
+            size: outputs.all().len(),
             featureless,
             alike_in_spectrum,
             dependent,
@@ -36,11 +58,17 @@ impl Doubts {
         })
     }
 
+    /// Whether no output has a shape or a spectrum of its own.
+    pub fn is_all_noise(&self) -> bool {
+        self.featureless.len() == self.size && self.alike_in_spectrum.len() == self.size
+    }
+
     /// The warnings for a model whose sources are these `outputs`, fitted on `frames` frames.
     pub fn findings(
         &self,
         algorithm: Algorithm,
         solution: &Solution,
+        separation: Option<&[f64]>,
         outputs: &[usize],
         frames: usize,
     ) -> Vec<Finding> {
@@ -81,6 +109,18 @@ impl Doubts {
 
         let size = solution.settled.len();
         let needed = needed_frames(size);
+        let is_poor = |output: &usize| separation.is_some_and(|all| all[*output] < POOR);
+        let poor = Vec::from_iter(
+            (0..size)
+                .filter(is_poor)
+                .filter(|output| !self.featureless.contains(output)),
+        );
+        if frames >= needed && !places(&poor).is_empty() {
+            findings.push(Finding::PoorlySeparated {
+                sources: places(&poor),
+                decibels: POOR,
+            });
+        }
         if frames < needed {
             findings.push(Finding::FewSamples {
                 sources: places(outputs),

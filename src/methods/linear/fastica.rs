@@ -64,7 +64,7 @@ pub fn fit(
                 return Ok(solution);
             }
             // Gaussian directions never settle, so they are not waited for.
-            let gaussian = Outputs::new(white, &solution.unmixing)?.gaussian()?;
+            let gaussian = Outputs::new(white, &solution.unmixing).gaussian()?;
             if gaussian.len() > 1 && moving.iter().all(|output| gaussian.contains(output)) {
                 return Ok(solution);
             }

@@ -6,10 +6,10 @@ use nalgebra::{DMatrix, DVector};
 
 use super::binning::Binning;
 use super::sobi::LAGS;
-use super::white::{EXCERPT_RUNS, View, White};
+use super::white::{View, White};
 use crate::entropy::dependence::Octiles;
 use crate::entropy::grid::Grid;
-use crate::recording::{Block, ReadError};
+use crate::recording::{Block, Projection, ReadError};
 
 /// Features in Neyman's smooth test of a Gaussian shape.
 const ORDERS: usize = 6;
@@ -34,12 +34,12 @@ pub struct Outputs<'a> {
 }
 
 impl<'a> Outputs<'a> {
-    pub fn new(white: &'a White<'a>, unmixing: &'a DMatrix<f64>) -> Result<Self, ReadError> {
-        Ok(Self {
+    pub fn new(white: &'a White<'a>, unmixing: &'a DMatrix<f64>) -> Self {
+        Self {
             white,
             unmixing,
-            excerpt: white.excerpt(unmixing, EXCERPT_RUNS)?,
-        })
+            excerpt: Projection::new(unmixing).of(&Block::joined(&white.excerpt.blocks)),
+        }
     }
 
     pub fn all(&self) -> Vec<usize> {

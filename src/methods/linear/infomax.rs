@@ -109,6 +109,7 @@ impl Cost for Infomax<'_> {
                 .map_with_location(|i, j, value| value + self.signs[i] * products[i * size + j]),
             slopes: DVector::from_fn(size, |i, _| 1.0 + self.signs[i] * (1.0 - squares[i])),
             variances: covariance.diagonal(),
+            spreads: None,
         })
     }
 

@@ -58,6 +58,8 @@ pub struct Options {
     pub max_iterations: Option<usize>,
     pub tolerance: Option<f64>,
     pub seed: u64,
+    /// Whether the frames are in no order, and so have no spectra.
+    pub scattered: bool,
 }
 
 /// What an algorithm found.
@@ -114,15 +116,22 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let deviations = axes.deviations.as_slice();
     let colouring = (&screened.moments.covariance * white.all.whitening.transpose())
         .map_with_location(|channel, _, weight| weight * f64::from(deviations[channel] > 0.0));
-    let mut solution = solve(&white, options, problem.progress)?;
+    let standardised =
+        colouring.map_with_location(|c, _, weight| weight / deviations[c].max(f64::MIN_POSITIVE));
+    let (mut solution, mut separation, used_spectra) =
+        solve(&white, &standardised, options, problem.progress)?;
+    let outputs = Outputs::new(&white, &solution.unmixing);
     let doubts = Doubts::new(
-        &Outputs::new(&white, &solution.unmixing)?,
+        &outputs,
         options.algorithm,
+        used_spectra,
+        separation.as_deref_mut(),
     )?;
     let mut kept: Vec<usize> = (0..size).collect();
     if options.sources == Some(Count::Auto) {
-        let standardised = colouring
-            .map_with_location(|c, _, weight| weight / deviations[c].max(f64::MIN_POSITIVE));
+        if options.algorithm != Algorithm::Sobi && doubts.is_all_noise() {
+            return Err(FitError::OnlyNoise);
+        }
         let loadings = standardised * solution.inverse()?;
         kept = count::sources(&mut solution.unmixing, &loadings, &doubts.featureless);
         findings.push(Finding::AboveNoise {
@@ -133,13 +142,22 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
 
     let mixing = (colouring * solution.inverse()?).select_columns(&kept);
     let unmixing = solution.unmixing.select_rows(&kept) * &white.all.whitening;
-    let arrangement = Arrangement::new(&mixing, deviations);
+    let arrangement = match problem.reduction {
+        Some(wide) => Arrangement::new(&(&wide.back * &mixing), wide.deviations.as_slice()),
+        None => Arrangement::new(&mixing, deviations),
+    };
     let outputs: Vec<usize> = arrangement
         .order
         .iter()
         .map(|&source| kept[source])
         .collect();
-    findings.extend(doubts.findings(options.algorithm, &solution, &outputs, white.all.frames()));
+    findings.extend(doubts.findings(
+        options.algorithm,
+        &solution,
+        separation.as_deref(),
+        &outputs,
+        white.all.frames(),
+    ));
 
     if problem.audio && (2..=sparse::MOST_CHANNELS).contains(&kept.len()) {
         findings.extend(shared::warning(
@@ -160,6 +178,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
             .as_ref()
             .map(|(_, copy)| kurtosis(copy, &model))
             .transpose()?,
+        separation: separation.map(|all| outputs.iter().map(|&output| all[output]).collect()),
         kind: Kind::Linear(model),
         highpass: screened.highpassed.as_ref().map(|&(cutoff, _)| cutoff),
         converged: outputs.iter().all(|&output| solution.settled[output]),
@@ -169,7 +188,14 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     })
 }
 
-fn solve(white: &White, options: &Options, progress: &dyn Progress) -> Result<Solution, FitError> {
+/// The solution, each output's separation if the method predicts it, and whether spectra told
+/// sources apart.
+fn solve(
+    white: &White,
+    loadings: &DMatrix<f64>,
+    options: &Options,
+    progress: &dyn Progress,
+) -> Result<(Solution, Option<Vec<f64>>, bool), FitError> {
     let limits = |tolerance: f64| Limits {
         max_iterations: options.max_iterations.unwrap_or(MAX_ITERATIONS),
         tolerance: options.tolerance.unwrap_or(tolerance),
@@ -201,10 +227,20 @@ fn solve(white: &White, options: &Options, progress: &dyn Progress) -> Result<So
             progress,
         )
     };
-    Ok(match options.algorithm {
+    let solution = match options.algorithm {
         Algorithm::Entropy => {
             let limits = limits(entropy::tolerance(white.all.frames(), white.size()));
-            entropy::refine(white, start()?, approach, limits, progress)?
+            if approach == Approach::Symmetric {
+                let fit = entropy::fit(
+                    white,
+                    (!options.scattered).then_some(loadings),
+                    start,
+                    limits,
+                    progress,
+                )?;
+                return Ok((fit.solution, Some(fit.separation), fit.used_spectra));
+            }
+            entropy::deflate(white, start()?, limits, progress)?
         }
         Algorithm::FastIca => fastica::fit(white, &settings, progress)?,
         Algorithm::Infomax => infomax::refine(
@@ -219,7 +255,8 @@ fn solve(white: &White, options: &Options, progress: &dyn Progress) -> Result<So
         Algorithm::Sobi => {
             sobi::lagged_covariances(white)?.diagonalise(limits(joint::TOLERANCE), progress)
         }
-    })
+    };
+    Ok((solution, None, options.algorithm == Algorithm::Sobi))
 }
 
 /// Each source's kurtosis in the frames as they were fitted, without drift and glitches.
@@ -243,6 +280,7 @@ pub fn unmix(frames: &Block, sources: usize, seed: u64) -> Result<Linear, FitErr
         sources: Some(Count::Exactly(sources)),
 
         seed,
+        scattered: true,
         ..Options::default()
     };
     match fit(&problem, &options)?.kind {

@@ -40,6 +40,8 @@ pub struct Evaluation {
     pub slopes: DVector<f64>,
     /// `E[yᵢ²]`.
     pub variances: DVector<f64>,
+    /// The variance of yⱼ as the cost of output i sees it, if that is through a filter.
+    pub spreads: Option<DMatrix<f64>>,
 }
 
 pub struct Point {
@@ -80,8 +82,13 @@ impl Point {
         let gradient = products.map_with_location(|i, j, product| {
             product - f64::from(i == j) + pull(i) * covariance[(i, j)]
         });
-        let curvatures =
-            DMatrix::from_fn(size, size, |i, j| slopes[i] * covariance[(j, j)] + pull(i));
+        let spread = |i, j| {
+            evaluation
+                .spreads
+                .as_ref()
+                .map_or(covariance[(j, j)], |all| all[(i, j)])
+        };
+        let curvatures = DMatrix::from_fn(size, size, |i, j| slopes[i] * spread(i, j) + pull(i));
         let log_determinant: f64 = unmixing
             .clone()
             .lu()

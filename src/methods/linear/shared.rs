@@ -9,7 +9,7 @@ use nalgebra::DMatrix;
 use super::white::White;
 use crate::dsp::stft::{Complex32, Stft, Workspace};
 use crate::recording::tiles::TILE;
-use crate::recording::{Finding, ReadError};
+use crate::recording::{Block, Finding, Projection, ReadError};
 
 /// The stretches of sound that are compared.
 const RUNS: usize = 128;
@@ -20,7 +20,12 @@ const SIGNIFICANT: f32 = 4.0;
 
 /// A warning if two outputs of `unmixing` have a sound in common.
 pub fn warning(white: &White, unmixing: &DMatrix<f64>) -> Result<Option<Finding>, ReadError> {
-    let (outputs, stft) = (white.excerpt(unmixing, RUNS)?, Stft::new(TILE));
+    let (outputs, stft) = (
+        Projection::new(unmixing).of(&Block::joined(
+            &white.all.passages(RUNS * TILE, TILE)?.blocks,
+        )),
+        Stft::new(TILE),
+    );
     let mut spectra = vec![vec![Complex32::ZERO; stft.bins()]; outputs.channels()];
     let mut work = Workspace::default();
     // For each pair: the shared power, the squares of its parts, and all power.

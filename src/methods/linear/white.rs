@@ -17,7 +17,7 @@ const LEAST_SUBSET_VARIANCE: f64 = 0.01;
 /// The Newton decrement at which to leave the subset: its own sampling error.
 const SUBSET_TOLERANCE: f64 = 1.0;
 /// The runs that make a usual excerpt.
-pub const EXCERPT_RUNS: usize = 24;
+const EXCERPT_RUNS: usize = 24;
 
 /// Frames, and the map `whitening · (x − mean)` that gives them unit covariance.
 #[derive(Clone)]
@@ -29,7 +29,18 @@ pub struct View<'a> {
     pub is_white: bool,
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
+    /// Frames that are white as they are.
+    pub fn of(white: &'a Stored) -> Self {
+        let size = white.origin.len();
+        Self {
+            signals: white,
+            whitening: DMatrix::identity(size, size),
+            mean: DVector::zeros(size),
+            is_white: false,
+        }
+    }
+
     /// The map from frames to the outputs of `unmixing`, which acts on white data.
     pub fn outputs(&self, unmixing: &DMatrix<f64>) -> Projection {
         Projection::centred(&(unmixing * &self.whitening), &self.mean)
@@ -38,12 +49,41 @@ impl View<'_> {
     pub fn frames(&self) -> usize {
         self.signals.frames()
     }
+
+    /// About `frames` white frames, in passages of `length` from all over. No block spans two.
+    pub fn passages(&self, frames: usize, length: usize) -> Result<Stored, ReadError> {
+        let (size, spans) = (
+            self.whitening.nrows(),
+            passages(self.frames(), frames, length),
+        );
+        let white = Projection::centred(&self.whitening, &self.mean);
+        let (mut blocks, whole) = (Vec::new(), white.of(&self.signals.take(&spans)?));
+        let length = if spans.iter().len() > 1 {
+            length
+        } else {
+            Block::usual_frames(size).max(length)
+        };
+        for start in (0..whole.frames()).step_by(length) {
+            let mut block = Block::default();
+            block.gather(
+                &whole,
+                std::slice::from_ref(&(start..whole.frames().min(start + length))),
+            );
+            blocks.push(block);
+        }
+        Ok(Stored {
+            origin: vec![0.0; size],
+            blocks,
+        })
+    }
 }
 
 /// A whitened recording, and a subset of it in memory on which early iterations cost little.
 pub struct White<'a> {
     pub all: View<'a>,
     subset: Stored,
+    /// White runs of consecutive frames from all parts of the recording, or all of a short one.
+    pub excerpt: Stored,
     /// A column for each channel: one standard deviation of its rounding error, whitened.
     pub rounding: DMatrix<f64>,
 }
@@ -71,13 +111,15 @@ impl<'a> White<'a> {
             let correction = inverse_root(&mut moments[..size * size], size);
             replace(&mut subset, &Projection::centred(&correction, &mean));
         }
+        let all = View {
+            signals,
+            whitening,
+            mean,
+            is_white: false,
+        };
         Ok(Self {
-            all: View {
-                signals,
-                whitening,
-                mean,
-                is_white: false,
-            },
+            excerpt: all.passages(EXCERPT_RUNS * TILE, TILE)?,
+            all,
             subset,
             rounding,
         })
@@ -91,10 +133,8 @@ impl<'a> White<'a> {
     /// The subset, which is the whole recording if that is short.
     pub fn subset(&self) -> View<'_> {
         View {
-            signals: &self.subset,
-            whitening: DMatrix::identity(self.size(), self.size()),
-            mean: DVector::zeros(self.size()),
             is_white: true,
+            ..View::of(&self.subset)
         }
     }
 
@@ -118,16 +158,6 @@ impl<'a> White<'a> {
     /// The outputs of `unmixing` at up to `frames` frames, spread evenly.
     pub fn sample(&self, unmixing: &DMatrix<f64>, frames: usize) -> Block {
         Projection::new(unmixing).of(&self.subset.spread(frames))
-    }
-
-    /// The outputs of `unmixing` over `count` tiles of consecutive frames from all parts of the
-    /// recording, end to end. A short recording is taken whole.
-    pub fn excerpt(&self, unmixing: &DMatrix<f64>, count: usize) -> Result<Block, ReadError> {
-        let runs = passages(self.all.frames(), count * TILE, TILE);
-        Ok(self
-            .all
-            .outputs(unmixing)
-            .of(&self.all.signals.take(&runs)?))
     }
 }
 

@@ -91,6 +91,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
         converged: true,
         iterations: BROADBAND_STEPS + LOCAL_STEPS + LEAKY_STEPS + refits * windows::STEPS,
         kurtosis: None,
+        separation: None,
         highpass: None,
         findings,
     })

@@ -10,6 +10,11 @@ const MOST_LOUD: usize = 4000;
 const MOST_QUIET: usize = 1000;
 /// Noise below this share of a channel's scale is taken as this, for data that has none.
 const LEAST_NOISE: f64 = 1e-3;
+/// A floor of this share of the channels' scale, with this correlation, is no sensor noise.
+const LOUD_FLOOR: f64 = 0.5;
+const SHARED: f64 = 0.3;
+/// A smaller share of quiet frames is about what the search for the floor starts from.
+const LEAST_QUIET: f64 = 0.1;
 
 /// Weighted frames that stand for all of some data.
 pub struct WeightedFrames {
@@ -57,6 +62,19 @@ impl WeightedFrames {
             noise,
             least_noise,
         }
+    }
+
+    /// Whether the sources are dense. Then hardly a frame is quiet, or the quiet ones make up much
+    /// of the signal and the channels share them, as they would not share their own noise.
+    pub fn is_dense(&self) -> bool {
+        let quiet = self.frames.columns_range(self.loud..);
+        let quiet = quiet.map_with_location(|c, _, x| (x - self.centre[c]) / self.noise[c]);
+        let mut correlations = &quiet * quiet.transpose() / quiet.ncols().max(1) as f64;
+        correlations.fill_diagonal(0.0);
+        // If n sources are active at once on average, about e⁻ⁿ of the frames are quiet.
+        let share = 1.0 - self.loud as f64 / self.total_weight();
+        share < LEAST_QUIET && -share.ln() > super::CROWDED * self.centre.len() as f64
+            || self.noise.mean() > LOUD_FLOOR && correlations.amax() > SHARED
     }
 
     pub fn total_weight(&self) -> f64 {

@@ -33,6 +33,8 @@ const LEAST_CONTRAST: f64 = 4.0;
 const CLEAR_CONTRAST: f64 = 25.0;
 /// A source that is active for more of the time than this is not sparse.
 const MOST_ACTIVITY: f64 = 0.8;
+/// The most of the channels' variance that may be noise.
+const MOST_NOISE: f64 = 0.9;
 /// Any two or three stray frames are near some line.
 const LEAST_FRAMES: f64 = 4.0;
 /// Comparing models needs their losses only to about this, in nats.
@@ -58,7 +60,7 @@ impl<'a> Search<'a> {
         limits: Limits,
         progress: &'a dyn Progress,
     ) -> Result<Self, FitError> {
-        if data.loud < LEAST_LOUD {
+        if data.loud < LEAST_LOUD || data.is_dense() {
             return Err(FitError::NotSparse);
         }
         Ok(Self {
@@ -108,7 +110,15 @@ impl<'a> Search<'a> {
             contrast(&best.model, source) > CLEAR_CONTRAST
                 && activity(&best.model.levels[source]) < MOST_ACTIVITY
         };
-        if !(0..best.model.levels.len()).any(clear) {
+        // Of dense data, a few stray frames can make a source while the noise takes all the rest.
+        let noise: f64 = best
+            .model
+            .sensors
+            .iter()
+            .map(|sensor| sensor.noise.powi(2))
+            .sum();
+        let is_all_noise = noise > MOST_NOISE * best.model.sensors.len() as f64;
+        if is_all_noise || !(0..best.model.levels.len()).any(clear) {
             return Err(FitError::NotSparse);
         }
         Ok(best.model)

@@ -15,10 +15,11 @@ use crate::recording::{Progress, ReadError};
 /// Refines an orthogonal `start`. The limit on iterations holds for each source.
 pub fn refine(
     white: &White,
-    start: Solution,
+    mut start: Solution,
     limits: Limits,
     progress: &dyn Progress,
 ) -> Result<Solution, ReadError> {
+    super::escape(white, &mut start.unmixing);
     let size = white.size();
     // A source passes its error on to all later ones, so the sharpest go first.
     let sample = white.sample(&start.unmixing, 2048);

@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::entropy::grid::Grid;
+use crate::entropy::grid::{Grid, Shares};
 use crate::entropy::parzen::{Density, Score};
 use crate::methods::linear::binning::Binning;
 use crate::methods::linear::relative::{Cost, Evaluation};
@@ -37,15 +37,77 @@ pub fn least_blurs(white: &White, unmixing: &DMatrix<f64>) -> Vec<f64> {
         .collect()
 }
 
+/// A kernel density estimator for each of some signals of unit variance.
+#[derive(Clone)]
+pub struct Kernels {
+    pub grids: Vec<Grid>,
+    /// In cells.
+    bandwidths: Vec<f64>,
+    /// Whether a later round would see some signal more sharply.
+    pub coarse: bool,
+}
+
+impl Kernels {
+    /// For `frames` frames of signals that have these `samples` and least `blurs`, after `round`
+    /// descents. `histograms` counts some of the frames.
+    pub fn choose(
+        samples: &[Vec<f32>],
+        blurs: &[f64],
+        frames: usize,
+        round: usize,
+        histograms: impl FnOnce(&[Grid]) -> Result<Vec<Shares>, ReadError>,
+    ) -> Result<Self, ReadError> {
+        // No signal of unit variance can pass √N, and a rare click comes close.
+        let peak = (frames as f32).sqrt();
+        let least_scale = LEAST_SCALES[round.min(LEAST_SCALES.len() - 1)];
+        let grids = each(samples.len(), |signal| {
+            let least_scale = least_scale.max(4.0 * blurs[signal] as f32);
+            Grid::warped_at_least(&mut samples[signal].clone(), peak, least_scale)
+        });
+        let shares = histograms(&grids)?;
+        // More frames bear a narrower kernel. A score is a derivative, so it narrows slowly.
+        let narrowing = (shares[0].samples as f64 / frames as f64).powf(0.1);
+        let choose = |signal: usize| {
+            let judge = |(factor, preference): (f64, f64)| {
+                let bandwidth = shares[signal].bandwidth(factor);
+                let density = Density::new(&grids[signal], &shares[signal], bandwidth);
+                (bandwidth, preference * density.useful_information())
+            };
+            let best = BANDWIDTHS
+                .map(judge)
+                .into_iter()
+                .max_by(|a, b| a.1.total_cmp(&b.1));
+            let bandwidth = best.expect("there are bandwidths").0;
+            (bandwidth * narrowing).max(grids[signal].cells_in(blurs[signal]))
+        };
+        Ok(Self {
+            bandwidths: each(grids.len(), choose),
+            coarse: round + 1 < LEAST_SCALES.len()
+                && grids.iter().any(|grid| grid.scale() < 1.01 * least_scale),
+            grids,
+        })
+    }
+
+    /// The sum of the entropies of signals with these histograms, and each one's score.
+    pub fn estimate(&self, shares: &[Shares]) -> (f64, Vec<Score>) {
+        let estimates = each(shares.len(), |signal| {
+            let density = Density::new(
+                &self.grids[signal],
+                &shares[signal],
+                self.bandwidths[signal],
+            );
+            (density.entropy(), density.score())
+        });
+        let (entropies, scores): (Vec<f64>, _) = estimates.into_iter().unzip();
+        (entropies.iter().sum(), scores)
+    }
+}
+
 /// An estimator for each of the first outputs. Holding them fixed makes the entropy a smooth
 /// function of the unmixing matrix.
 pub struct Densities<'a> {
     binning: &'a Binning<'a>,
-    grids: Vec<Grid>,
-    /// In cells.
-    bandwidths: Vec<f64>,
-    /// Whether a later round would see some output more sharply.
-    pub coarse: bool,
+    pub kernels: Kernels,
 }
 
 impl<'a> Densities<'a> {
@@ -56,39 +118,17 @@ impl<'a> Densities<'a> {
         binning: &'a Binning<'a>,
         round: usize,
     ) -> Result<Self, ReadError> {
-        let (sample, frames) = (white.sample(unmixing, GRID_FRAMES), binning.view.frames());
-        // No output of unit variance can pass √N, and a rare click comes close.
-        let peak = (frames as f32).sqrt();
-        let least_scale = LEAST_SCALES[round.min(LEAST_SCALES.len() - 1)];
+        let samples = Vec::from_iter(
+            white
+                .sample(unmixing, GRID_FRAMES)
+                .rows()
+                .map(<[f32]>::to_vec),
+        );
         let blurs = least_blurs(white, unmixing);
-        let grids = each(sample.channels(), |output| {
-            let least_scale = least_scale.max(4.0 * blurs[output] as f32);
-            Grid::warped_at_least(&mut sample.row(output).to_vec(), peak, least_scale)
-        });
-        let subset = white.subset();
-        let shares = Binning::once(subset.clone()).histograms(unmixing, &grids)?;
-        // More frames bear a narrower kernel. A score is a derivative, so it narrows slowly.
-        let narrowing = (subset.frames() as f64 / frames as f64).powf(0.1);
-        let choose = |output: usize| {
-            let judge = |(factor, preference): (f64, f64)| {
-                let bandwidth = shares[output].bandwidth(factor);
-                let density = Density::new(&grids[output], &shares[output], bandwidth);
-                (bandwidth, preference * density.useful_information())
-            };
-            let best = BANDWIDTHS
-                .map(judge)
-                .into_iter()
-                .max_by(|a, b| a.1.total_cmp(&b.1));
-            let bandwidth = best.expect("there are bandwidths").0;
-            (bandwidth * narrowing).max(grids[output].cells_in(blurs[output]))
-        };
-        Ok(Self {
-            binning,
-            bandwidths: each(grids.len(), choose),
-            coarse: round + 1 < LEAST_SCALES.len()
-                && grids.iter().any(|grid| grid.scale() < 1.01 * least_scale),
-            grids,
-        })
+        let kernels = Kernels::choose(&samples, &blurs, binning.view.frames(), round, |grids| {
+            Binning::once(white.subset()).histograms(unmixing, grids)
+        })?;
+        Ok(Self { binning, kernels })
     }
 }
 
@@ -100,20 +140,14 @@ impl Cost for Densities<'_> {
     }
 
     fn evaluate(&self, unmixing: &DMatrix<f64>) -> Result<Evaluation, ReadError> {
-        let count = self.grids.len();
-        let shares = self.binning.histograms(unmixing, &self.grids)?;
-        let estimates = each(count, |output| {
-            let density = Density::new(
-                &self.grids[output],
-                &shares[output],
-                self.bandwidths[output],
-            );
-            (density.entropy(), density.score())
-        });
-        let (entropies, scores): (Vec<f64>, Vec<Score>) = estimates.into_iter().unzip();
+        let (grids, count) = (&self.kernels.grids, self.kernels.grids.len());
+        let (cost, scores) = self
+            .kernels
+            .estimate(&self.binning.histograms(unmixing, grids)?);
         Ok(Evaluation {
-            cost: entropies.iter().sum(),
-            products: self.binning.products(unmixing, &self.grids, &scores)?,
+            cost,
+            spreads: None,
+            products: self.binning.products(unmixing, grids, &scores)?,
             slopes: DVector::from_iterator(count, scores.iter().map(|score| score.mean_slope)),
             variances: DVector::repeat(count, 1.0),
         })
