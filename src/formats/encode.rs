@@ -6,7 +6,7 @@ use super::output::Sink;
 use super::pcm::Sample;
 use super::{Chunk, Decoder, Format, Values};
 use crate::model::Linear;
-use crate::recording::{Block, Description, Finding, Timeline};
+use crate::recording::{Block, Description, Event, Finding, Timeline};
 
 /// What an output will hold: all that an encoder is made from.
 #[derive(Clone, Copy)]
@@ -55,6 +55,12 @@ pub struct Decomposition<'a> {
 }
 
 impl Layout<'_> {
+    /// The events to write, in order, with their times in frames.
+    pub fn events(&self) -> Vec<Event> {
+        let known = self.carried.timeline.zip(self.sample_rate);
+        known.map_or(Vec::new(), |(timeline, rate)| timeline.in_frames(rate))
+    }
+
     /// Whether some signal sits on an offset that would cost an `f32` over 6 of its 24 bits.
     pub fn needs_f64(&self) -> bool {
         let is_offset = |&[low, high]: &[f64; 2]| high.max(-low) > 64.0 * (high - low);

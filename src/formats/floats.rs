@@ -4,7 +4,7 @@ use std::io;
 
 use super::pcm::{self, Sample};
 use super::{Chunk, Layout, Values};
-use crate::recording::{Block, Channel, ChannelType, Event, Finding, Remedy, Role, Sensor};
+use crate::recording::{Block, Channel, ChannelType, Finding, Remedy, Role, Sensor};
 
 /// Where a channel of the output comes from: a row of the sources, or of the markers.
 #[derive(Clone, Copy)]
@@ -84,36 +84,6 @@ impl<'a> Floats<'a> {
         let before = |all: &[usize]| all.partition_point(|&other| other < channel);
         let place = before(self.layout.carried.signals.unwrap_or_default()) + before(&self.markers);
         (place, self.gains[place])
-    }
-
-    /// The input's events, with onsets and durations in frames. Each pause or epoch gives a
-    /// `boundary`, as long as what is missing there.
-    pub fn events(&self) -> Vec<Event> {
-        let (Some(timeline), rate) = (self.layout.carried.timeline, self.rate) else {
-            return Vec::new();
-        };
-        // A frame that went through seconds comes back whole.
-        let exact = |frames: f64| (frames * 1e6).round() / 1e6;
-        let events = timeline.events.iter().map(|event| {
-            let [onset, end] =
-                [0.0, event.duration].map(|after| timeline.place(event.onset + after, rate));
-            Event {
-                onset: exact(onset),
-                duration: exact(end - onset),
-                text: event.text.clone(),
-            }
-        });
-        let joins = timeline.resumptions.iter().map(|take| Event {
-            onset: take.frame as f64,
-            duration: exact(
-                (take.seconds - timeline.seconds(take.frame.max(1) - 1, rate)) * rate - 1.0,
-            )
-            .max(0.0),
-            text: "boundary".to_owned(),
-        });
-        let mut all = Vec::from_iter(joins.chain(events));
-        all.sort_by(|a, b| a.onset.total_cmp(&b.onset));
-        all
     }
 
     /// Shows `visit` each channel's number and its values in the frames of `sources`.

@@ -38,7 +38,7 @@ pub use npy::NPY;
 pub use pcm::Sample;
 pub use pcm::scaled::MAX_EVENTS;
 pub use spool::Spool;
-pub use table::{Pauses, Stamps, escape_formula};
+pub use table::{Pauses, Stamps, escape_formula, event_cells};
 pub use tags::{Start, Tags};
 pub use wav::WAV;
 

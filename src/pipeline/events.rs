@@ -5,7 +5,7 @@ use csv::ByteRecord;
 
 use super::Recording;
 use super::relay::Stage;
-use crate::formats::{MAX_EVENTS, Pauses, Values};
+use crate::formats::{Content, Format, MAX_EVENTS, Pauses, Values, event_cells};
 use crate::recording::{Event, Progress, Role, Timeline};
 
 /// Runs of one word in a column, in frames.
@@ -30,9 +30,21 @@ impl Runs {
 }
 
 impl Recording {
-    /// Its length and its timeline, unless it is a pipe. The words in a table are its events.
-    pub(super) fn outline(&self, progress: &dyn Progress) -> Result<Option<(u64, Timeline)>> {
-        if !self.is_stored() {
+    /// Its length and its timeline, if an output in `format` needs them and this is not a pipe.
+    /// The words in a table are its events.
+    pub(super) fn outline(
+        &self,
+        format: Format,
+        progress: &dyn Progress,
+    ) -> Result<Option<(u64, Timeline)>> {
+        // Otherwise they pass through as a channel, or have no place.
+        let is_needed = match (self.format.content, format.content) {
+            (Content::Records { .. }, Content::Records { .. }) => false,
+            (_, Content::Annotated | Content::Records { .. }) => true,
+            (Content::Annotated, Content::Table) => true,
+            _ => false,
+        };
+        if !is_needed || !self.is_stored() {
             return Ok(None);
         }
         if !self.format.is_table() || self.joined.is_some() {
@@ -69,7 +81,7 @@ impl Recording {
             self.timeline(pauses)?,
             self.description.sample_rate.unwrap_or(1.0),
         );
-        let events = columns.into_iter().flat_map(|runs| runs.0).map(|run| {
+        let events = columns.iter().flat_map(|runs| &runs.0).flat_map(|run| {
             let onset = timeline.seconds(run.onset as u64, rate);
             let last = timeline.seconds((run.onset + run.duration) as u64 - 1, rate);
             // A word in one row marks an instant.
@@ -78,11 +90,7 @@ impl Recording {
             } else {
                 0.0
             };
-            Event {
-                onset,
-                duration,
-                ..run
-            }
+            event_cells::parse(&run.text, onset, duration)
         });
         timeline.events = events.collect();
         Ok(Some((frames, timeline)))

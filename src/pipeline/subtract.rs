@@ -123,9 +123,7 @@ impl Subtraction<'_> {
         };
         let coarse = coarse.with_context(|| recording.name.clone())?;
         let peaks: Vec<f64> = extremes.iter().map(|[low, high]| high.max(-low)).collect();
-        let outline =
-            (format.content == Content::Annotated).then(|| recording.outline(self.progress));
-        let outline = outline.transpose()?.flatten();
+        let outline = recording.outline(format, self.progress)?;
         let layout = Layout {
             format,
             own_dialect: false,

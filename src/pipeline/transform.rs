@@ -35,16 +35,12 @@ pub fn transform(
     let peaks: Vec<f64> = model.sources.iter().map(|source| source.peak).collect();
 
     let mut input = recording.description.clone();
-    // EDF records that divide the length need no padding.
-    if matches!(format.content, Content::Records { .. }) {
-        input.frames = recording.length(progress)?;
-    }
-
+    let (frames, timeline) = recording.outline(format, progress)?.unzip();
+    // A header that is not written again must not state what a pipe only promises.
+    input.frames = frames.or(input
+        .frames
+        .filter(|_| format.content != Content::Annotated));
     let passed = passed_extremes(recording, format)?;
-    let mut timeline = None;
-    if format.content == Content::Annotated {
-        (input.frames, timeline) = recording.outline(progress)?.unzip();
-    }
 
     let mut outputs = Vec::with_capacity(files);
     let each = count / files;

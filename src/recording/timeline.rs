@@ -85,6 +85,33 @@ impl Timeline {
         self.place(seconds, rate).round() as u64
     }
 
+    /// The events in order, with their times in frames, for a file that cannot pause. Each
+    /// resumption becomes a `boundary`, as long as what is missing there.
+    pub fn in_frames(&self, rate: f64) -> Vec<Event> {
+        // A frame that went through seconds comes back whole.
+        let exact = |frames: f64| (frames * 1e6).round() / 1e6;
+        let events = self.events.iter().map(|event| {
+            let [onset, end] =
+                [0.0, event.duration].map(|after| self.place(event.onset + after, rate));
+            Event {
+                onset: exact(onset),
+                duration: exact(end - onset),
+                text: event.text.clone(),
+            }
+        });
+        let joins = self.resumptions.iter().map(|take| {
+            let step = take.seconds - self.seconds(take.frame.saturating_sub(1), rate);
+            Event {
+                onset: take.frame as f64,
+                duration: exact(step * rate - 1.0).max(0.0),
+                text: "boundary".to_owned(),
+            }
+        });
+        let mut all = Vec::from_iter(joins.chain(events));
+        all.sort_by(|a, b| a.onset.total_cmp(&b.onset));
+        all
+    }
+
     /// Adds the timeline of a `later` recording, which fills `frames` and has a rate of its own.
     pub fn append(&mut self, later: Self, later_rate: f64, frames: Range<u64>, rate: f64) {
         let (start, pace) = (self.seconds(frames.start, rate), later_rate / rate);

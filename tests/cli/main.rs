@@ -17,6 +17,8 @@ mod faults;
 mod guides;
 mod inputs;
 mod inspect;
+mod lab;
+mod lab_real;
 mod landscape;
 mod linear;
 mod manuals;

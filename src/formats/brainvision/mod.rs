@@ -12,6 +12,7 @@ use self::text::{Text, fields};
 use super::pcm::scaled::{self, Container, Rewritten, Scaled};
 use super::pcm::{Pcm, Sample};
 use super::splice::{Part, Piece, Stem};
+use super::tags::Start;
 use super::{Content, Format, Input, Opened, ReadOptions, Store, invalid, records};
 use crate::recording::electrodes::HEAD_RADIUS;
 use crate::recording::{Channel, ChannelType, Event, Finding, Sensor};
@@ -93,6 +94,7 @@ fn open(input: Input, _: &ReadOptions) -> io::Result<Opened> {
         gains,
         events: (markers.as_ref()).map_or(Ok(Vec::new()), |(text, _)| events(text, rate))?,
         epoch: None,
+        start: markers.as_ref().and_then(|(text, _)| start(text)),
         container: Box::new(Files {
             header,
             markers,
@@ -236,6 +238,23 @@ fn events(markers: &Text, rate: f64) -> io::Result<Vec<Event>> {
     Ok(events)
 }
 
+/// The date of the first marker, whose digits run from the year to the microsecond.
+fn start(markers: &Text) -> Option<Start> {
+    let [.., digits] = fields::<6>(markers.entries("Marker Infos").next()?.1);
+    let part = |at: usize| digits.get(at..at + 2);
+    let [month, day, hour, minute, second] = [4, 6, 8, 10, 12].map(part);
+    let text = format!(
+        "{}-{}-{} {}:{}:{}",
+        digits.get(..4)?,
+        month?,
+        day?,
+        hour?,
+        minute?,
+        second?
+    );
+    super::table::start::of_text(text.as_bytes()).filter(|start| start.date.is_some())
+}
+
 fn sample_name(sample: Sample) -> &'static str {
     let pair = SAMPLES.iter().find(|pair| pair.1 == sample);
     pair.expect("samples stay as they were, or become f32").0
@@ -272,7 +291,7 @@ impl Container for Files {
         }
         parts(stem, header, |data| match &self.markers {
             Some((text, _)) => text.with(&[("DataFile", data)]),
-            None => write::markers(data, &[]),
+            None => write::markers(data, &[], None),
         })
     }
 

@@ -5,6 +5,7 @@ use std::io;
 use super::text::COMMA;
 use crate::formats::floats::{Floats, microvolts};
 use crate::formats::splice::{Splicer, Stem};
+use crate::formats::tags::Start;
 use crate::formats::{Chunk, Encoder, Layout, Regroup};
 use crate::recording::{Block, Channel, ChannelType, Event, Finding};
 
@@ -32,9 +33,19 @@ fn opening(title: &str, data: &str) -> Vec<String> {
 }
 
 /// The marker file of `events`, whose times are in frames.
-pub fn markers(data: &str, events: &[Event]) -> Vec<u8> {
+pub fn markers(data: &str, events: &[Event], start: Option<Start>) -> Vec<u8> {
     let mut lines = opening("Marker File,", data);
-    lines.push("\r\n[Marker Infos]\r\nMk1=New Segment,,1,1,0".to_owned());
+    let date = start.and_then(|Start { date, second }| {
+        let ([year, month, day], hour) = (date?, second / 3600);
+        let (minute, second) = (second / 60 % 60, second % 60);
+        Some(format!(
+            ",{year:04}{month:02}{day:02}{hour:02}{minute:02}{second:02}000000"
+        ))
+    });
+    let date = date.unwrap_or_default();
+    lines.push(format!(
+        "\r\n[Marker Infos]\r\nMk1=New Segment,,1,1,0{date}"
+    ));
     lines.extend(events.iter().zip(2..).map(|(event, number)| {
         let (kind, description) = match event.text.split_once('/') {
             Some(both) => both,
@@ -97,7 +108,13 @@ impl Encoder for Writer<'_> {
     fn regroup(&self) -> Option<Box<dyn Regroup + '_>> {
         Some(Splicer::boxed(None, |stem: Stem| {
             let header = |data: &str, markers: &str| self.header_file(data, markers);
-            super::parts(stem, header, |data| markers(data, &self.0.events()))
+            super::parts(stem, header, |data| {
+                markers(
+                    data,
+                    &self.0.layout.events(),
+                    self.0.layout.decoder.tags().start,
+                )
+            })
         }))
     }
 

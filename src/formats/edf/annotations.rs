@@ -1,4 +1,4 @@
-//! The annotations of EDF+, as events or as cells for a table.
+//! The annotations of EDF+, as events or as cells for a table, and made from events.
 //!
 //! A record holds lists of the form `+onset[21 duration]20 text 20 ... 0`, in byte values. The
 //! first list has an empty text, and its onset is the time at which the record starts.
@@ -65,6 +65,65 @@ pub fn by_frame(bytes: &[u8], start: f64, duration: f64, frames: usize) -> BTree
         cell.extend(length.map(|length| format!(" for {length} s")));
     }
     cells
+}
+
+/// The annotation signal of a file that is made up.
+pub struct Lists {
+    /// What each record that has events holds after its start time.
+    by_record: BTreeMap<u64, Vec<u8>>,
+    /// The seconds that a record lasts.
+    duration: f64,
+    /// The bytes that a record needs.
+    pub bytes: usize,
+}
+
+impl Lists {
+    /// Enough for `+`, a start time and its marks.
+    const START_BYTES: usize = 24;
+    /// Every record has the room of the fullest, so events leave their own rather than pass this.
+    const CROWDED: usize = 2048;
+
+    /// For `events` whose times are in frames, in `records` of `frames` each.
+    pub fn new(events: &[Event], records: u64, frames: usize, rate: f64, duration: f64) -> Self {
+        let deal = |record: &dyn Fn(usize) -> u64| {
+            let mut by_record = BTreeMap::<u64, Vec<u8>>::new();
+            for (index, event) in events.iter().enumerate() {
+                let [onset, length] =
+                    [event.onset, event.duration].map(|frames| rounded(frames / rate));
+                let length = (length > 0.0).then(|| format!("{DURATION_MARK}{length}"));
+                let text = event.text.replace(char::is_control, " ");
+                let list = format!(
+                    "{onset:+}{}{TEXT_MARK}{text}{TEXT_MARK}\0",
+                    length.unwrap_or_default()
+                );
+                let record = record(index).min(records.saturating_sub(1));
+                by_record.entry(record).or_default().extend(list.bytes());
+            }
+            let bytes = Self::START_BYTES + by_record.values().map(Vec::len).max().unwrap_or(0);
+            Self {
+                by_record,
+                duration,
+                bytes,
+            }
+        };
+        match deal(&|index| events[index].onset as u64 / frames as u64) {
+            own if own.bytes <= Self::CROWDED => own,
+            _ => deal(&|index| index as u64 * records / events.len() as u64),
+        }
+    }
+
+    /// Appends the `room` bytes that they have in `record`.
+    pub fn put(&self, record: u64, room: usize, bytes: &mut Vec<u8>) {
+        let (end, start) = (bytes.len() + room, rounded(record as f64 * self.duration));
+        bytes.extend(format!("+{start}{TEXT_MARK}{TEXT_MARK}\0").bytes());
+        bytes.extend(self.by_record.get(&record).into_iter().flatten());
+        bytes.resize(end, 0);
+    }
+}
+
+/// To the 100 ns that EDFlib counts in.
+fn rounded(seconds: f64) -> f64 {
+    (seconds * 1e7).round() / 1e7
 }
 
 #[cfg(test)]

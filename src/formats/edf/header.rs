@@ -282,6 +282,14 @@ impl Header {
         }
     }
 
+    /// Makes it that of a continuous EDF+ or BDF+ file, whose last signal has `bytes` of annotations.
+    pub fn add_annotations(&mut self, bytes: usize) {
+        self.fields.set(VARIANT, "EDF+C");
+        let signal = Signal::new("EDF Annotations", "", bytes.div_ceil(self.width));
+        let range = super::digital::digital_range(self.width);
+        self.signals.push(signal.with_ranges([-1.0, 1.0], range));
+    }
+
     pub fn read(input: &mut impl Read) -> io::Result<Self> {
         let mut fill = |bytes: &mut [u8]| {
             input.read_exact(bytes).map_err(|error| match error.kind() {

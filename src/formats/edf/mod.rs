@@ -6,6 +6,7 @@
 mod annotations;
 mod digital;
 mod header;
+mod regroup;
 mod rewrite;
 mod write;
 

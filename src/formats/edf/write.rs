@@ -1,15 +1,17 @@
 //! Writing sources as EDF or BDF.
 //!
 //! From an EDF or BDF input, the records keep their duration and every signal that was not
-//! separated. From any other, records are made up, and numeric markers come along.
+//! separated. From any other, records are made up, and numeric markers and events come along.
 
-use std::io::{self, Write};
+use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use itertools::Itertools;
 
+use super::annotations::Lists;
 use super::digital::{digital_range, quantise, stated_range};
 use super::header::{Header, Signal, in_field, labels};
+use super::regroup::Regrouper;
 use super::{BDF, Edf};
 use crate::formats::rewrite::Extremes;
 use crate::formats::{Chunk, Encoder, Layout, Regroup, Values, invalid};
@@ -84,12 +86,24 @@ pub fn encoder<'a>(
     header.signals = sources.chain(passed.iter().map(pass)).collect();
     let notes = header_notes(&layout, &passed, &labels);
     header.width = width;
+    let events = layout.events();
+    let lists = layout
+        .sample_rate
+        .filter(|_| !events.is_empty())
+        .map(|rate| {
+            let records = layout.input.frames.unwrap_or(0).div_ceil(frames as u64);
+            let duration = in_field(header.duration).parse().unwrap_or(header.duration);
+            let lists = Lists::new(&events, records, frames, rate, duration);
+            header.add_annotations(lists.bytes);
+            lists
+        });
     Ok(Box::new(Writer {
         layout,
         input,
         header,
         frames,
         passed,
+        lists,
         notes,
         clipped: AtomicU64::new(0),
         missing: AtomicU64::new(0),
@@ -101,7 +115,9 @@ pub fn encoder<'a>(
 fn header_notes(layout: &Layout, passed: &[usize], labels: &[String]) -> Vec<Finding> {
     let mut notes = Vec::new();
     let is_lost = |&(index, channel): &(usize, &Channel)| {
-        matches!(channel.role, Role::Marker | Role::Text) && !passed.contains(&index)
+        // The words of a stored table become annotations.
+        let is_left = !passed.contains(&index) && layout.carried.timeline.is_none();
+        matches!(channel.role, Role::Marker | Role::Text) && is_left
     };
     let lost = layout.input.channels.iter().enumerate().filter(is_lost);
     let lost = lost.map(|(_, channel)| channel.name.clone()).collect_vec();
@@ -210,6 +226,8 @@ struct Writer<'a> {
     frames: usize,
     /// The input's channels that follow the sources.
     passed: Vec<usize>,
+    /// The events of an input that is not EDF.
+    lists: Option<Lists>,
     /// What the header could not hold.
     notes: Vec<Finding>,
     clipped: AtomicU64,
@@ -326,11 +344,11 @@ impl Encoder for Writer<'_> {
 
     fn regroup(&self) -> Option<Box<dyn Regroup + '_>> {
         self.input.is_none().then(|| {
-            Box::new(Regrouper {
-                writer: self,
-                record: vec![0; self.header.record_bytes()],
-                filled: 0,
-            }) as _
+            Box::new(Regrouper::new(
+                &self.header,
+                self.lists.as_ref(),
+                &self.padded,
+            )) as _
         })
     }
 
@@ -341,48 +359,6 @@ impl Encoder for Writer<'_> {
         let padded = count(&self.padded).map(|samples| Finding::Padded { samples });
         let counts = [clipped, missing, padded].into_iter().flatten();
         self.notes.iter().cloned().chain(counts).collect()
-    }
-}
-
-/// Gathers runs of samples into records in which all signals have the same rate.
-struct Regrouper<'a> {
-    writer: &'a Writer<'a>,
-    record: Vec<u8>,
-    /// The bytes that each signal has in the record so far.
-    filled: usize,
-}
-
-impl Regroup for Regrouper<'_> {
-    fn push(&mut self, bytes: &[u8], file: &mut dyn Write) -> io::Result<()> {
-        let signals = self.writer.header.signals.len();
-        let (run, span) = (bytes.len() / signals, self.record.len() / signals);
-        let (mut done, mut records) = (0, Vec::with_capacity(bytes.len()));
-        while done < run {
-            let count = (run - done).min(span - self.filled);
-            for (to, from) in self
-                .record
-                .chunks_exact_mut(span)
-                .zip(bytes.chunks_exact(run))
-            {
-                to[self.filled..][..count].copy_from_slice(&from[done..][..count]);
-            }
-            done += count;
-            self.filled = (self.filled + count) % span;
-            if self.filled == 0 {
-                records.extend_from_slice(&self.record);
-            }
-        }
-        file.write_all(&records)
-    }
-
-    fn finish(&mut self, file: &mut dyn Write) -> io::Result<()> {
-        let header = &self.writer.header;
-        let span = self.writer.frames * header.width;
-        let lacking = (span - self.filled) % span;
-        self.writer
-            .padded
-            .store((lacking / header.width) as u64, Relaxed);
-        self.push(&vec![0; lacking * header.signals.len()], file)
     }
 }
 

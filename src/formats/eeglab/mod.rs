@@ -128,6 +128,7 @@ fn open(mut input: Input, _: &ReadOptions) -> io::Result<Opened> {
         gains: vec![1.0; count],
         events: events(&mut mat, fields, rate)?,
         epoch: Some(length).filter(|&length| epochs > 1 && length > 0),
+        start: None,
         container: Box::new(Dataset {
             store: mat.0.store,
             variables,

@@ -168,7 +168,7 @@ impl Writer<'_> {
             layout,
             ..
         } = &self.floats;
-        let events = self.floats.events().into_iter().map(|event| {
+        let events = self.floats.layout.events().into_iter().map(|event| {
             // EEGLAB knows a join by this one word.
             let text = if event.text.starts_with("New Segment") {
                 "boundary"

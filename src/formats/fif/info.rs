@@ -146,6 +146,18 @@ fn device_to_head(chain: &Chain, file: &mut Window) -> io::Result<(Matrix3<f64>,
     Ok((Matrix3::identity(), Vector3::zeros()))
 }
 
+/// The Unix time that the times in `block` count from.
+pub fn date(chain: &Chain, file: &mut Window, block: i32) -> io::Result<Option<f64>> {
+    let parts = chain
+        .find(block, kind::MEAS_DATE)
+        .map(|tag| tag.numbers(file));
+    Ok(match parts.transpose()?.as_deref() {
+        Some(&[seconds]) => Some(seconds),
+        Some(&[seconds, micro]) if micro < 1e6 => Some(seconds + micro / 1e6),
+        _ => None,
+    })
+}
+
 /// MNE's annotations, in a recording whose first sample is `delay` seconds into the measurement.
 pub fn annotations(chain: &Chain, file: &mut Window, delay: f64) -> io::Result<Vec<Event>> {
     let found =
@@ -153,17 +165,10 @@ pub fn annotations(chain: &Chain, file: &mut Window, delay: f64) -> io::Result<V
     let [Some(onsets), Some(ends), Some(texts)] = found else {
         return Ok(Vec::new());
     };
-    let mut date = |block| {
-        let parts = chain
-            .find(block, kind::MEAS_DATE)
-            .map(|tag| tag.numbers(file));
-        io::Result::Ok(match parts.transpose()?.as_deref() {
-            Some(&[seconds]) => Some(seconds),
-            Some(&[seconds, micro]) if micro < 1e6 => Some(seconds + micro / 1e6),
-            _ => None,
-        })
-    };
-    let origin = match (date(block::MEAS_INFO)?, date(block::ANNOTATIONS)?) {
+    let origin = match (
+        date(chain, file, block::MEAS_INFO)?,
+        date(chain, file, block::ANNOTATIONS)?,
+    ) {
         (Some(measured), Some(annotated)) => delay + (measured - annotated),
         (Some(_), None) => 0.0,
         (None, _) => delay,

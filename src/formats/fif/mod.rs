@@ -51,7 +51,9 @@ fn open(input: Input, _: &ReadOptions) -> io::Result<Opened> {
     let chain = Chain::read(&mut file, MAX_TAGS)?;
     let info = Info::read(&chain, &mut file)?;
     let mut buffers = Buffers::new(info.channels.len(), &chain, &mut file)?;
-    let mut events = info::annotations(&chain, &mut file, buffers.first as f64 / info.rate)?;
+    let delay = buffers.first as f64 / info.rate;
+    let mut events = info::annotations(&chain, &mut file, delay)?;
+    let date = info::date(&chain, &mut file, block::MEAS_INFO)?;
     let mut next = next_name(&chain, &mut file, &folder, 1)?;
     let mut room = MAX_TAGS - chain.tags.len();
     let mut parts = vec![(file.store, chain)];
@@ -84,6 +86,7 @@ fn open(input: Input, _: &ReadOptions) -> io::Result<Opened> {
         gains: info.gains,
         events,
         epoch: None,
+        start: date.and_then(|date| super::table::start::of_number(date + delay, 1.0)),
         container: Box::new(Files {
             parts,
             pcm: buffers.pcm,

@@ -21,7 +21,7 @@ struct Writer<'a> {
 impl Encoder for Writer<'_> {
     fn header(&self, _: Option<u64>) -> io::Result<Vec<u8>> {
         let rate = self.floats.rate;
-        let events = self.floats.events().into_iter().map(|event| Event {
+        let events = self.floats.layout.events().into_iter().map(|event| Event {
             onset: (event.onset + f64::from(self.first)) / rate,
             duration: event.duration / rate,
             ..event

@@ -10,6 +10,7 @@ use super::{Pcm, Sample};
 use crate::formats::records::Located;
 use crate::formats::rewrite::Original;
 use crate::formats::splice::{Part, Splicer, Stem};
+use crate::formats::tags::{Start, Tags};
 use crate::formats::{
     Chunk, Decoder, Decomposition, Encoder, Format, Indexed, Layout, MAX_CHANNELS, Opened, Regroup,
     Store, Values, invalid, table,
@@ -62,6 +63,7 @@ pub struct Scaled {
     pub gains: Vec<f64>,
     pub events: Vec<Event>,
     pub epoch: Option<u64>,
+    pub start: Option<Start>,
     pub container: Box<dyn Container>,
 }
 
@@ -214,6 +216,13 @@ impl Decoder for Scaled {
             events: self.events.clone(),
             ..Timeline::default()
         })
+    }
+
+    fn tags(&self) -> Tags {
+        Tags {
+            start: self.start,
+            ..Tags::default()
+        }
     }
 
     fn epoch(&self) -> Option<u64> {

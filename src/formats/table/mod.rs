@@ -7,6 +7,7 @@
 mod clock;
 mod columns;
 mod digits;
+pub mod event_cells;
 mod header;
 mod labview;
 mod names;
@@ -15,7 +16,7 @@ mod pauses;
 mod rewrite;
 mod rows;
 mod separator;
-mod start;
+pub mod start;
 mod text;
 mod transpose;
 mod write;

@@ -1,12 +1,13 @@
 //! Writing sources as a table, beside the columns that pass through.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::io;
 
 use csv::ByteRecord;
 
 use super::number::Notation;
-use super::{Dialect, TSV};
+use super::{Dialect, TSV, event_cells};
 use crate::formats::{Chunk, Encoder, Layout, Values};
 use crate::recording::{Block, Role};
 
@@ -32,7 +33,12 @@ pub fn encoder<'a>(layout: Layout<'a>, input: Option<Dialect>) -> Box<dyn Encode
     let first_signal = (0..channels.len()).find(is_signal).unwrap_or(0);
     let has_time = channels.iter().any(|channel| channel.name == TIME);
     let source = input.map(|dialect| dialect.notation);
+    let (frames, rate) = (
+        layout.input.frames.unwrap_or(0),
+        layout.sample_rate.unwrap_or(1.0),
+    );
     Box::new(Writer {
+        events: event_cells::by_frame(&layout.events(), frames, rate),
         clock: (layout.input.sample_rate)
             .filter(|_| input.is_none() && layout.input.named && !has_time),
         leading: passed.partition_point(|&channel| channel < first_signal),
@@ -48,6 +54,8 @@ struct Writer<'a> {
     dialect: Dialect,
     /// The sample rate, if a time column has to be made from it, as for EEG.
     clock: Option<f64>,
+    /// The cells of a last column, by frame, if the input has events beside its channels.
+    events: BTreeMap<u64, String>,
     /// The input's channels that are not signals.
     passed: Vec<usize>,
     /// How many of those come before the sources, as they came before the signals.
@@ -106,6 +114,10 @@ impl Writer<'_> {
                 text.push(self.dialect.separator);
             }
             pass(after, text);
+            if !self.events.is_empty() {
+                let cell = self.events.get(&(chunk.position + frame as u64));
+                self.dialect.put(cell.map_or(b"", String::as_bytes), text);
+            }
             self.end_row(text);
         }
         Ok(())
@@ -140,6 +152,9 @@ impl Encoder for Writer<'_> {
             self.dialect.put(TIME.as_bytes(), &mut text);
         }
         names.for_each(|name| self.dialect.put(escape_formula(name).as_bytes(), &mut text));
+        if !self.events.is_empty() {
+            self.dialect.put(event_cells::EVENTS.as_bytes(), &mut text);
+        }
         self.end_row(&mut text);
         Ok(text)
     }
