@@ -116,12 +116,8 @@ impl Guard {
 
     /// Refuses a file that may not or cannot be written. Call it before the work, too.
     pub fn check(&self, path: &Path) -> Result<()> {
-        let format = path
-            .extension()
-            .and_then(|own| Format::named(own.to_str()?));
-        let mut siblings = format.into_iter().flat_map(Format::siblings);
         self.check_one(path)?;
-        siblings.try_for_each(|ending| self.check_one(&path.with_extension(ending)))
+        Format::siblings_of(path).try_for_each(|sibling| self.check_one(&sibling))
     }
 
     fn check_one(&self, path: &Path) -> Result<()> {

@@ -41,6 +41,8 @@ pub struct Layout<'a> {
 pub struct Carried<'a> {
     /// The input's pauses and events. Those of a pipe are not known in time.
     pub timeline: Option<&'a Timeline>,
+    /// The input's channels whose words are among those events.
+    pub worded: &'a [usize],
     /// In a copy, the input's channel that each source is, in order.
     pub signals: Option<&'a [usize]>,
     pub decomposition: Option<Decomposition<'a>>,

@@ -138,9 +138,8 @@ impl<'a> Floats<'a> {
     pub fn findings(&self) -> Vec<Finding> {
         let is_lost = |(index, channel): &(usize, &Channel)| match channel.role {
             Role::OtherRate => true,
-            // Their words are among the events, where those are known.
             Role::Marker | Role::Text => {
-                self.layout.carried.timeline.is_none() && !self.markers.contains(index)
+                !self.layout.carried.worded.contains(index) && !self.markers.contains(index)
             }
             _ => false,
         };

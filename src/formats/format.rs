@@ -1,6 +1,7 @@
 //! What a format is, and the table of all of them.
 
 use std::io;
+use std::path::{Path, PathBuf};
 
 use super::{
     Encoder, Input, Layout, Opened, ReadOptions, brainvision, codecs, edf, eeglab, fif, foreign,
@@ -89,6 +90,13 @@ impl Format {
         } else {
             &[]
         }
+    }
+
+    /// Those files, for a recording at `path` in the format that it ends in.
+    pub fn siblings_of(path: &Path) -> impl Iterator<Item = PathBuf> {
+        let format = path.extension().and_then(|own| Self::named(own.to_str()?));
+        let endings = format.into_iter().flat_map(Self::siblings);
+        endings.map(|ending| path.with_extension(ending))
     }
 
     pub fn is_table(self) -> bool {

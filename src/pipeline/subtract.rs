@@ -5,6 +5,7 @@ use std::io;
 use anyhow::{Context, Result};
 
 use super::apply::beside;
+use super::events::Outline;
 use super::spread::{Spread, check_steps, extremes, passed_extremes};
 use super::{Recording, write_sources};
 use crate::formats::output::Sink;
@@ -137,9 +138,9 @@ impl Subtraction<'_> {
             sample_rate: input.sample_rate,
             sample,
             carried: Carried {
-                timeline: outline.as_ref().map(|(_, timeline)| timeline),
                 signals: Some(&signals),
                 decomposition: self.decomposition(),
+                ..outline.as_ref().map(Outline::carried).unwrap_or_default()
             },
         };
         let encoder = Box::new(Converter {

@@ -2,10 +2,11 @@
 
 use anyhow::{Context, Result};
 
+use super::events::Outline;
 use super::spread::passed_extremes;
 use super::{Recording, write_sources};
 use crate::formats::output::Sink;
-use crate::formats::{self, Carried, Content, Format, Layout, Sample};
+use crate::formats::{self, Content, Format, Layout, Sample};
 use crate::model::Model;
 use crate::recording::{Finding, Progress};
 
@@ -35,7 +36,8 @@ pub fn transform(
     let peaks: Vec<f64> = model.sources.iter().map(|source| source.peak).collect();
 
     let mut input = recording.description.clone();
-    let (frames, timeline) = recording.outline(format, progress)?.unzip();
+    let outline = recording.outline(format, progress)?;
+    let frames = outline.as_ref().map(|outline| outline.frames);
     // A header that is not written again must not state what a pipe only promises.
     input.frames = frames.or(input
         .frames
@@ -58,10 +60,7 @@ pub fn transform(
             passed: &passed,
             sample_rate: recording.description.sample_rate.or(model.sample_rate),
             sample: style.sample,
-            carried: Carried {
-                timeline: timeline.as_ref(),
-                ..Carried::default()
-            },
+            carried: outline.as_ref().map(Outline::carried).unwrap_or_default(),
         });
         let encoder = encoder.with_context(|| recording.name.clone())?;
         outputs.push((open(index)?, encoder));

@@ -248,7 +248,7 @@ fn a_glitch_costs_sources_no_precision_and_a_copy_never_clips_it() {
 }
 
 #[test]
-fn long_names_stay_distinct_and_a_column_of_words_is_missed_aloud() {
+fn long_names_stay_distinct_and_a_column_of_words_becomes_annotations() {
     let (folder, rows, _) = spoilt(|_| ());
     let line = |t: usize| {
         format!(
@@ -263,8 +263,9 @@ fn long_names_stay_distinct_and_a_column_of_words_is_missed_aloud() {
         "in.csv",
         header.to_owned() + &String::from_iter((0..4000).map(line)),
     );
-    let said = folder.run("clean in.csv --rate 100 --remove none -o out.edf");
-    assert!(said.contains("lacks phase"), "{said}");
+    folder.run("clean in.csv --rate 100 --remove none -o out.edf");
+    let events = crate::lab::events(&folder.json("inspect out.edf"));
+    assert_eq!(events, ["0+20000 rest", "20000+20000 go"]);
     assert_eq!(
         &folder.read("out.edf")[256..288],
         b"Acceler~ wrist XAccelerometer ~2"

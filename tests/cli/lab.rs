@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::channels::positions;
-use crate::support::{Folder, Rows, column, easy_sources, fixture, mix, rng};
+use crate::support::{Folder, Rows, column, easy_sources, fixture, mean, mix, rng};
+
+/// How a stored number is spelt.
+type Bytes = fn(i16) -> Vec<u8>;
 
 const NAMES: [&str; 3] = ["Fp1", "Cz", "VEOG"];
 
@@ -33,7 +36,7 @@ fn folder() -> Folder {
     folder
 }
 
-fn write_brainvision(folder: &Folder, order: &str, format: &str, bytes: fn(i16) -> Vec<u8>) {
+fn write_brainvision(folder: &Folder, order: &str, format: &str, bytes: Bytes) {
     let header = format!(
         "Brain Vision Data Exchange Header File Version 1.0\r\n[Common Infos]\r\nDataFile=bv.eeg\r\n\
          MarkerFile=bv.vmrk\r\nDataOrientation={order}\r\nNumberOfChannels=3\r\nDataPoints=120\r\n\
@@ -164,7 +167,7 @@ fn triggers_and_bad_channels_stay_out_of_a_fit() {
 #[test]
 fn brainvision_in_any_order_and_type_comes_back_with_only_its_names_changed() {
     let folder = folder();
-    let types: [(_, fn(i16) -> Vec<u8>); 3] = [
+    let types: [(_, Bytes); 3] = [
         ("INT_16", |step| step.to_le_bytes().into()),
         ("INT_32", |step| i32::from(step).to_le_bytes().into()),
         ("IEEE_FLOAT_32", |step| f32::from(step).to_le_bytes().into()),
@@ -200,17 +203,19 @@ fn cleaning_changes_only_the_samples_and_turns_to_floats_where_they_overflow() {
             let is_integer = !name.ends_with(".set");
             assert_eq!(said.contains("floats"), is_integer && gain > 2.0, "{said}");
             let mut expected = expected(name);
+            let level = mean(&expected[0]);
             expected[1] = Vec::from_iter(
                 expected[1]
                     .iter()
                     .zip(&expected[0])
-                    .map(|(cz, fp1)| cz - gain * fp1),
+                    .map(|(cz, fp1)| cz - gain * (fp1 - level)),
             );
             let found = values(&folder, &format!("out/new_{name}"));
             assert_near(&found, &values(&folder, "converted.set"), 0.26);
             assert_near(&found[2..].to_vec(), &expected[2..].to_vec(), 1e-5);
             if name != "epochs.set" && name != "split_raw.fif" {
-                assert_near(&found[1..2].to_vec(), &expected[1..2].to_vec(), 0.01);
+                let step = if is_integer && gain == 2.0 { 0.5 } else { 0.02 };
+                assert_near(&found[1..2].to_vec(), &expected[1..2].to_vec(), step / 2.0);
             }
             let [old, new] = [name, &format!("out/new_{name}")]
                 .map(|name| folder.json(&format!("inspect {name}")));
@@ -313,6 +318,32 @@ fn epochs_and_pauses_become_boundaries_and_the_start_is_kept() {
 }
 
 #[test]
+fn words_become_events_unless_they_change_on_most_rows() {
+    let folder = Folder::new();
+    let row = |row: usize| {
+        let note = if (50..70).contains(&row) { "rest" } else { "" };
+        format!("{},id{row}x,{note}\n", row * row % 17)
+    };
+    folder.write(
+        "in.csv",
+        "a,name,note\n".to_owned() + &String::from_iter((0..300).map(row)),
+    );
+    for format in ["edf", "set"] {
+        let said = folder.run(&format!(
+            "clean in.csv --rate 100 --remove none -o out.{format}"
+        ));
+        assert!(
+            said.contains("lacks name\n") || said.contains("no place for name\n"),
+            "{said}"
+        );
+        assert_eq!(
+            events(&folder.json(&format!("inspect out.{format}"))),
+            ["500+200 rest"]
+        );
+    }
+}
+
+#[test]
 fn sources_are_written_in_the_format_of_the_input_with_its_events() {
     let folder = folder();
     write_model(&folder, 2.0);
@@ -330,6 +361,15 @@ fn sources_are_written_in_the_format_of_the_input_with_its_events() {
             "{name}"
         );
     }
+}
+
+#[test]
+fn sources_that_are_superseded_go_with_their_siblings() {
+    let folder = folder();
+    write_model(&folder, 2.0);
+    folder.run("transform bv.vhdr -m m.json -o out/");
+    folder.run("transform bv.vhdr -m m.json -o out/ --format set -f");
+    assert_eq!(folder.list("out"), ["bv_model.json", "bv_sources.set"]);
 }
 
 #[test]

@@ -98,6 +98,8 @@ impl Plan {
             let superseded = left.extract_if(.., is_superseded);
             stale.extend(superseded.filter_map(|name| self.destination.file(&name)));
             stale.retain(|path| !self.guard.is_input(path));
+            let siblings = stale.iter().flat_map(|path| Format::siblings_of(path));
+            stale.extend(Vec::from_iter(siblings.filter(|path| path.is_file())));
             match second.filter(|_| !left.is_empty() && earlier.kind != model.kind) {
                 Some(second) if are_sources => save(&second, &earlier, left)?,
                 Some(second) => path = second,

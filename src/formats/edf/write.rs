@@ -115,8 +115,7 @@ pub fn encoder<'a>(
 fn header_notes(layout: &Layout, passed: &[usize], labels: &[String]) -> Vec<Finding> {
     let mut notes = Vec::new();
     let is_lost = |&(index, channel): &(usize, &Channel)| {
-        // The words of a stored table become annotations.
-        let is_left = !passed.contains(&index) && layout.carried.timeline.is_none();
+        let is_left = !passed.contains(&index) && !layout.carried.worded.contains(&index);
         matches!(channel.role, Role::Marker | Role::Text) && is_left
     };
     let lost = layout.input.channels.iter().enumerate().filter(is_lost);

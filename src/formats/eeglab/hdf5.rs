@@ -40,8 +40,8 @@ fn damaged(fault: impl std::fmt::Display) -> io::Error {
 
 /// A translation, and what it has found so far.
 pub struct Translation {
-    /// The samples, if the file holds them. The translated `data` is then empty.
-    pub samples: Option<Samples>,
+    /// The samples and their shape, if the file holds them. The translated `data` is then empty.
+    pub samples: Option<(Samples, Vec<u64>)>,
     /// The classes of the values that became empty, such as objects and sparse arrays.
     pub dropped: Vec<String>,
     /// The bytes that the rest may take.
@@ -203,11 +203,12 @@ impl Translation {
         };
         if class == stored && path.trim_start_matches("EEG.") == "data" {
             let store = self.unpacked(dataset, size)?;
-            self.samples = Some(Samples {
+            let samples = Samples {
                 place: 0..store.length(),
                 store,
                 sample,
-            });
+            };
+            self.samples = Some((samples, shape));
             return Ok(Value::empty());
         }
         self.spend(size)?;

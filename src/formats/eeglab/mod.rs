@@ -71,9 +71,11 @@ fn open(mut input: Input, _: &ReadOptions) -> io::Result<Opened> {
              pop_saveset, or save the samples as a table",
         ));
     };
+    let (embedded, shape) = embedded.unzip();
+    let shape: Vec<u64> = shape.unwrap_or_else(|| data.shape.clone());
     let mut side = |name: &str, axis: usize| {
         let stated = mat.number(fields, name)?;
-        io::Result::Ok(stated.unwrap_or(data.shape.get(axis).map_or(1.0, |&side| side as f64)))
+        io::Result::Ok(stated.unwrap_or(shape.get(axis).map_or(1.0, |&side| side as f64)))
     };
     let count = scaled::channel_count(side("nbchan", 0)?)?;
     let (length, epochs) = (side("pnts", 1)? as u64, (side("trials", 2)? as u64).max(1));
@@ -113,7 +115,7 @@ fn open(mut input: Input, _: &ReadOptions) -> io::Result<Opened> {
         samples.place.end - samples.place.start,
     );
     let needed = frames.saturating_mul(pcm.frame_bytes() as u64);
-    let is_transposed = fdt.is_none() && data.count() > 0 && data.shape[0] != count as u64;
+    let is_transposed = fdt.is_none() && present > 0 && shape.first() != Some(&(count as u64));
     if needed != present || is_transposed {
         return Err(invalid(format!(
             "the samples are not the {count} channels by {frames} that it states: they take \
