@@ -82,7 +82,11 @@ pub fn join(parts: &[Recording], names: &[String], progress: &dyn Progress) -> R
     let located = records::planar(starts, frames, pcm.sample.bytes());
     let mut opened = pcm.opened(first.format, located, first.description.sample_rate, None);
     opened.description.channels = parts.iter().zip(names).map(channel).collect();
-    opened.decoder = pcm.decoder(None, first.decoder.tags());
+    let mut tags = first.decoder.tags();
+    for part in parts {
+        tags.bits = (tags.bits.zip(part.decoder.tags().bits)).map(|(a, b)| a.max(b));
+    }
+    opened.decoder = pcm.decoder(None, tags);
     opened.description.audio = parts.iter().all(|part| part.description.audio);
     for part in parts {
         let findings = part.findings().into_iter();

@@ -181,21 +181,11 @@ impl Subtraction<'_> {
 
     /// The cleaned values of the channels in use, a row each.
     pub fn values(&self) -> Result<(Vec<Vec<f64>>, Vec<Finding>)> {
-        let (recording, channels) = (self.recording, self.recording.chosen());
+        let channels = self.recording.chosen();
         let mut rows = vec![Vec::new(); channels.len()];
-        let mut visit = |correction: &Block, values: &mut Values| {
-            subtract(recording, correction, channels, values);
+        let left = self.each_cleaned(channels, |values| {
             (rows.iter_mut().zip(values.rows())).for_each(|(row, more)| row.extend(more));
-        };
-        let correction = (self.correction)();
-        let left = beside(
-            recording,
-            self.origin,
-            correction,
-            channels,
-            self.progress,
-            &mut visit,
-        )?;
+        })?;
         Ok((
             rows,
             Vec::from_iter((left > 0).then_some(Finding::RowsNotCleaned { rows: left })),
@@ -205,13 +195,25 @@ impl Subtraction<'_> {
     /// How `channels` are spread once they are cleaned, and how many frames they have.
     fn measure(&self, channels: &[usize]) -> Result<(Vec<Spread>, u64)> {
         let (mut all, mut frames) = (vec![Spread::default(); channels.len()], 0);
-        let (recording, correction) = (self.recording, (self.correction)());
-        let mut visit = |correction: &Block, values: &mut Values| {
-            subtract(recording, correction, channels, values);
+        self.each_cleaned(channels, |values| {
             for (spread, row) in all.iter_mut().zip(values.rows()) {
                 spread.add(row, frames);
             }
-            frames += correction.frames() as u64;
+            frames += values.frames() as u64;
+        })?;
+        Ok((all, frames))
+    }
+
+    /// Shows `visit` the cleaned values of `channels` in order, and counts the incomplete frames.
+    fn each_cleaned(
+        &self,
+        channels: &[usize],
+        mut visit: impl FnMut(&Values) + Send,
+    ) -> Result<u64> {
+        let (recording, correction) = (self.recording, (self.correction)());
+        let mut visit = |correction: &Block, values: &mut Values| {
+            subtract(recording, correction, channels, values);
+            visit(values);
         };
         beside(
             recording,
@@ -220,8 +222,7 @@ impl Subtraction<'_> {
             channels,
             self.progress,
             &mut visit,
-        )?;
-        Ok((all, frames))
+        )
     }
 }
 

@@ -110,7 +110,7 @@ impl Encoder for Flac<'_> {
         let settings = flacenc::config::Encoder::default().into_verified();
         Some(Box::new(Compressor {
             flac: self,
-            settings: settings.ok().expect("the defaults are valid"),
+            settings: settings.expect("the defaults are valid"),
             info: StreamInfo::new(rate, self.channels, bits).expect(checked),
             digest: Context::new(bits, self.channels),
             waiting: Vec::new(),

@@ -109,6 +109,10 @@ impl Decoder for Decoded {
         self.array.pcm()
     }
 
+    fn always_finite(&self) -> bool {
+        self.array.always_finite()
+    }
+
     fn tags(&self) -> Tags {
         self.tags.clone()
     }

@@ -1,4 +1,4 @@
-//! Columns that count time: telling them from signals, and the sample rate that they imply.
+//! The pace of a column that counts, the sample rate that it implies, and times of day.
 
 use super::names;
 use crate::formats::Start;

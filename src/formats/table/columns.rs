@@ -5,7 +5,8 @@ use std::io;
 
 use csv::ByteRecord;
 
-use super::clock::{self, BURST_ROWS, DAY, Series};
+use super::axis::{is_axis, is_time_axis, time_unit};
+use super::clock::{self, Series};
 use super::number::{Kind, Notation};
 use super::text::Body;
 use super::{labview, names, rows, start};
@@ -21,9 +22,6 @@ const RUN_ROWS: usize = 8;
 
 /// The most values that a marker may have: those of an 8-bit trigger port.
 const MAX_MARKER_VALUES: usize = 256;
-
-/// The fewest rows in which a column can be seen to count.
-pub const TREND_ROWS: usize = 4;
 
 /// With fewer rows than this, a few missing values can look like a slower sensor.
 const SPARSE_ROWS: usize = 64;
@@ -108,11 +106,6 @@ impl Survey {
 
     pub fn width(&self) -> usize {
         self.columns.len()
-    }
-
-    /// Whether two columns hold the same cells.
-    pub fn agree(&self, one: usize, other: usize) -> bool {
-        self.columns[one] == self.columns[other]
     }
 
     pub fn notation(&self, separator: u8) -> io::Result<Notation> {
@@ -209,8 +202,30 @@ impl Survey {
         numbers * weight > others && !is_label && !is_note
     }
 
+    /// Gives their roles to those of `columns` that look like signals when they are seen alone.
+    pub fn judge_by_neighbours(&self, columns: &mut [Column], named: bool, notation: Notation) {
+        // Some programs repeat the axis before each channel.
+        for later in 1..columns.len() {
+            let roles = [0, later].map(|column| columns[column].channel.role);
+            if matches!(roles, [Role::Time | Role::Index, Role::Signal])
+                && self.columns[0] == self.columns[later]
+            {
+                columns[later].channel.role = Role::Index;
+            }
+        }
+        // EEG boards write no names, and end a row with its time and then a marker.
+        let end = columns.len().saturating_sub(1);
+        if let [_, .., time, last] = columns
+            && !named
+            && [time.channel.role, last.channel.role] == [Role::Time, Role::Signal]
+            && self.has_rare_codes(end, notation)
+        {
+            last.channel.role = Role::Marker;
+        }
+    }
+
     /// Whether `column` is zero but for a few whole values, as the codes of rare events are.
-    pub fn has_rare_codes(&self, column: usize, notation: Notation) -> bool {
+    fn has_rare_codes(&self, column: usize, notation: Notation) -> bool {
         let values = self.columns[column].iter().map(|cell| notation.read(cell));
         let mut codes = values.filter(|&value| value != Some(0.0)).enumerate();
         codes.all(|(count, code)| {
@@ -273,58 +288,4 @@ fn is_marker(series: &Series) -> bool {
         .collect::<HashSet<_>>()
         .len();
     series.is_whole() && distinct <= MAX_MARKER_VALUES.min(series.0.len() / 2 + 4)
-}
-
-/// Whether a column is an axis, which runs one way at one pace. Its name only sets by how many
-/// steps it may stray from that, and whether it may start again.
-fn is_axis(series: &Series, name: &str, is_first: bool) -> bool {
-    let Some(series) = series.rising() else {
-        return false;
-    };
-    let is_hinted = names::may_be_time(name) || series.is_whole() && names::may_be_index(name);
-    let (slack, may_restart) = match () {
-        _ if names::is_time(name) => return true,
-        // The first rows of a live pipe show no trend yet.
-        _ if series.0.len() < TREND_ROWS => return is_first && is_hinted,
-        _ if series.epoch_unit().is_some() => return series.pace().is_some(),
-        _ if is_hinted => (BURST_ROWS, true),
-        _ if names::is_blank(name) => (10.0, is_first && fills_bits(&series)),
-        // `T7` and `ch2` name sensors, whatever they hold.
-        _ if !is_first && name.ends_with(char::is_numeric) => return false,
-        _ => (0.5, false),
-    };
-    // A few rows of any smooth signal are nearly straight.
-    let slack = slack.min(series.0[series.0.len() - 1].0 as f64 / 32.0);
-    let lags = [1, series.0.len().div_ceil(8)];
-    lags.iter().all(|&lag| series.keeps_pace(lag, slack))
-        || may_restart && (series.counts() || series.keeps_pace(1, 0.0))
-}
-
-/// Whether an axis holds times. Any other is an index, which a model or the user can still claim.
-fn is_time_axis(series: &Series, name: &str) -> bool {
-    let is_plain = names::is_blank(name) || series.values().next() == Some(0.0);
-    let is_other = series.counts() || names::may_be_index(name) || names::is_other_axis(name);
-    names::is_time(name)
-        || series.0.len() >= TREND_ROWS
-            && (names::may_be_time(name) || series.epoch_unit().is_some() || is_plain && !is_other)
-}
-
-/// Whether it counts through all the values of some number of bits.
-fn fills_bits(series: &Series) -> bool {
-    let high = series.values().fold(0.0, f64::max) as u64;
-    series.counts() && high >= 127 && high.saturating_add(1).is_power_of_two()
-}
-
-/// The unit of a time column in seconds, where its name, its size or its step leaves no doubt.
-fn time_unit(series: &Series, name: &str) -> Option<f64> {
-    let (step, _) = series.pace()?;
-    let within = |days: std::ops::Range<f64>| series.values().all(|value| days.contains(&value));
-    // MATLAB counts days from the year 0, and spreadsheets from 1900. As seconds, a step of under
-    // two seconds' worth would mean over 40 kHz.
-    let is_date = within(72e4..76e4) || within(35e3..60e3) && step < 1e-3;
-    let guess = match () {
-        _ if is_date => (step < 2.0 / DAY || names::is_date(name)).then_some(DAY),
-        _ => (step < 1.0 && !names::is_other_axis(name)).then_some(1.0),
-    };
-    series.epoch_unit().or(names::seconds_in(name)).or(guess)
 }

@@ -4,6 +4,7 @@
 //! it to learn how numbers are written and what each column is for. Nothing is guessed after
 //! that: a cell that does not fit is an error.
 
+mod axis;
 mod clock;
 mod columns;
 mod digits;
@@ -36,7 +37,8 @@ use super::{
     Tags, Values, invalid,
 };
 use crate::recording::{Block, Description, Role};
-use columns::{Column, Survey, TREND_ROWS};
+use axis::TREND_ROWS;
+use columns::{Column, Survey};
 use header::Header;
 use number::Notation;
 use rows::{Row, SPACES};
@@ -162,22 +164,7 @@ fn open(mut input: Input, options: &ReadOptions) -> io::Result<Opened> {
     {
         columns.pop();
     }
-    // Some programs repeat the axis before each channel.
-    for later in 1..columns.len() {
-        let roles = [0, later].map(|column| columns[column].channel.role);
-        if matches!(roles, [Role::Time | Role::Index, Role::Signal]) && survey.agree(0, later) {
-            columns[later].channel.role = Role::Index;
-        }
-    }
-    // EEG boards write no names, and end a row with its time and then a marker.
-    let end = columns.len().saturating_sub(1);
-    if let [_, .., time, last] = &mut columns[..]
-        && header.rows == 0
-        && [time.channel.role, last.channel.role] == [Role::Time, Role::Signal]
-        && survey.has_rare_codes(end, notation)
-    {
-        last.channel.role = Role::Marker;
-    }
+    survey.judge_by_neighbours(&mut columns, header.rows > 0, notation);
     let preamble = transposed
         .as_ref()
         .map_or(&[][..], |transposed| &transposed.preamble);
