@@ -65,6 +65,26 @@ fn flac_keeps_every_sample_at_any_rate_and_a_copy_its_depth_and_comments() {
 }
 
 #[test]
+fn loud_noise_clicks_and_silence_in_24_bits_come_back_from_flac_and_never_grow() {
+    use rand::Rng;
+    let (folder, mut rng) = (Folder::new(), rng(3));
+    // Past block 127, a block's number takes two bytes.
+    let sample = |t: usize| match t / 4096 {
+        0..3 => rng.random_range(-(1 << 23)..1 << 23),
+        3 => rng.random_range(-(1 << 15)..1 << 15) << 8,
+        4 | 130 => i32::from(t % 1000 == 7) * 8_388_607,
+        _ => -5,
+    };
+    let samples = (0..131 * 4096 + 2).map(sample);
+    let raw = Vec::from_iter(samples.flat_map(|x| x.to_le_bytes().into_iter().take(3)));
+    folder.write("in.raw", &raw);
+    folder.run("clean in.raw --raw s24le:1 --rate 100001 --remove none -o out.flac");
+    assert!(folder.read("out.flac").len() < 4096 * 3 * 5);
+    folder.run("clean out.flac --remove none --bits 24 -o back.raw");
+    assert!(folder.read("back.raw") == raw);
+}
+
+#[test]
 fn flac_separates_into_flac_with_the_sources_of_the_same_wav() {
     let folder = Folder::new();
     folder.write_mixture("in.wav", 2, 3000);

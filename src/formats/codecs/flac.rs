@@ -3,25 +3,20 @@
 use std::io::{self, Write};
 use std::sync::OnceLock;
 
-use flacenc::bitsink::MemSink;
-use flacenc::component::{BitRepr, StreamInfo};
-use flacenc::error::{Verified, Verify};
-use flacenc::source::{Context, Fill, FrameBuf};
 use rayon::prelude::*;
+use symphonia::core::checksum::Md5;
+use symphonia::core::io::Monitor;
 
+use super::block::{self, Shape};
 use crate::formats::wav::{bare_encoder, whole_rate};
 use crate::formats::{Chunk, Encoder, Input, Layout, Regroup, Sample, invalid};
 use crate::recording::{Block, Finding};
 
-const BLOCK_FRAMES: usize = 4096;
 /// The samples that are gathered for the threads to compress.
 const BATCH_SAMPLES: usize = 1 << 17;
 const MAX_CHANNELS: usize = 8;
-/// The field has 20 bits.
-const MAX_RATE: u32 = (1 << 20) - 1;
-/// flacenc takes no rate over 96 kHz. A block's header cannot spell this one, and so refers to
-/// the file's header, which has the true rate.
-const RATE_OF_THE_HEADER: u32 = 65_537;
+/// The most that a block can state. Many decoders take no more.
+const MAX_RATE: u32 = 655_350;
 /// The most metadata that is looked through for a copy.
 const MAX_KEPT_BYTES: usize = 16 << 20;
 
@@ -45,9 +40,7 @@ pub fn kept_blocks(input: &mut Input) -> io::Result<Vec<Vec<u8>>> {
 struct Flac<'a> {
     /// Makes the integers, and watches their level.
     samples: Box<dyn Encoder + 'a>,
-    channels: usize,
-    sample_bytes: usize,
-    rate: u32,
+    shape: Shape,
     blocks: Vec<Vec<u8>>,
     /// The MD5 of all samples, once they are written. Zeros stand for none.
     signature: OnceLock<[u8; 16]>,
@@ -70,10 +63,12 @@ pub fn encoder<'a>(layout: Layout<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
         (sample, _) => sample,
     };
     Ok(Box::new(Flac {
-        rate: whole_rate(&layout, MAX_RATE)?,
+        shape: Shape {
+            channels,
+            sample_bytes: sample.bytes(),
+            rate: whole_rate(&layout, MAX_RATE)?,
+        },
         samples: bare_encoder(Layout { sample, ..layout })?,
-        channels,
-        sample_bytes: sample.bytes(),
         blocks: copied.flac,
         signature: OnceLock::new(),
     }))
@@ -83,10 +78,14 @@ impl Encoder for Flac<'_> {
     fn header(&self, frames: Option<u64>) -> io::Result<Vec<u8>> {
         // Zero stands for an unknown length, as it does for the sizes of compressed blocks.
         let frames = frames.filter(|frames| frames >> 36 == 0).unwrap_or(0);
-        let (channels, bits) = (self.channels as u64, 8 * self.sample_bytes as u64);
-        let shape = u64::from(self.rate) << 44 | (channels - 1) << 41 | (bits - 1) << 36 | frames;
+        let (channels, bits) = (
+            self.shape.channels as u64,
+            8 * self.shape.sample_bytes as u64,
+        );
+        let shape =
+            u64::from(self.shape.rate) << 44 | (channels - 1) << 41 | (bits - 1) << 36 | frames;
         let mut header = b"fLaC\0\0\0\x22".to_vec();
-        header.extend((BLOCK_FRAMES as u16).to_be_bytes().repeat(2));
+        header.extend((block::FRAMES as u16).to_be_bytes().repeat(2));
         header.extend([0; 6]);
         header.extend(shape.to_be_bytes());
         header.extend(self.signature.get().unwrap_or(&[0; 16]));
@@ -104,15 +103,9 @@ impl Encoder for Flac<'_> {
     }
 
     fn regroup(&self) -> Option<Box<dyn Regroup + '_>> {
-        let (bits, checked) = (8 * self.sample_bytes, "the encoder has checked the layout");
-        let rate = Some(self.rate).filter(|&rate| rate <= 96_000);
-        let rate = rate.unwrap_or(RATE_OF_THE_HEADER) as usize;
-        let settings = flacenc::config::Encoder::default().into_verified();
         Some(Box::new(Compressor {
             flac: self,
-            settings: settings.expect("the defaults are valid"),
-            info: StreamInfo::new(rate, self.channels, bits).expect(checked),
-            digest: Context::new(bits, self.channels),
+            digest: Md5::default(),
             waiting: Vec::new(),
             blocks: 0,
         }))
@@ -126,43 +119,29 @@ impl Encoder for Flac<'_> {
 /// Cuts integers into blocks, and compresses those.
 struct Compressor<'a> {
     flac: &'a Flac<'a>,
-    settings: Verified<flacenc::config::Encoder>,
-    info: StreamInfo,
-    digest: Context,
+    digest: Md5,
     waiting: Vec<u8>,
     /// How many have been written.
-    blocks: usize,
-}
-
-fn failure(error: impl std::fmt::Display) -> io::Error {
-    io::Error::other(error.to_string())
+    blocks: u64,
 }
 
 impl Compressor<'_> {
     fn block_bytes(&self) -> usize {
-        BLOCK_FRAMES * self.flac.channels * self.flac.sample_bytes
+        block::FRAMES * self.flac.shape.channels * self.flac.shape.sample_bytes
     }
 
     /// Writes the first `length` waiting bytes.
     fn write(&mut self, length: usize, file: &mut dyn Write) -> io::Result<()> {
-        let (samples, size) = (&self.waiting[..length], self.flac.sample_bytes);
+        let samples = &self.waiting[..length];
         let blocks = samples.par_chunks(self.block_bytes()).enumerate();
-        let compress = |(index, block): (usize, &[u8])| {
-            let mut frames =
-                FrameBuf::with_size(self.flac.channels, BLOCK_FRAMES).map_err(failure)?;
-            frames.fill_le_bytes(block, size).map_err(failure)?;
-            let number = self.blocks + index;
-            let coded =
-                flacenc::encode_fixed_size_frame(&self.settings, &frames, number, &self.info);
-            let mut bytes = MemSink::<u8>::new();
-            coded.map_err(failure)?.write(&mut bytes).map_err(failure)?;
-            Ok(bytes.into_inner())
+        let compress = |(index, samples)| {
+            block::compress(self.flac.shape, self.blocks + index as u64, samples)
         };
-        let (blocks, signed) = rayon::join(
-            || blocks.map(compress).collect::<io::Result<Vec<_>>>(),
-            || self.digest.fill_le_bytes(samples, size).map_err(failure),
+        let ((), blocks) = rayon::join(
+            || self.digest.process_buf_bytes(samples),
+            || blocks.map(compress).collect::<Vec<_>>(),
         );
-        for block in signed.and(blocks)? {
+        for block in blocks {
             file.write_all(&block)?;
             self.blocks += 1;
         }
@@ -175,7 +154,7 @@ impl Regroup for Compressor<'_> {
     fn push(&mut self, bytes: &[u8], file: &mut dyn Write) -> io::Result<()> {
         self.waiting.extend(bytes);
         let length = self.waiting.len();
-        if length < BATCH_SAMPLES * self.flac.sample_bytes {
+        if length < BATCH_SAMPLES * self.flac.shape.sample_bytes {
             return Ok(());
         }
         self.write(length - length % self.block_bytes(), file)
@@ -183,7 +162,7 @@ impl Regroup for Compressor<'_> {
 
     fn finish(&mut self, file: &mut dyn Write) -> io::Result<()> {
         self.write(self.waiting.len(), file)?;
-        self.flac.signature.get_or_init(|| self.digest.md5_digest());
+        self.flac.signature.get_or_init(|| self.digest.md5());
         Ok(())
     }
 }

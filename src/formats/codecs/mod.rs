@@ -1,6 +1,7 @@
 //! Audio in containers other than WAV, most of it compressed. Symphonia decodes it, and only FLAC
 //! is written.
 
+mod block;
 mod flac;
 mod mp4;
 mod source;
