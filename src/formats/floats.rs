@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::pcm::scaled::RATES;
 use super::pcm::{self, Sample};
 use super::{Chunk, Layout, Values};
 use crate::recording::{Block, Channel, ChannelType, Finding, Remedy, Role, Sensor};
@@ -26,12 +27,15 @@ pub struct Floats<'a> {
 
 impl<'a> Floats<'a> {
     pub fn new(layout: Layout<'a>) -> io::Result<Self> {
-        let rate = layout.sample_rate.ok_or_else(|| {
-            let name = layout.format.extension();
-            Remedy::StateRate.after(format!(
-                ".{name} needs a sample rate, and the input has none"
-            ))
-        })?;
+        let rate = layout
+            .sample_rate
+            .filter(|rate| RATES.contains(rate))
+            .ok_or_else(|| {
+                let name = layout.format.extension();
+                Remedy::StateRate.after(format!(
+                    ".{name} needs a sample rate, and the input has none that it can hold"
+                ))
+            })?;
         let all = &layout.input.channels;
         let is_marker = |&at: &usize| all[at].role == Role::Marker && layout.decoder.is_numeric(at);
         let markers = Vec::from_iter((0..all.len()).filter(is_marker));

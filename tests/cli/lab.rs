@@ -227,6 +227,35 @@ fn cleaning_changes_only_the_samples_and_turns_to_floats_where_they_overflow() {
     assert_eq!(folder.list("out").join(" "), names);
 }
 
+#[test]
+fn an_fdt_comes_back_beside_its_dataset_and_within_it_in_a_pipe() {
+    let folder = Folder::new();
+    for name in ["lab/two.set", "lab/two.fdt"] {
+        folder.take(&fixture(name));
+    }
+    folder.run("clean two.set --remove none -o out/new.set");
+    assert!(folder.read("out/new.fdt") == folder.read("two.fdt"));
+    assert!(holds(&folder.read("out/new.set"), b"new.fdt"));
+    let piped = folder.ica("clean two.set --remove none").assert().success();
+    folder.write("one.set", &piped.get_output().stdout);
+    folder.write("two.fdt", &folder.read("two.fdt")[12..]);
+    for name in ["out/new.set", "one.set"] {
+        assert_near(&values(&folder, name), &microvolts(), 0.0);
+    }
+    folder.fails("inspect two.set", 1, &["1428 bytes for 1440"]);
+}
+
+#[test]
+fn a_chunk_of_hdf5_that_claims_gigabytes_is_refused() {
+    let folder = folder();
+    let mut file = folder.read("hdf5.set");
+    // The first key of the tree of chunks starts with a chunk's size.
+    let tree = file.windows(5).position(|bytes| bytes == b"TREE\x01");
+    file[tree.unwrap() + 27] = 0xBC;
+    folder.write("hdf5.set", file);
+    folder.fails("inspect hdf5.set", 1, &["claims too much room"]);
+}
+
 fn holds(file: &[u8], part: &[u8]) -> bool {
     file.windows(part.len()).any(|window| window == part)
 }
@@ -474,7 +503,7 @@ fn a_damaged_file_is_refused_or_read_as_far_as_it_goes() {
     }
     let header = String::from_utf8_lossy(&folder.read("bv.vhdr")).into_owned();
     for (old, new, phrase) in [
-        ("Channels=3", "Channels=99999", "1 to 4096"),
+        ("Channels=3", "Channels=99999", "99999 channels"),
         ("Channels=3", "Channels=4", "Ch4 is missing"),
         ("=10000", "=0", "sample rate"),
         ("INT_16", "INT_12", "is not read"),

@@ -46,7 +46,7 @@ pub struct Translation {
     pub dropped: Vec<String>,
     /// The bytes that the rest may take.
     room: u64,
-    most_samples: u64,
+    file_bytes: u64,
 }
 
 /// The file in `store` as version 5.
@@ -57,7 +57,7 @@ pub fn translate(store: &Arc<Store>) -> io::Result<(Arc<Store>, Translation)> {
         samples: None,
         dropped: Vec::new(),
         room: MAX_BYTES.min(most),
-        most_samples: most,
+        file_bytes: store.length(),
     };
     let mut spool = Spool::new(UNPACKED_IN_MEMORY);
     spool.write_all(&file_header())?;
@@ -104,6 +104,22 @@ impl Translation {
         Ok(())
     }
 
+    /// Refuses chunks that claim more room than they can have, before hdf5-pure allocates it.
+    fn check_chunks(&self, dataset: &Dataset) -> io::Result<()> {
+        let Some(shape) = dataset.chunk_shape().map_err(damaged)? else {
+            return Ok(());
+        };
+        let size = dataset.element_size().map_err(damaged)?;
+        let chunks = dataset.chunks().map_err(damaged)?;
+        let stored = chunks.iter().map(|chunk| chunk.storage_size);
+        if shape.into_iter().fold(size, u64::saturating_mul) > MAX_BYTES
+            || stored.fold(0, u64::saturating_add) > self.file_bytes
+        {
+            return Err(damaged("an array claims too much room"));
+        }
+        Ok(())
+    }
+
     fn drop_as(&mut self, class: &str) -> Value {
         if !self.dropped.iter().any(|own| own == class) {
             self.dropped.push(class.to_owned());
@@ -127,6 +143,7 @@ impl Translation {
     /// The values that a `dataset` of references leads to.
     fn referred(&mut self, dataset: &Dataset, depth: usize) -> io::Result<Vec<Vec<u8>>> {
         self.spend(extent(dataset)?.1.saturating_mul(8))?;
+        self.check_chunks(dataset)?;
         let objects = dataset.dereference().map_err(damaged)?.into_iter();
         objects
             .map(|object| Ok(self.value(&object, "", depth)?.named("")))
@@ -187,6 +204,7 @@ impl Translation {
             let (flags, body) = (CELL, self.referred(dataset, depth)?.concat());
             return Ok(Value { flags, shape, body });
         }
+        self.check_chunks(dataset)?;
         let stored = match stored {
             DType::F64 => "double".to_owned(),
             DType::F32 => "single".to_owned(),
@@ -237,7 +255,7 @@ impl Translation {
         // Whole chunks, so that none is unpacked twice.
         let batch = (BATCH_BYTES / (size / rows).max(1)).max(1);
         let batch = batch.next_multiple_of(chunk.clamp(1, rows)).min(rows);
-        if size > self.most_samples || batch * (size / rows) > MAX_BYTES {
+        if size / MAX_PACKING > self.file_bytes || batch * (size / rows) > MAX_BYTES {
             return Err(damaged("its samples claim too much room"));
         }
         let mut spool = Spool::new(UNPACKED_IN_MEMORY);

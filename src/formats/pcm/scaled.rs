@@ -23,6 +23,9 @@ use crate::recording::{
 /// The most events that a recording may have.
 pub const MAX_EVENTS: usize = 1 << 20;
 
+/// The sample rates that a recording may have, in Hz.
+pub const RATES: std::ops::Range<f64> = 1e-9..1e12;
+
 /// What a copy of a recording holds.
 #[derive(Clone, Copy)]
 pub struct Rewritten<'a> {
@@ -117,7 +120,7 @@ impl Scaled {
         rate: f64,
         located: Located,
     ) -> io::Result<Opened> {
-        if !(1e-9..1e12).contains(&rate) {
+        if !RATES.contains(&rate) {
             return Err(invalid(format!(
                 "the header gives a sample rate of {rate} Hz. Export the recording again"
             )));
