@@ -45,7 +45,12 @@ AUDIO = [("room.wav", "separate IN -o OUT"), ("song.wav", "separate IN -o OUT -n
 
 def add_rows(bench: Bench, table: Table, samples: np.ndarray, extension: str, commands: list[str]) -> None:
     source, target = (bench.scratch / f"{name}.{extension}" for name in ("in", "out"))
-    timed = partial(seconds, repeats=3, prepare=partial(target.unlink, missing_ok=True))
+
+    def clear(command: str) -> None:
+        """Replacing a file would wait for the disk."""
+        for name in ["model.json", "page.html"] if command.startswith("fit") else [target.name]:
+            (bench.scratch / name).unlink(missing_ok=True)
+
     times: dict[str, list[float]] = {name: [] for name in [*commands, "cp"]}
     for length in LENGTHS:
         repeated = np.resize(samples, (length, samples.shape[1]))
@@ -55,8 +60,8 @@ def add_rows(bench: Bench, table: Table, samples: np.ndarray, extension: str, co
             np.save(source, repeated.astype("f4"))
         for command in commands:
             arguments = command.replace("IN", source.name).replace("OUT", target.name).split()
-            times[command].append(timed(partial(bench.ica, *arguments)))
-        times["cp"].append(timed(partial(shutil.copyfile, source, target)))
+            times[command].append(seconds(partial(bench.ica, *arguments), 3, partial(clear, command)))
+        times["cp"].append(seconds(partial(shutil.copyfile, source, target), 3, partial(clear, "cp")))
     for name, row in times.items():
         shown = name.replace(" IN", "").replace(" -o OUT", "").replace(" -o model.json --force", "")
         table.add(f"`{shown}`", f"{samples.shape[1]}, {extension.upper()}", *(f"{1000 * time:.1f}" for time in row))

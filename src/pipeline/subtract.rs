@@ -2,7 +2,7 @@
 
 use std::io;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::apply::beside;
 use super::events::Outline;
@@ -14,7 +14,7 @@ use crate::formats::{
     self, Carried, Chunk, Content, Decomposition, Encoder, Format, Layout, Regroup, Sample, Values,
 };
 use crate::model::Linear;
-use crate::recording::{Block, Finding, Instant, Operator, Progress, Role};
+use crate::recording::{Block, Finding, Instant, Operator, Progress, Remedy, Role};
 
 /// A stored recording, and what each of its chosen channels must lose.
 pub struct Subtraction<'a> {
@@ -44,6 +44,10 @@ pub fn copy<T>(
     progress: &dyn Progress,
     write: impl FnOnce(&Subtraction) -> Result<(T, Vec<Finding>)>,
 ) -> Result<(T, Vec<Finding>)> {
+    ensure!(
+        !recording.chosen.is_empty(),
+        Remedy::Inspect.after(format!("{} holds no signals", recording.name))
+    );
     let (output, mut findings) = write(&Subtraction {
         recording,
         origin: &vec![0.0; recording.chosen.len()],
@@ -116,6 +120,7 @@ impl Subtraction<'_> {
             .map(|&index| all[index].unit.clone())
             .collect();
         let (spreads, frames) = self.measure(&signals)?;
+        ensure!(frames > 0, "{} holds no samples", recording.name);
         let extremes = extremes(&spreads);
         input.frames = Some(frames);
         let coarse = match format.content {

@@ -178,4 +178,6 @@ fn flat_short_and_mono_files_convert_but_not_to_a_wrong_rate() {
     assert_eq!(folder.read_wav("flat.wav"), [[0.5, 0.5]]);
     let convert = "clean flat.csv --remove none --rate 12.5 -o x.wav";
     folder.fails(convert, 1, &["12.5 Hz"]);
+    folder.write("bare.csv", "time\n0\n1\n2\n3\n");
+    folder.fails("clean bare.csv --remove none -o x.wav", 1, &["no signals"]);
 }

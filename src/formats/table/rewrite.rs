@@ -94,7 +94,7 @@ impl Encoder for Rewriter<'_> {
             self.table.dialect.separator == SPACES && memmem::find(&chunk.bytes, b"  ").is_some();
         text.clear();
         let (mut copied, mut number) = (0, Vec::new());
-        for (frame, places) in places.chunks(styles.len()).enumerate() {
+        for (frame, places) in places.chunks(styles.len().max(1)).enumerate() {
             for ((place, &(_, row)), style) in places.iter().zip(&self.columns).zip(&styles) {
                 let (cell, taken) = (
                     &chunk.bytes[place.clone()],
