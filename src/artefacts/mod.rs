@@ -13,6 +13,7 @@ mod stages;
 mod traces;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
@@ -68,6 +69,8 @@ pub struct Correction {
     parts: Vec<Part>,
     /// For the sources that have hum to leave behind.
     smoothers: BTreeMap<usize, Smoother>,
+    /// What makes the whole correction, if that is not by sources.
+    given: Option<Arc<dyn Fn() -> Operator + Send + Sync>>,
 }
 
 impl Correction {
@@ -78,7 +81,16 @@ impl Correction {
             kind: model.kind.clone(),
             parts: Vec::new(),
             smoothers: BTreeMap::new(),
+            given: None,
         })
+    }
+
+    /// Takes whatever the work of `make` gives.
+    pub fn given(model: &Model, make: impl Fn() -> Operator + Send + Sync + 'static) -> Self {
+        Self {
+            given: Some(Arc::new(make)),
+            ..Self::new(model).expect("sound is cleaned by an additive model")
+        }
     }
 
     /// Takes `source` just as the model gives it, as suits sound.
@@ -136,6 +148,9 @@ impl Correction {
 
     /// The work that turns channels, less the model's origin, into what each must lose.
     pub fn operator(&self) -> Operator {
+        if let Some(make) = &self.given {
+            return make();
+        }
         let chosen: Vec<usize> = self.parts.iter().map(|part| part.source).collect();
         let mixing = match Paths::of(&self.kind).expect("`new` has checked them") {
             Paths::Room(room) => return room.images(&chosen),

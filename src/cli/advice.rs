@@ -60,6 +60,7 @@ fn remedy(finding: &Finding) -> String {
         Of { finding, .. } => return remedy(finding),
         RateIgnored { .. } => "; leave out --rate",
         MostlyMissing { .. } => "; --channels can leave it out",
+        OffTheTimeline { .. } => "; name it first to keep them",
         Sampled { .. } => "; --max-memory sets the limit",
         Counted { .. } => "; --sources sets another number",
         Heard { .. } => "; --sources sets another count",
@@ -135,7 +136,7 @@ OnlyNoise => "; record the sources more strongly, or for longer",
             "; ask for no more --sources than there are channels, with --method entropy, or record \
              more channels"
         }
-        NothingToRecognise => ". Give --like CHANNEL, --remove LIST or --keep LIST",
+        NothingToRecognise | NoCloseMicrophones => ". Give --like CHANNEL, --remove LIST or --keep LIST",
         NotAdditive => {
             ". Fit a model without sensor curves, or write the sources with `ica separate`"
         }

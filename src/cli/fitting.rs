@@ -92,7 +92,22 @@ impl FitArgs {
         max_memory: u64,
         progress: &dyn Progress,
     ) -> anyhow::Result<Model> {
-        let mut model = pipeline::fit(recordings, &self.options(), max_memory, progress)?;
+        self.fit_or(Method::Auto, recordings, max_memory, progress)
+    }
+
+    /// The same, by the `usual` method unless another was asked for.
+    pub fn fit_or(
+        &self,
+        usual: Method,
+        recordings: &mut [Recording],
+        max_memory: u64,
+        progress: &dyn Progress,
+    ) -> anyhow::Result<Model> {
+        let mut options = self.options();
+        if options.method == Method::Auto {
+            options.method = usual;
+        }
+        let mut model = pipeline::fit(recordings, &options, max_memory, progress)?;
         advise(&mut model, Vec::new());
         Ok(model)
     }

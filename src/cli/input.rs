@@ -166,7 +166,7 @@ impl InputArgs {
             part.unpack(progress)?;
         }
         let names: Vec<_> = files.iter().map(Named::stem).collect();
-        self.selected(join(&parts, &names, progress)?)
+        self.selected(join(parts, &names, progress)?)
     }
 
     /// Groups `paths` into recordings: one if they are all mono, and otherwise one each.

@@ -1,8 +1,8 @@
 //! From options to the method that they name, or that suits the recording.
 
-mod delays;
+mod convolutive;
 
-use self::delays::has_delays;
+use self::convolutive::is_convolutive;
 use super::finish::finish;
 use super::linear::{self, Algorithm};
 use super::reduction::{self, Reduction};
@@ -135,7 +135,9 @@ pub fn fit(
     let mut outcome = match method {
         Method::Room => room::fit(problem, options),
         Method::Noisy => noisy::fit(problem, options, &unmix),
-        Method::Sparse | Method::ClusterMlp if has_delays(problem)? => Err(FitError::Convolutive),
+        Method::Sparse | Method::ClusterMlp if is_convolutive(problem)? => {
+            Err(FitError::Convolutive)
+        }
         Method::Sparse => sparse::fit(problem, options),
         Method::ClusterMlp => cluster_mlp::fit(problem, options),
         _ => linear(algorithm(method)),
@@ -169,7 +171,7 @@ fn choose(problem: &Problem, options: &Options) -> Result<(Method, Option<Findin
         (options.method, None)
     } else if matches!(options.sources, Some(Count::Exactly(count)) if count > channels) {
         (Method::Sparse, Some(Finding::ChoseSparse))
-    } else if !options.post_nonlinear && has_delays(problem)? {
+    } else if !options.post_nonlinear && is_convolutive(problem)? {
         (Method::Room, Some(Finding::ChoseRoom))
     } else {
         (Method::Entropy, Some(Finding::ChoseEntropy))

@@ -121,6 +121,10 @@ pub enum FitError {
     NoSuchSource { index: usize, count: usize },
     #[error("no artefact can be recognised in it, so the sources to take out must be chosen")]
     NothingToRecognise,
+    #[error("the microphones do not have a talker each, so nothing in them counts as bleed")]
+    NoCloseMicrophones,
+    #[error("the channels to follow are silent, or all the others are")]
+    SilentFeed,
     #[error("every sample is skipped, marked as bad or missing, so nothing is left to fit")]
     NothingValid,
     #[error("it has no sample in which every channel of the model has a value")]

@@ -5,11 +5,13 @@ use super::{FitError, Outcome, Problem, Scale};
 use crate::model::{FORMAT_VERSION, Model, Source};
 use crate::numeric::quantile::range;
 use crate::preprocess::Cause;
-use crate::recording::sampling::Selection;
+use crate::recording::sampling::{Selection, passages};
 use crate::recording::{Description, Finding, ReadError, Signals};
 
 /// The peak that audio is turned down to: just under what 16 bits can hold.
 const CEILING: f64 = 0.999;
+/// The frames on which the sources of close microphones are measured.
+const CLOSE_FRAMES: usize = 1 << 20;
 /// Channels listed as a source's strongest.
 const STRONGEST: usize = 3;
 
@@ -23,7 +25,15 @@ pub fn finish(
 ) -> Result<Model, FitError> {
     let count = outcome.loadings.ncols();
     let (screening, separation) = (&problem.screened.screening, outcome.kind.separation());
-    let statistics = measure(problem.signals, separation, count)?;
+    // The sources of close microphones are dear to make, and peak much as those microphones do.
+    let close = outcome.kind.close_microphones();
+    let most = close.map_or(usize::MAX, |_| CLOSE_FRAMES);
+    let measured = passages(problem.signals.frames(), most, CLOSE_FRAMES / 16);
+    let statistics = measure(
+        &Selection::new(problem.signals, &measured),
+        separation,
+        count,
+    )?;
     // A glitch or a dropout would set the range of an EDF file, and leave the signal a step or two
     // of it. Audio has headroom for its clicks.
     let written = screening.without(|cause| match cause {
@@ -32,7 +42,7 @@ pub fn finish(
     });
     let is_all_seen = screening.joins.is_empty() && written == problem.screened.valid.spans;
     let written = Selection::new(problem.screened.recording, &written);
-    let whole = match is_all_seen {
+    let whole = match is_all_seen || close.is_some() {
         true => statistics.clone(),
         false => measure(&written, separation, count)?,
     };
@@ -46,7 +56,12 @@ pub fn finish(
         });
     }
 
-    let peaks: Vec<f64> = whole.iter().map(Statistics::peak).collect();
+    let mut peaks: Vec<f64> = whole.iter().map(Statistics::peak).collect();
+    if let Some(channels) = close {
+        let heard = channel_peaks(&written)?;
+        (peaks.iter_mut().zip(channels))
+            .for_each(|(peak, &channel)| *peak = peak.max(heard[channel]));
+    }
     let peak = peaks.iter().copied().fold(0.0, f64::max);
     let gains = if scale == Scale::Unit {
         let deviations = statistics.iter().map(|source| source.deviation());
@@ -59,7 +74,7 @@ pub fn finish(
                 }
             })
             .collect()
-    } else if description.audio && peak > CEILING && within_full_scale(&written)? {
+    } else if description.audio && peak > CEILING && within_full_scale(&channel_peaks(&written)?) {
         let decibels = 20.0 * (peak / CEILING).log10();
         outcome.findings.push(Finding::Headroom { decibels });
         vec![CEILING / peak; count]
@@ -120,12 +135,22 @@ pub fn finish(
 }
 
 /// Whether the recording stays within ±1. Float files that do not are left at their own level.
-fn within_full_scale(signals: &dyn Signals) -> Result<bool, ReadError> {
-    let within = signals.map(|block| {
-        block.rows().zip(signals.origin()).all(|(row, origin)| {
-            let (low, high) = range(row);
-            (f64::from(high) + origin).max(-(f64::from(low) + origin)) <= 1.0 + 1e-6
-        })
-    })?;
-    Ok(within.into_iter().all(|within| within))
+fn within_full_scale(peaks: &[f64]) -> bool {
+    peaks.iter().all(|&peak| peak <= 1.0 + 1e-6)
+}
+
+/// The largest magnitude in each channel.
+fn channel_peaks(signals: &dyn Signals) -> Result<Vec<f64>, ReadError> {
+    let peak = |(row, origin): (&[f32], &f64)| {
+        let (low, high) = range(row);
+        (f64::from(high) + origin).max(-(f64::from(low) + origin))
+    };
+    let blocks =
+        signals.map(|block| Vec::from_iter(block.rows().zip(signals.origin()).map(peak)))?;
+    let highest = |channel: usize| {
+        blocks
+            .iter()
+            .fold(0.0, |most, peaks| peaks[channel].max(most))
+    };
+    Ok((0..signals.channels()).map(highest).collect())
 }

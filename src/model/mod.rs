@@ -177,6 +177,14 @@ pub trait Separation {
 }
 
 impl Kind {
+    /// The channel of each source, if each has a close microphone.
+    pub fn close_microphones(&self) -> Option<&[usize]> {
+        match self {
+            Self::Room(room) if room.bleed.is_some() => Some(&room.references),
+            _ => None,
+        }
+    }
+
     pub fn separation(&self) -> &dyn Separation {
         match self {
             Self::Linear(model) => model,

@@ -2,18 +2,22 @@
 //! back to a microphone.
 
 mod bands;
+mod bleed;
 mod filter;
+pub mod postfilter;
 mod powers;
 
 use serde::{Deserialize, Serialize};
 
 pub use bands::{Bands, Grid};
+pub use bleed::Bleed;
 pub use powers::{Smoothing, predict};
 
 use super::Separation;
 use crate::dsp::stft::{Spectra, Stft};
 use crate::numeric::lanes::{LANES, Phasors, Reals};
 use crate::recording::{Operator, Stream};
+use bleed::Wanted;
 use filter::{Blend, Filter};
 
 /// The longest window that a model may have: over 2.7 s at 96 kHz.
@@ -31,6 +35,9 @@ pub struct Room {
     pub window: usize,
     /// The channel whose view of the sources is given, from 0.
     pub reference: usize,
+    /// That channel for each source, unless it is `reference` for all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub references: Vec<usize>,
     /// A gain for each source.
     pub gains: Vec<f32>,
     /// A row an output, a column a channel.
@@ -42,9 +49,28 @@ pub struct Room {
     /// The power of each source (a row) in each output (a column), then a row for the noise.
     #[serde(with = "bands")]
     pub leakage: Bands<Reals>,
+    /// Where each source has a close microphone, what stands in for the Wiener filter.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bleed: Option<Bleed>,
 }
 
 impl Room {
+    /// The channel whose view of `source` is given.
+    pub fn reference_of(&self, source: usize) -> usize {
+        *self.references.get(source).unwrap_or(&self.reference)
+    }
+
+    /// The stream that gives the bleed in each channel, if the microphones are close ones. It is
+    /// zero in those that have no source, and in those that are `spared`.
+    pub fn bleed_but(&self, spared: &[usize]) -> Option<Box<dyn Stream>> {
+        let source = |channel: usize| {
+            let source = self.references.iter().position(|&own| own == channel);
+            source.filter(|_| !spared.contains(&channel))
+        };
+        let wanted = Wanted::Bleed((0..self.mean.len()).map(source).collect());
+        Some(self.without_bleed(self.bleed.as_ref()?, wanted))
+    }
+
     /// The work that gives, for each channel, the sum of `sources` (from 0) as it heard them.
     pub fn images(&self, sources: &[usize]) -> Operator {
         let chosen = (0..self.gains.len()).map(|source| f32::from(sources.contains(&source)));
@@ -57,11 +83,14 @@ impl Room {
 
     /// The stream that turns channels into sources.
     pub fn sources(&self) -> Box<dyn Stream> {
+        if let Some(bleed) = &self.bleed {
+            return self.without_bleed(bleed, Wanted::Sources(self.gains.clone()));
+        }
         let alone = |source: usize| {
             let mut gains = vec![0.0; self.gains.len()];
             gains[source] = self.gains[source];
             Blend {
-                channel: self.reference,
+                channel: self.reference_of(source),
                 gains,
             }
         };
@@ -117,6 +146,13 @@ impl Separation for Room {
             ),
             ("reference", self.reference < channels),
             (
+                "references",
+                (self.references.len() == sources
+                    || self.references.is_empty() && self.bleed.is_none())
+                    && self.references.iter().all(|&channel| channel < channels),
+            ),
+            ("bleed", self.bleed.iter().all(|bleed| bleed.suits(sources))),
+            (
                 "gains",
                 self.gains.len() == sources && self.gains.iter().all(|gain| gain.is_finite()),
             ),
@@ -157,6 +193,8 @@ mod tests {
             mean: vec![0.0; 2],
             window: 64,
             reference: 0,
+            references: Vec::new(),
+            bleed: None,
             gains: vec![3.0; 2],
             unmixing: real([[1.0, -0.5], [0.0, 1.0]]),
             mixing: real([[1.0, 0.0], [0.5, 1.0]]),

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
+use super::bleed::Bleed;
 use super::{Recording, Subtraction, beside};
 use crate::artefacts::{Correction, Gatherer, Match, Reference, Traces};
 use crate::formats::Values;
@@ -81,6 +82,9 @@ pub fn clean<T>(
     progress: &dyn Progress,
     write: impl FnOnce(&Subtraction) -> Result<(T, Vec<Finding>)>,
 ) -> Result<(Cleaned<T>, Correction)> {
+    if let Some(bleed) = Bleed::of(recording, model, choice, memory, progress)? {
+        return bleed.remove(recording, model, progress, write);
+    }
     if choice.automatic {
         return Err(FitError::NothingToRecognise).with_context(|| recording.name.clone());
     }
@@ -97,6 +101,7 @@ pub fn clean<T>(
                 correction.operator()
             })
         },
+        bounded: false,
         progress,
     })?;
     findings.extend(remarks);

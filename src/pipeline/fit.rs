@@ -4,9 +4,9 @@ use anyhow::{Context, Result};
 
 use super::{Recording, load};
 use crate::methods::{self, FitError, Options, Problem};
-use crate::model::Model;
+use crate::model::{Kind, Model};
 use crate::preprocess::{Conditions, Highpass, screen};
-use crate::recording::{Progress, Role, Signals};
+use crate::recording::{Finding, Progress, Role, Signals};
 
 /// One model for stored `recordings`, whose chosen channels are the same.
 pub fn fit(
@@ -56,8 +56,12 @@ pub fn fit(
         let problem = Problem::new(&screened, &names, progress, max_memory);
         let mut model = methods::fit(&problem, options, &description, reduction.as_ref())?;
         let (screening, rate) = (&screened.screening, conditions.sample_rate);
-        model.add_findings(screening.frame_findings(&names, &loaded.timeline, rate));
-        model.add_findings(screened.valid.sampling_finding(screening));
+        let findings = screening.frame_findings(&names, &loaded.timeline, rate);
+        model.add_findings(excuse_muting(findings, &model));
+        // The room method takes its own excerpt, from the whole recording.
+        if !matches!(model.kind, Kind::Room(_)) {
+            model.add_findings(screened.valid.sampling_finding(screening));
+        }
         Ok(model)
     };
     let mut model = match fitted() {
@@ -69,6 +73,17 @@ pub fn fit(
     model.describe(chosen.iter().map(|&index| &description.channels[index]));
     model.add_findings(loaded.findings);
     Ok(model)
+}
+
+/// Close microphones get muted, and the sources hold while they are.
+fn excuse_muting(findings: Vec<Finding>, model: &Model) -> Vec<Finding> {
+    let excused = |finding| match finding {
+        Finding::Stuck { name, at } if model.kind.close_microphones().is_some() => {
+            Finding::Muted { name, at }
+        }
+        finding => finding,
+    };
+    findings.into_iter().map(excused).collect()
 }
 
 /// A saved `model` as a run on `recording` sees it: with that recording's screening and findings.
@@ -94,7 +109,8 @@ pub fn rescreened(
         .screening;
     }
     let rate = loaded.conditions().sample_rate;
-    run.add_findings(declared.frame_findings(&model.channels, &loaded.timeline, rate));
+    let findings = declared.frame_findings(&model.channels, &loaded.timeline, rate);
+    run.add_findings(excuse_muting(findings, model));
     run.screening = Some(declared);
     run.add_findings(loaded.findings);
     Ok(run)

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::Recording;
+use super::recorders::{FLOATS, Placed, Track, Tracks, place};
 use crate::formats::input::Store;
 use crate::formats::pcm::{Pcm, Sample};
-use crate::formats::{MAX_CHANNELS, NPY, Pauses, Spool, records};
-use crate::recording::{Channel, Progress};
+use crate::formats::records::Located;
+use crate::formats::{Body, MAX_CHANNELS, NPY, Pauses, Spool, records};
+use crate::recording::{Channel, Progress, Spans};
 
 /// A channel of `f64`.
 const WIDE: Pcm = Pcm {
@@ -26,12 +28,89 @@ struct Plane {
     frames: u64,
 }
 
-/// The recording whose channels are `parts`, which have one signal each, under `names`.
-pub fn join(parts: &[Recording], names: &[String], progress: &dyn Progress) -> Result<Recording> {
+/// One of the files of a joined recording.
+pub(super) struct Part {
+    pub recording: Recording,
+    /// Its sound, at the joined recording's rate.
+    pub track: Option<Arc<Track>>,
+    /// Whether the channel is the file's own samples, all of them and in their own places.
+    pub intact: bool,
+    /// The frames of the joined recording in which its recorder was not running.
+    pub absent: Spans,
+}
+
+/// The recording whose channels are `parts`, which have one signal each, under `names`. Sound is
+/// brought to the timeline of the first.
+pub fn join(parts: Vec<Recording>, names: &[String], progress: &dyn Progress) -> Result<Recording> {
     ensure!(
         parts.len() <= MAX_CHANNELS,
         "a recording may have at most {MAX_CHANNELS} channels"
     );
+    let placed = place(&parts, progress)?.unwrap_or_default();
+    let is_plain = placed.iter().all(|placed| placed.intact) && in_place(&parts).is_some();
+    let (pcm, located, pauses) = match placed.is_empty() || is_plain {
+        true => side_by_side(&parts, progress)?,
+        false => (FLOATS, on_one_timeline(&placed), Pauses::default()),
+    };
+    let (first, channels) = (&parts[0], parts.len());
+    let pcm = Pcm {
+        channels,
+        planar: true,
+        ..pcm
+    };
+    let channel = |(part, name): (&Recording, &String)| Channel {
+        name: name.clone(),
+        sample_rate: first.description.sample_rate,
+        ..part.description.channels[part.chosen[0]].clone()
+    };
+    let mut opened = pcm.opened(first.format, located, first.description.sample_rate, None);
+    opened.description.channels = parts.iter().zip(names).map(channel).collect();
+    let mut tags = first.decoder.tags();
+    for part in &parts {
+        tags.bits = (tags.bits.zip(part.decoder.tags().bits)).map(|(a, b)| a.max(b));
+    }
+    opened.decoder = pcm.decoder(None, tags);
+    opened.description.audio = parts.iter().all(|part| part.description.audio);
+    for part in &parts {
+        let findings = part.findings().into_iter();
+        opened
+            .findings
+            .extend(findings.map(|finding| finding.of(&part.name)));
+    }
+    let files: Vec<&str> = parts.iter().map(|part| part.name.as_str()).collect();
+    let mut joined = Recording::new(files.join(" + "), opened);
+    joined.joined = Some(first.timeline(pauses)?);
+    let mut placed = placed.into_iter();
+    for recording in parts {
+        let placed = placed.next();
+        joined
+            .findings
+            .extend(placed.iter().flat_map(|placed| placed.findings.clone()));
+        joined.parts.push(Part {
+            recording,
+            intact: placed.as_ref().is_none_or(|placed| placed.intact),
+            track: placed.as_ref().map(|placed| placed.track.clone()),
+            absent: placed.map(|placed| placed.absent).unwrap_or_default(),
+        });
+    }
+    Ok(joined)
+}
+
+fn on_one_timeline(placed: &[Placed]) -> Located {
+    let tracks = placed
+        .iter()
+        .map(|placed| (placed.track.clone(), placed.shift));
+    Located {
+        body: Body::Indexed(Box::new(Tracks {
+            tracks: tracks.collect(),
+        })),
+        frames: Some(placed[0].track.frames),
+        findings: Vec::new(),
+    }
+}
+
+/// The samples of `parts`, which must have one rate and length, and the pauses of the first.
+fn side_by_side(parts: &[Recording], progress: &dyn Progress) -> Result<(Pcm, Located, Pauses)> {
     let mut pauses = Vec::from_iter(parts.iter().map(|_| Pauses::default()));
     let (pcm, planes) = match in_place(parts) {
         Some(found) => found,
@@ -69,35 +148,9 @@ pub fn join(parts: &[Recording], names: &[String], progress: &dyn Progress) -> R
         );
     }
 
-    let channel = |(part, name): (&Recording, &String)| Channel {
-        name: name.clone(),
-        ..part.description.channels[part.chosen[0]].clone()
-    };
     let starts = planes.into_iter().map(|plane| plane.start).collect();
-    let pcm = Pcm {
-        channels: parts.len(),
-        planar: true,
-        ..pcm
-    };
     let located = records::planar(starts, frames, pcm.sample.bytes());
-    let mut opened = pcm.opened(first.format, located, first.description.sample_rate, None);
-    opened.description.channels = parts.iter().zip(names).map(channel).collect();
-    let mut tags = first.decoder.tags();
-    for part in parts {
-        tags.bits = (tags.bits.zip(part.decoder.tags().bits)).map(|(a, b)| a.max(b));
-    }
-    opened.decoder = pcm.decoder(None, tags);
-    opened.description.audio = parts.iter().all(|part| part.description.audio);
-    for part in parts {
-        let findings = part.findings().into_iter();
-        opened
-            .findings
-            .extend(findings.map(|finding| finding.of(&part.name)));
-    }
-    let files: Vec<&str> = parts.iter().map(|part| part.name.as_str()).collect();
-    let mut joined = Recording::new(files.join(" + "), opened);
-    joined.joined = Some(first.timeline(pauses.swap_remove(0))?);
-    Ok(joined)
+    Ok((pcm, located, pauses.swap_remove(0)))
 }
 
 /// The recording that holds a copy of `rows`, a channel each.

@@ -14,7 +14,7 @@ use super::recording::complete_frames;
 use super::relay::Stage;
 use crate::formats::{Chunk, Pauses, Store, Values};
 use crate::numeric::quantile::median;
-use crate::preprocess::{Conditions, Screening, View};
+use crate::preprocess::{Cause, Conditions, Screening, View};
 use crate::recording::sampling::thinned;
 use crate::recording::{
     Block, Finding, Progress, ReadError, Remedy, Scratch, Signals, Spans, Timeline,
@@ -230,7 +230,21 @@ impl Loaded<'_> {
     /// What the files say of their frames, and the spans in seconds that the user wants to `skip`.
     pub fn declared(&self, skip: &[Range<f64>]) -> Screening {
         let rate = self.conditions().sample_rate.unwrap_or(1.0);
-        Screening::declared(self, &self.missing, &self.timeline, skip, rate)
+        let mut screening = Screening::declared(self, &self.missing, &self.timeline, skip, rate);
+        let mut before = 0;
+        for recording in self.recordings {
+            let parts = recording
+                .chosen
+                .iter()
+                .filter_map(|&channel| recording.parts.get(channel));
+            let absent = parts.flat_map(|part| part.absent.iter());
+            screening.exclude(
+                Cause::Absent,
+                absent.map(|span| before + span.start..before + span.end),
+            );
+            before += recording.description.frames.unwrap_or(0);
+        }
+        screening
     }
 
     /// The valid frames by `screening`, as far as memory allows.

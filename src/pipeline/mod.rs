@@ -2,12 +2,15 @@
 //! through a model into outputs.
 
 mod apply;
+mod bleed;
 mod clean;
+mod each;
 mod events;
 mod fit;
 mod join;
 mod lag;
 mod load;
+mod recorders;
 mod recording;
 mod relay;
 mod select;

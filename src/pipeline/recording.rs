@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail};
 
+use super::join::Part;
 use super::relay::{Relay, Stage, Turn};
 
 use crate::formats::{
     self, Body, Chunk, Decoder, Format, Indexed, Input, Opened, Pauses, ReadOptions, Reader, Spool,
-    Store, Values,
+    Store, Values, WAV,
 };
 use crate::recording::{
     Block, Description, Event, Finding, Progress, Remedy, Resumption, Timeline,
@@ -36,6 +37,8 @@ pub struct Recording {
     pub(super) parsed: Vec<Option<Values>>,
     /// The timeline of joined files, which their samples no longer hold.
     pub(super) joined: Option<Timeline>,
+    /// The files that were joined, one for each channel.
+    pub(super) parts: Vec<Part>,
     chunks: Chunks,
     /// Its bytes, unless it is a pipe or several files.
     pub(super) store: Option<Arc<Store>>,
@@ -78,6 +81,7 @@ impl Recording {
             findings: opened.findings,
             parsed: Vec::new(),
             joined: None,
+            parts: Vec::new(),
             chunks: opened.body.into(),
             store: None,
         }
@@ -92,6 +96,18 @@ impl Recording {
     pub fn names(&self) -> Vec<String> {
         let name = |&index: &usize| self.description.channels[index].name.clone();
         self.chosen.iter().map(name).collect()
+    }
+
+    /// The files that were joined to make it, if any.
+    pub fn parts(&self) -> impl Iterator<Item = &Self> {
+        self.parts.iter().map(|part| &part.recording)
+    }
+
+    /// The bits of a sample, if the file holds sound as integers.
+    pub(super) fn depth(&self) -> Option<u32> {
+        let is_decoded = self.format != WAV;
+        let bits = self.decoder.tags().bits;
+        bits.filter(|&bits| self.decoder.always_finite() || is_decoded && bits <= 24)
     }
 
     /// Whether its bytes are already a file of `format`.

@@ -24,6 +24,8 @@ pub struct Subtraction<'a> {
     pub linear: Option<&'a Linear>,
     /// Makes the work that gives the correction, once for each pass.
     pub correction: &'a dyn Fn() -> Operator,
+    /// Whether the correction keeps sound within full scale, which then needs no measuring.
+    pub bounded: bool,
     pub progress: &'a dyn Progress,
 }
 
@@ -53,6 +55,7 @@ pub fn copy<T>(
         origin: &vec![0.0; recording.chosen.len()],
         linear: None,
         correction: &|| Operator::Instant(Box::new(Nothing)),
+        bounded: false,
         progress,
     })?;
     findings.retain(|finding| !matches!(finding, Finding::RowsNotCleaned { .. }));
@@ -198,8 +201,13 @@ impl Subtraction<'_> {
     }
 
     /// How `channels` are spread once they are cleaned, and how many frames they have.
-    fn measure(&self, channels: &[usize]) -> Result<(Vec<Spread>, u64)> {
+    pub(super) fn measure(&self, channels: &[usize]) -> Result<(Vec<Spread>, u64)> {
         let (mut all, mut frames) = (vec![Spread::default(); channels.len()], 0);
+        if let Some(frames) = self.recording.description.frames.filter(|_| self.bounded) {
+            // The widest range that integers of every depth hold.
+            (all.iter_mut()).for_each(|spread| spread.add(&[-1.0, 127.0 / 128.0], 0));
+            return Ok((all, frames));
+        }
         self.each_cleaned(channels, |values| {
             for (spread, row) in all.iter_mut().zip(values.rows()) {
                 spread.add(row, frames);

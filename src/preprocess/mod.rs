@@ -109,7 +109,7 @@ pub fn screen<'a>(
     conditions: Conditions,
 ) -> Result<Screened<'a>, ReadError> {
     let (mut screening, window) = (declared, drift::window(conditions.sample_rate));
-    let present = screening.without(|cause| cause == Cause::Missing);
+    let present = screening.without(|cause| matches!(cause, Cause::Missing | Cause::Absent));
     let complete = Selection::new(recording, &present);
     let survey = Survey::new(&complete, window)?;
     let rounding = rank::rounding(&survey);

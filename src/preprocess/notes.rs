@@ -32,6 +32,7 @@ impl Screening {
                 },
                 Cause::Marked => Finding::MarkedBad { at },
                 Cause::Skipped => Finding::Skipped { at },
+                Cause::Absent => Finding::NotRunning { at },
                 Cause::Silence | Cause::Rest => continue,
             });
         }

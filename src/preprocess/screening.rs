@@ -70,6 +70,8 @@ pub enum Cause {
     Marked,
     /// The user asked to skip it.
     Skipped,
+    /// One of several recorders was not running.
+    Absent,
     /// Only the noise floor is heard.
     Silence,
     /// Every channel sits exactly at its resting level, as between the bursts of noiseless data.
@@ -84,7 +86,7 @@ impl Cause {
 
     /// Whether the values are not the signals at all.
     pub fn is_fault(self) -> bool {
-        !self.is_quiet() && !matches!(self, Self::Marked | Self::Skipped)
+        !self.is_quiet() && !matches!(self, Self::Marked | Self::Skipped | Self::Absent)
     }
 }
 
@@ -142,7 +144,7 @@ impl Screening {
     }
 
     /// Leaves out `spans`. A frame keeps its first cause, unless a fault outranks that.
-    pub(super) fn exclude(&mut self, cause: Cause, spans: impl IntoIterator<Item = Range<u64>>) {
+    pub(crate) fn exclude(&mut self, cause: Cause, spans: impl IntoIterator<Item = Range<u64>>) {
         let free = self.without(|old| old.is_fault() || !cause.is_fault());
         let spans: Spans = spans.into_iter().flat_map(|s| free.within(s)).collect();
         for list in &mut self.excluded {

@@ -94,8 +94,23 @@ findings! {
     Note "sampled" Sampled { used: usize, of: u64, blocks: usize }
         => "to keep under the memory limit, the fit uses {used} of {of} samples, in {blocks} \
             blocks spread over the whole recording";
+    Note "aligned" Aligned { name: String, start: f64, drift: Option<f64>, rates: Option<[f64; 2]> }
+        => "{name} starts {:.3} s {} the first file{}{}", start.abs(),
+            if *start < 0.0 { "before" } else { "after" },
+            drift.map_or(", and is not resampled".into(), |ppm| format!(", and its clock runs {:.1} ppm {}",
+                ppm.abs(), if ppm < 0.0 { "slow" } else { "fast" })),
+            rates.map_or(String::new(), |[from, to]| format!("; it goes from {from} Hz to {to} Hz"));
+    Note "off_the_timeline" OffTheTimeline { name: String, seconds: f64 }
+        => "{seconds:.1} s of {name} lie before or after the first file, and are left out";
+    Note "unrelated" Unrelated { name: String, other: String }
+        => "no sound was found that {name} shares with {other}. They have one length, so they are \
+            taken to start together";
 
     // Screening.
+    Note "not_running" NotRunning { at: Times }
+        => "not every recorder runs at {at}, which stays out of the fit";
+    Note "muted_microphone" Muted { name: String, at: Times }
+        => "{name} is muted or at its limit at {at}, which stays out of the fit";
     Note "flat_channels" FlatChannels { names: Vec<String> }
         => "flat, and left out of the fit: {}", list(names);
     Warning "dead_channels" DeadChannels { names: Vec<String> }
@@ -147,6 +162,10 @@ findings! {
         => "{sources} of the {rank} dimensions stand out from noise as sources";
     Note "source_count" Heard { sources: usize, microphones: usize }
         => "{microphones} microphones hear {}", counted(sources, "source");
+    Note "close_microphones" CloseMicrophones { sources: usize }
+        => "{sources} microphones have a talker of their own, so the sources are in their order";
+    Note "unowned_microphone" Unowned { name: String }
+        => "nobody is close to {name}, so it has no source, and is left as it is";
     Note "latency" Latency { seconds: f64 }
         => "the filters are {:.0} ms long, so a live stream lags by that much", 1000.0 * seconds;
     Note "noise" Noise { levels: Vec<(String, f64, f64)> }
@@ -200,6 +219,11 @@ findings! {
             closer ones";
 
     // Cleaning.
+    Note "bleed" BleedRemoved { names: Vec<String> }
+        => "the other talkers' bleed is taken out of {}", list(names);
+    Note "bleed" FeedRemoved { feeds: Vec<(String, f64)> }
+        => "the other channels lose their bleed from {}",
+            list(feeds.iter().map(|(name, lag)| format!("{name} (lag {:.0} ms)", 1000.0 * lag)));
     Note "under_hum" UnderHum { sources: Vec<usize> }
         => "mains hum hides the artefact, so {} were separated again with the hum averaged out. \
             The hum stays in the recording", named(sources);

@@ -18,7 +18,7 @@ mod timeline;
 pub use block::Block;
 pub use channel::{Channel, Description, Role};
 pub use finding::{Finding, Record, Severity};
-pub use operator::{Instant, Operator, Stream};
+pub use operator::{Beside, Instant, Operator, Stream};
 pub use progress::{Progress, Silent};
 pub use projection::Projection;
 pub use remedy::Remedy;

@@ -23,6 +23,76 @@ pub trait Stream: Send {
     fn finish(&mut self, output: &mut Block);
 }
 
+impl dyn Stream {
+    /// This work, and then `second` on its output.
+    pub fn then(self: Box<Self>, second: Box<dyn Stream>) -> Box<dyn Stream> {
+        Box::new(Series(self, Block::default(), second))
+    }
+}
+
+struct Series(Box<dyn Stream>, Block, Box<dyn Stream>);
+
+impl Stream for Series {
+    fn push(&mut self, input: &Block, output: &mut Block) {
+        let Self(first, between, second) = self;
+        first.push(input, between);
+        second.push(between, output);
+    }
+
+    fn finish(&mut self, output: &mut Block) {
+        let (Self(first, between, second), mut ends) = (self, <[Block; 2]>::default());
+        first.finish(between);
+        second.push(between, &mut ends[0]);
+        second.finish(&mut ends[1]);
+        *output = Block::joined(&ends);
+        output.start = ends[0].start;
+    }
+}
+
+/// Gives some channels of its input, held back, and then the output of a stream.
+pub struct Beside {
+    stream: Box<dyn Stream>,
+    channels: Vec<usize>,
+    waiting: Vec<Vec<f32>>,
+    made: Block,
+}
+
+impl Beside {
+    pub fn new(channels: Vec<usize>, stream: Box<dyn Stream>) -> Self {
+        Self {
+            stream,
+            waiting: vec![Vec::new(); channels.len()],
+            channels,
+            made: Block::default(),
+        }
+    }
+
+    fn release(&mut self, output: &mut Block) {
+        let frames = self.made.frames();
+        let held = self.waiting.iter().map(|row| &row[..frames]);
+        *output = Block::from_rows(&Vec::from_iter(held.chain(self.made.rows())));
+        output.start = self.made.start;
+        for row in &mut self.waiting {
+            row.drain(..frames);
+        }
+    }
+}
+
+impl Stream for Beside {
+    fn push(&mut self, input: &Block, output: &mut Block) {
+        for (waiting, &channel) in self.waiting.iter_mut().zip(&self.channels) {
+            waiting.extend_from_slice(input.row(channel));
+        }
+        self.stream.push(input, &mut self.made);
+        self.release(output);
+    }
+
+    fn finish(&mut self, output: &mut Block) {
+        self.stream.finish(&mut self.made);
+        self.release(output);
+    }
+}
+
 /// Work of either shape.
 pub enum Operator {
     Instant(Box<dyn Instant>),

@@ -2,6 +2,8 @@
 //!
 //! Tests marked `#[ignore]` need the real recordings in `$ICA_DATA`; `.ci/run` turns them on.
 
+#[path = "../../examples/fixtures/acoustics.rs"]
+mod acoustics;
 mod batches;
 mod channels;
 mod choice;
@@ -27,6 +29,7 @@ mod models;
 mod noisy;
 mod npy;
 mod outputs;
+mod podcast;
 mod report;
 mod room;
 mod saved;

@@ -1,12 +1,9 @@
 //! Recordings with delays and echoes.
 
-#[path = "../../examples/fixtures/acoustics.rs"]
-mod acoustics;
-
 use serde_json::{Value, json};
 
+use crate::acoustics::{meeting, rerecorded};
 use crate::support::*;
-use acoustics::meeting;
 
 /// Separates `channels` with these options, and returns the summary and the sources.
 fn separate(folder: &Folder, channels: &Rows, rate: u32, options: &str) -> (Value, Rows) {
@@ -59,6 +56,52 @@ fn any_rate_and_number_of_microphones_will_do() {
         );
         assert_separated(&sources, &truth, if seconds < 2.0 { 3.0 } else { 7.0 });
     }
+}
+
+#[test]
+fn a_large_array_is_separated_and_cleaned_in_every_channel() {
+    let folder = Folder::new();
+    let [channels, truth] = meeting(&mut rng(7), &[1.0, 1.0], 32, 8000.0, 5.0);
+    let (summary, sources) = separate(&folder, &channels, 8000, "");
+    assert_eq!(
+        (summary["method"].as_str(), sources.len()),
+        (Some("room"), 2)
+    );
+    assert_separated(&sources, &truth, 12.0);
+    folder.run("clean in.wav --remove 1,2 -o rest.wav");
+    for (rest, heard) in folder
+        .read_wav("rest.wav")
+        .iter()
+        .zip(&folder.read_wav("in.wav"))
+    {
+        assert!(covariance(rest, rest) < 0.05 * covariance(heard, heard));
+    }
+}
+
+#[test]
+fn a_model_keeps_the_band_that_its_recording_lacked() {
+    let folder = Folder::new();
+    let [low, _] = meeting(&mut rng(8), &[1.0, 1.0], 2, 8000.0, 3.0);
+    let channels = low.iter().map(|row| rerecorded(row, 0.0, 0.25)).collect();
+    folder.write_wav("in.wav", &channels, 32_000);
+    let model: Value = serde_json::from_slice(&folder.ica("fit in.wav").unwrap().stdout).unwrap();
+    // Base64 of 2 × 2 complex floats for each bin.
+    let bytes = model["unmixing"]["values"].as_str().unwrap().len() / 4 * 3;
+    assert_eq!(
+        Some((bytes / 32) as u64),
+        model["window"].as_u64().map(|window| window / 2)
+    );
+}
+
+#[test]
+fn a_source_comes_out_as_a_microphone_that_hears_it_much_louder() {
+    let folder = Folder::new();
+    let [mut channels, _] = meeting(&mut rng(9), &[1.0, 1.0], 2, 8000.0, 5.0);
+    channels[0].iter_mut().for_each(|x| *x /= 10.0);
+    let sources = separate(&folder, &channels, 8000, "").1;
+    let loud = &folder.read_wav("in.wav")[1];
+    let rest = Vec::from_iter((0..loud.len()).map(|t| loud[t] - sources[0][t] - sources[1][t]));
+    assert!(covariance(&rest, &rest) < 0.01 * covariance(loud, loud));
 }
 
 #[test]
@@ -122,7 +165,7 @@ fn what_cannot_be_separated_is_refused_with_the_reason() {
         (vec![silence.clone(), silence.clone()], "is silent"),
         (vec![sound.clone(), silence.clone()], "channel_2 is silent"),
         (vec![sound.clone(), sound.clone()], "channel_2 only repeats"),
-        (vec![sound.clone(); 9], "2 to 8 microphones"),
+        (vec![sound.clone(); 33], "2 to 32 microphones"),
         (
             channels.iter().map(|row| row[..3000].to_vec()).collect(),
             "Record for longer",

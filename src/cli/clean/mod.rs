@@ -20,6 +20,7 @@ use super::page::PageArgs;
 use super::plan::{OutputArgs, Plan};
 use super::summary::{conclude, print_json, tell_fit};
 
+use crate::methods::Method;
 use crate::model::Model;
 use crate::pipeline::rescreened;
 use crate::pipeline::{Removal, clean};
@@ -30,6 +31,8 @@ const EXAMPLES: &str = "\
 Examples:
   ica clean rec.edf --like Fp1 -o clean.edf
   ica clean rec.edf --channels 'EEG*' --like EOG,ECG -o clean.edf
+  ica clean host.wav guest.flac -o clean/
+  ica clean call.wav --like 2 -o clean.wav
   ica clean talk.wav -m out/talk_model.json --remove 2 -o clean.wav
   ica clean runs/*.edf --like Fp1 -o clean/
   sensor | ica clean - --keep 1 > motor.csv";
@@ -40,7 +43,8 @@ Examples:
     after_long_help = EXAMPLES,
     mut_arg("output", |output| output.long_help(
         "A folder, or a .wav .flac .csv .tsv .npy .edf .bdf .vhdr .set or .fif file [default: standard output]\n\n\
-         A folder gets NAME_clean.EXT and the model. Several multichannel inputs need a folder."
+         A folder gets the model, and NAME_clean.EXT for the recording or for each mono audio file. \
+         Several multichannel inputs need a folder."
     )),
     mut_arg("bits", |bits| bits.help("Write audio as 16-bit or 24-bit integers, or 32-bit floats [default: the input's]")),
 )]
@@ -129,6 +133,10 @@ impl Clean {
                 opened[0].match_model(model)?;
                 rescreened(&mut opened[0], model, memory, progress)?
             }
+            // Bleed is the room method's job, even where it has no delay.
+            None if self.choice.among(0).automatic && opened[0].description.is_sound() => {
+                (self.fitting).fit_or(Method::Room, &mut opened, memory, progress)?
+            }
             None => self.fitting.fit(&mut opened, memory, progress)?,
         };
         let (recording, choice) = (&opened[0], self.choice.among(run.sources.len()));
@@ -175,7 +183,9 @@ impl Clean {
             conclude(console, model, &[]);
         } else {
             tell_fit(console, inputs, model);
-            console.say(&choice::account(removals));
+            if !model.notes.iter().any(|note| note.code() == "bleed") {
+                console.say(&choice::account(removals));
+            }
             conclude(console, model, written);
         }
         Ok(self.verdict.status(model))

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Destination, Files, OutputArgs, Outputs, Plan};
+use crate::cli::input::Named;
 use crate::formats::output::Sink;
 use crate::formats::{Format, Sample, WAV};
 use crate::model::Model;
@@ -40,17 +41,19 @@ impl Plan {
     }
 
     /// The name that the copy has in a folder.
-    fn copy_name(&self, recording: &Recording, files: &Files) -> String {
-        let own = files[0].path.extension().and_then(OsStr::to_str);
+    pub(super) fn copy_name(&self, recording: &Recording, file: &Named) -> String {
+        let own = file.path.extension().and_then(OsStr::to_str);
         let own =
             own.filter(|_| self.format.is_none() && self.format(recording) == recording.format);
         let extension = own.unwrap_or(self.format(recording).extension());
-        format!("{}_clean.{extension}", files[0].stem())
+        format!("{}_clean.{extension}", file.stem())
     }
 
     /// Refuses, before the work, what would go wrong in writing a copy of `recording`.
     pub fn check_copy(&self, recording: &Recording, files: &Files) -> Result<()> {
-        if let Some(path) = self.destination.file(&self.copy_name(recording, files)) {
+        let mut names = self.names_of_each(recording, files)?;
+        names.push(self.copy_name(recording, &files[0]));
+        for path in names.iter().filter_map(|name| self.destination.file(name)) {
             self.guard.check(&path)?;
         }
         self.check(recording, files)
@@ -64,13 +67,18 @@ impl Plan {
         }
     }
 
-    /// Writes the copy, and returns it with the name that it has in a folder.
+    /// Writes the copies, and returns them with the names that they have in a folder.
     fn stage_copy(
         &self,
         subtraction: &Subtraction,
         files: &Files,
-    ) -> Result<(Sink, String, Vec<Finding>)> {
-        let name = self.copy_name(subtraction.recording, files);
+    ) -> Result<(Vec<Sink>, Vec<String>, Vec<Finding>)> {
+        let names = self.names_of_each(subtraction.recording, files)?;
+        if !names.is_empty() {
+            let (sinks, findings) = self.stage_each(subtraction, &names)?;
+            return Ok((sinks, names, findings));
+        }
+        let name = self.copy_name(subtraction.recording, &files[0]);
         let sink = self.guard.open(&self.destination, &name)?;
         let is_open = self.is_folder() && self.format.is_none() && self.bits.is_none();
         match subtraction.write(sink, self.conversion(subtraction.recording, files)) {
@@ -79,9 +87,9 @@ impl Plan {
                 let name = format!("{}_clean.wav", files[0].stem());
                 let sink = self.guard.open(&self.destination, &name)?;
                 let (sink, findings) = subtraction.write(sink, Some((WAV, Sample::F32)))?;
-                Ok((sink, name, findings))
+                Ok((vec![sink], vec![name], findings))
             }
-            written => written.map(|(sink, findings)| (sink, name, findings)),
+            written => written.map(|(sink, findings)| (vec![sink], vec![name], findings)),
         }
     }
 
@@ -91,8 +99,8 @@ impl Plan {
         subtraction: &Subtraction,
         files: &Files,
     ) -> Result<(Outputs, Vec<Finding>)> {
-        let (sink, _, findings) = self.stage_copy(subtraction, files)?;
-        Ok((Outputs::new(&self.destination, vec![sink]), findings))
+        let (sinks, _, findings) = self.stage_copy(subtraction, files)?;
+        Ok((Outputs::new(&self.destination, sinks), findings))
     }
 
     /// Writes the cleaned recording, and returns the files, with what the writing gave
@@ -103,8 +111,8 @@ impl Plan {
         files: &Files,
         model: &Model,
     ) -> Result<(Outputs, Vec<Finding>)> {
-        let (sink, name, findings) = self.stage_copy(subtraction, files)?;
-        let (outputs, _) = self.with_model(vec![sink], vec![name], files, model)?;
+        let (sinks, names, findings) = self.stage_copy(subtraction, files)?;
+        let (outputs, _) = self.with_model(sinks, names, files, model)?;
         Ok((outputs, findings))
     }
 }

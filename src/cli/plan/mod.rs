@@ -1,6 +1,7 @@
 //! The files that `separate`, `transform` and `clean` write, and the one way that all write them.
 
 mod copies;
+mod each;
 mod earlier;
 
 use std::collections::HashMap;

@@ -13,6 +13,10 @@ use crate::numeric::lanes::{Complex, Phasors, Reals};
 /// Rounding leaves this share of a power where two outputs cancel.
 const ROUNDING: f32 = 1e-6;
 
+/// Holds back the cancelling of an output that is mostly faint, as a rare talker's is. It is in
+/// units of an output's mean power.
+const RIDGE: f32 = 0.1;
+
 /// Keeps divisions finite.
 pub const TINY: f32 = 1e-30;
 
@@ -107,6 +111,55 @@ impl Band {
                     sums[1] = cell.scale_add(weights.1.load(simd), sums[1]);
                 }
                 self.blend(simd, first, second, diagonaliser(simd, sums));
+            }
+        }
+    }
+
+    /// Regresses each output on those that `bleed` into it, weighted by its reciprocal variances.
+    /// This raises the same likelihood as [`Self::sweep`], and never exchanges two outputs.
+    #[inline(always)]
+    pub fn cancel<S: Simd>(
+        &mut self,
+        simd: S,
+        precisions: &Grid<Reals>,
+        bleeds: impl Fn(usize, usize) -> bool,
+    ) {
+        let (zero, one) = (Complex::splat(simd, 0.0), Complex::splat(simd, 1.0));
+        let ridge = RIDGE * self.outputs.columns() as f32;
+        for to in 0..self.outputs.rows() {
+            for from in (0..self.outputs.rows()).filter(|&from| bleeds(from, to)) {
+                let mut sum = Covariance::zero(simd);
+                sum.first += ridge;
+                let cells = self.outputs[from].iter().zip(&self.outputs[to]);
+                for ((a, b), weight) in cells.zip(&precisions[to]) {
+                    sum = Covariance::of(a.load(simd), b.load(simd))
+                        .scale_add(weight.load(simd), sum);
+                }
+                self.blend(simd, from, to, [[one, zero], [sum.cancelling(), one]]);
+            }
+        }
+    }
+
+    /// Fits the mixing into `channel`, whose spectra are `rest`, by Gauss-Seidel `sweeps`.
+    #[inline(always)]
+    pub fn regress<S: Simd>(
+        &mut self,
+        simd: S,
+        channel: usize,
+        rest: &mut [Phasors],
+        sweeps: usize,
+    ) {
+        let (one, outputs) = (Complex::splat(simd, 1.0), self.outputs.rows());
+        (0..outputs).for_each(|output| self.mixing[output][channel] = Phasors::default());
+        for output in (0..outputs).cycle().take(sweeps * outputs) {
+            let mut sum = Covariance::zero(simd);
+            for (y, x) in self.outputs[output].iter().zip(&*rest) {
+                sum = Covariance::of(y.load(simd), x.load(simd)).scale_add(one.re, sum);
+            }
+            let (step, weight) = (sum.cancelling(), &mut self.mixing[output][channel]);
+            weight.store(weight.load(simd) - step);
+            for (y, x) in self.outputs[output].iter().zip(&mut *rest) {
+                x.store(y.load(simd).mul_add(step, x.load(simd)));
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16};
+use itertools::Itertools;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
@@ -25,8 +26,55 @@ const UNSEEN_LEAK: f32 = 2.5;
 /// Lower frequencies reach all microphones alike, so they cannot be separated and are dropped.
 const LOWEST_HERTZ: f32 = 20.0;
 
+/// A source is given as another microphone than the first heard it, if that has this many times
+/// the power of it: 6 dB.
+const MUCH_LOUDER: f32 = 4.0;
+
 /// Fits the leakage of the first `sources` outputs and the matrices together.
 pub fn conclude(mut unmixer: Unmixer, sources: usize, steps: usize) -> Room {
+    let leakage = fit(&mut unmixer, sources, steps, steps - 1);
+    unmixer.reach_spare_channels();
+    let lowest = LOWEST_HERTZ / unmixer.hertz_a_bin();
+    for (bin, band) in (0..).step_by(LANES).zip(&mut unmixer.bands) {
+        for lane in (0..LANES).take_while(|lane| ((bin + lane) as f32) < lowest) {
+            (band.mixing.values.iter_mut()).for_each(|a| a.set_lane(lane, Complex32::ZERO));
+        }
+    }
+    let strengths = loadings(unmixer.bands.iter().map(|band| &band.mixing));
+    let strengths = strengths.map(|loading| loading * loading).row_sum();
+    let references = Vec::from_iter((0..sources).map(|source| reference(&unmixer, source)));
+    let mut order: Vec<usize> = (0..unmixer.outputs()).collect();
+    match sources == order.len() && references.iter().all_unique() {
+        true => order.sort_by_key(|&source| references[source]),
+        false => order[..sources].sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a])),
+    }
+    let references = order[..sources].iter().map(|&source| references[source]);
+    model(unmixer, &leakage, &order, references.collect())
+}
+
+/// The model whose matrices stay as they are, with a source for each of the microphones `owned`.
+pub fn of_close(mut unmixer: Unmixer, owned: &[usize], steps: usize) -> Room {
+    let leakage = fit(&mut unmixer, owned.len(), steps, 0);
+    let order = Vec::from_iter(0..unmixer.outputs());
+    model(unmixer, &leakage, &order, owned.to_vec())
+}
+
+/// The first live microphone, or the one that hears `output` much louder.
+fn reference(unmixer: &Unmixer, output: usize) -> usize {
+    let live = &unmixer.excerpt.microphones.live;
+    let power = |channel: usize| -> f32 {
+        let bands = unmixer.bands.iter();
+        let power: f32 = bands
+            .map(|band| band.mixing[output][channel].energy())
+            .sum();
+        power * if channel == live[0] { MUCH_LOUDER } else { 1.0 }
+    };
+    let loudest = live.iter().max_by(|&&a, &&b| power(a).total_cmp(&power(b)));
+    *loudest.expect("there are microphones")
+}
+
+/// The leakage after so many `steps`, of which the first `sweeps` improve the matrices too.
+fn fit(unmixer: &mut Unmixer, sources: usize, steps: usize, sweeps: usize) -> Bands<Reals> {
     let first = |source: usize, output: usize| {
         Reals::splat(match (source < sources, output < sources) {
             (true, true) if source == output => 1.0,
@@ -39,7 +87,7 @@ pub fn conclude(mut unmixer: Unmixer, sources: usize, steps: usize) -> Room {
     };
     let mut leakage =
         vec![Grid::from_fn(sources + 1, unmixer.outputs(), first); unmixer.bands.len()];
-    for step in 1..=steps {
+    for step in 0..steps {
         unmixer.measure();
         let powers = &unmixer.powers;
         let bands = (&mut unmixer.bands, &mut leakage)
@@ -52,14 +100,14 @@ pub fn conclude(mut unmixer: Unmixer, sources: usize, steps: usize) -> Room {
                     Smoothing::Sixteen.apply(simd, powers, index, sources, smoothed);
                     predict(simd, leakage, smoothed, precisions);
                     refit(simd, leakage, smoothed, precisions, &powers[index]);
-                    if step < steps {
+                    if step < sweeps {
                         band.sweep(simd, precisions, sources);
                     }
                 });
             },
         );
     }
-    model(unmixer, &leakage, sources)
+    leakage
 }
 
 /// One multiplicative update of `leakage`, which gave `precisions`, towards the `measured` powers.
@@ -91,26 +139,20 @@ pub fn refit<S: Simd>(
     }
 }
 
-/// The model of the excerpt as it was scaled, with the strongest source first.
-fn model(unmixer: Unmixer, leakage: &Bands<Reals>, sources: usize) -> Room {
-    let (excerpt, outputs) = (unmixer.excerpt, unmixer.outputs());
-    let (window, lowest) = (unmixer.stft.length(), LOWEST_HERTZ / unmixer.hertz_a_bin());
+/// The model of the excerpt as it was scaled, with its outputs in this `order`.
+fn model(
+    unmixer: Unmixer,
+    leakage: &Bands<Reals>,
+    order: &[usize],
+    references: Vec<usize>,
+) -> Room {
+    let (excerpt, outputs, sources) = (unmixer.excerpt, unmixer.outputs(), references.len());
+    let (window, reference) = (unmixer.stft.length(), excerpt.microphones.live[0]);
     let matrices = unmixer
         .bands
         .into_iter()
         .map(|band| (band.unmixing, band.mixing));
-    let (unmixing, mut mixing): (Bands<Phasors>, Bands<Phasors>) = matrices.unzip();
-    for (bin, band) in (0..).step_by(LANES).zip(&mut mixing) {
-        for lane in (0..LANES).take_while(|lane| ((bin + lane) as f32) < lowest) {
-            band.values
-                .iter_mut()
-                .for_each(|a| a.set_lane(lane, Complex32::ZERO));
-        }
-    }
-
-    let strengths = loadings(&mixing).map(|loading| loading * loading).row_sum();
-    let mut order: Vec<usize> = (0..outputs).collect();
-    order[..sources].sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a]));
+    let (unmixing, mixing): (Bands<Phasors>, Bands<Phasors>) = matrices.unzip();
     let sorted = |grid: &Grid<Phasors>| {
         Grid::from_fn(outputs, grid.columns(), |row, channel| {
             grid[order[row]][channel]
@@ -131,7 +173,12 @@ fn model(unmixer: Unmixer, leakage: &Bands<Reals>, sources: usize) -> Room {
     Room {
         mean: vec![0.0; excerpt.samples.channels()],
         window,
-        reference: excerpt.microphones.live[0],
+        reference,
+        references: match references.iter().all(|&channel| channel == reference) {
+            true => Vec::new(),
+            false => references,
+        },
+        bleed: None,
         gains: vec![1.0; sources],
         unmixing: unmixing.iter().map(sorted).collect(),
         mixing: mixing.iter().map(sorted).collect(),
@@ -140,7 +187,8 @@ fn model(unmixer: Unmixer, leakage: &Bands<Reals>, sources: usize) -> Room {
 }
 
 /// The standard deviation of each output (a column) in each standardised channel (a row).
-pub fn loadings(mixing: &Bands<Phasors>) -> DMatrix<f64> {
+pub fn loadings<'a>(mixing: impl IntoIterator<Item = &'a Grid<Phasors>>) -> DMatrix<f64> {
+    let mixing = Vec::from_iter(mixing);
     let power = |channel: usize, output: usize| {
         mixing
             .iter()

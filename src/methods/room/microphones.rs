@@ -7,9 +7,12 @@ use crate::preprocess::ChannelState;
 use crate::recording::Finding;
 
 /// The channels that take part in a fit.
+#[derive(Clone)]
 pub struct Microphones {
     /// Two or more, in order.
     pub live: Vec<usize>,
+    /// The channels that a large array does without, though they have sound.
+    pub spare: Vec<usize>,
     /// Every channel (a column) as a blend of the live ones (a row each).
     pub blends: DMatrix<f64>,
     /// The root mean square of every channel.
@@ -41,9 +44,33 @@ impl Microphones {
         let blends = with_all.select_columns(&live).lu().solve(&with_all);
         Ok(Self {
             live,
+            spare: Vec::new(),
             blends: blends.expect("live channels are independent"),
             levels: problem.screened.axes.deviations.clone(),
             findings,
         })
+    }
+
+    /// Keeps at most `most`: the first, and then each time the one that those kept explain least.
+    pub fn thin(&mut self, most: usize, covariance: &DMatrix<f64>) {
+        if self.live.len() <= most {
+            return;
+        }
+        let (mut rest, mut kept) = (covariance.clone(), vec![self.live[0]]);
+        while kept.len() < most {
+            let last = kept[kept.len() - 1];
+            let column = rest.column(last).into_owned();
+            rest.ger(-column[last].recip(), &column, &column, 1.0);
+            let share = |channel: usize| rest[(channel, channel)] / covariance[(channel, channel)];
+            let others = self.live.iter().filter(|channel| !kept.contains(channel));
+            let next = others.max_by(|&&a, &&b| share(a).total_cmp(&share(b)));
+            kept.push(*next.expect("there are more"));
+        }
+        kept.sort_unstable();
+        let channels = self.levels.len();
+        let is_spare = |channel: &usize| self.levels[*channel] > 0.0 && !kept.contains(channel);
+        self.spare = (0..channels).filter(is_spare).collect();
+        self.blends = DMatrix::identity(channels, channels).select_rows(&kept);
+        self.live = kept;
     }
 }

@@ -6,11 +6,15 @@
 //! of which the one whose sources overlap least is kept.
 
 mod band;
+mod close;
 mod count;
 mod excerpt;
 mod leakage;
+pub mod loudspeaker;
 mod microphones;
+mod novelty;
 mod overlap;
+mod owners;
 mod permutation;
 mod unmixer;
 mod windows;
@@ -19,19 +23,25 @@ use super::{Count, FitError, Options, Outcome, Problem};
 use crate::model::Kind;
 use crate::model::room::{Room, Smoothing};
 use crate::recording::Finding;
-use excerpt::Excerpt;
+use excerpt::{Excerpt, Sound};
+use microphones::Microphones;
 use unmixer::Unmixer;
 
 /// The most channels that a room model takes.
-pub const MOST_CHANNELS: usize = 8;
+pub const MOST_CHANNELS: usize = 32;
+/// The microphones of an array that are fitted, unless more sources are asked for. More have too
+/// many weights for the frames of an excerpt.
+const MOST_OUTPUTS: usize = 8;
 /// Less than this holds too few syllables to tell sources apart.
 const LEAST_SECONDS: f64 = 0.5;
 /// More than this improves a fit no further.
 const MOST_SECONDS: f64 = 40.0;
+/// Close microphones have longer filters, and talkers who take turns.
+const MOST_CLOSE_SECONDS: f64 = 120.0;
 
 /// What a fit holds for each sample of each channel: the sample, its spectra and powers at four
 /// frames a window, and two estimates of the sources.
-const BYTES_A_SAMPLE: u64 = 40;
+const BYTES_A_SAMPLE: usize = 40;
 /// The memory that a fit takes at most, where `--max-memory` allows it.
 const MOST_BYTES: u64 = 160 << 20;
 
@@ -50,38 +60,70 @@ const CROWDED: f64 = 0.125;
 /// Fits a room model.
 pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let rate = check(problem)?;
-    let bytes = MOST_BYTES.min(problem.max_memory / 2);
-    let affordable = (bytes / BYTES_A_SAMPLE) as usize / problem.signals.channels();
-    let least = 4 * least_frames(rate);
-    problem.afford(|frames| memory(problem.signals.channels(), least.min(frames)))?;
-    let frames = affordable.min((MOST_SECONDS * rate) as usize).max(least);
-    let excerpt = Excerpt::new(problem, rate, frames)?;
-    problem.progress.report("fitting", 0, Some(2));
-    let short = find_sources(&excerpt, options.count())?;
-    problem.progress.report("fitting", 1, Some(2));
-    let (mut model, overlap, refits) = windows::choose(&excerpt, short);
+    let (channels, least) = (problem.signals.channels(), 4 * least_frames(rate));
+    problem.afford(|frames| memory(channels, least.min(frames)))?;
+    let frames = |seconds: f64, bytes: u64, a_frame: usize| {
+        let affordable = bytes.min(problem.max_memory / 2) as usize / a_frame;
+        affordable.min((seconds * rate) as usize).max(least)
+    };
+    let outputs = match options.count() {
+        Count::Exactly(sources) => sources.max(MOST_OUTPUTS).min(channels),
+        Count::Auto => MOST_OUTPUTS.min(channels),
+    };
+    let usual = frames(
+        MOST_SECONDS,
+        MOST_BYTES,
+        BYTES_A_SAMPLE * outputs + 4 * (channels - outputs),
+    );
+    let microphones = Microphones::find(problem)?;
+    problem.progress.report("fitting", 0, Some(3));
+    let sound = Sound::new(problem, rate, usual)?;
+    let mut excerpt = sound.excerpt(usual, microphones.clone())?;
+    problem.progress.report("fitting", 1, Some(3));
+    let owned = owners::find(&excerpt);
+    let is_close =
+        !owned.is_empty() && [Count::Auto, Count::Exactly(owned.len())].contains(&options.count());
+    let (mut model, overlap, iterations) = if is_close {
+        drop(excerpt);
+        excerpt = sound.excerpt(
+            frames(MOST_CLOSE_SECONDS, u64::MAX, bytes_a_frame(channels)),
+            microphones.clone(),
+        )?;
+        (close::fit(&excerpt, &owned, |_, _| true), 0.0, close::STEPS)
+    } else {
+        (excerpt.microphones).thin(outputs, &problem.screened.moments.covariance);
+        let short = find_sources(&excerpt, options.count())?;
+        problem.progress.report("fitting", 2, Some(3));
+        let (model, overlap, refits) = windows::choose(&excerpt, short);
+        let steps = BROADBAND_STEPS + LOCAL_STEPS + LEAKY_STEPS + refits * windows::STEPS;
+        (model, overlap, steps)
+    };
     let sources = model.gains.len();
 
     model.mean = problem.signals.origin().to_vec();
-    for (matrices, gain) in [
-        (&mut model.unmixing, excerpt.gain),
-        (&mut model.mixing, excerpt.gain.recip()),
-    ] {
-        let values = matrices
-            .iter_mut()
-            .flat_map(|band| bytemuck::cast_slice_mut::<_, f32>(&mut band.values));
-        values.for_each(|value| *value *= gain);
-    }
+    excerpt.unscale(&mut model);
     let mut findings = excerpt.microphones.findings;
-    let microphones = excerpt.microphones.live.len();
-    if options.count() == Count::Auto && sources < microphones {
+    let (microphones, outputs) = (microphones.live.len(), excerpt.microphones.live.len());
+    if is_close {
+        let unowned = excerpt
+            .microphones
+            .live
+            .iter()
+            .filter(|channel| !owned.contains(channel));
+        findings.push(Finding::CloseMicrophones { sources });
+        findings.extend(unowned.map(|&channel| Finding::Unowned {
+            name: problem.names[channel].clone(),
+        }));
+    } else if options.count() == Count::Auto && sources < microphones {
         findings.push(Finding::Heard {
             sources,
             microphones,
         });
     }
-    if sources == microphones && overlap > CROWDED * (sources - 1) as f64 {
-        findings.push(Finding::Overlapping { microphones });
+    if sources == outputs && overlap > CROWDED * (sources - 1) as f64 {
+        findings.push(Finding::Overlapping {
+            microphones: outputs,
+        });
     }
     let seconds = model.window as f64 / rate;
     findings.push(Finding::Latency { seconds });
@@ -89,7 +131,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
         loadings: leakage::loadings(&model.mixing).columns(0, sources).into(),
         kind: Kind::Room(model),
         converged: true,
-        iterations: BROADBAND_STEPS + LOCAL_STEPS + LEAKY_STEPS + refits * windows::STEPS,
+        iterations,
         kurtosis: None,
         separation: None,
         highpass: None,
@@ -99,7 +141,12 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
 
 /// The bytes for an excerpt so short that the windows, and so the matrices, grow with it.
 fn memory(channels: usize, frames: usize) -> usize {
-    channels * frames * (BYTES_A_SAMPLE as usize + 4 * channels)
+    channels * frames * (BYTES_A_SAMPLE + 4 * channels)
+}
+
+/// What the fit of close microphones holds for each frame, with its matrices and their copies.
+fn bytes_a_frame(channels: usize) -> usize {
+    channels * (BYTES_A_SAMPLE + 2 * channels)
 }
 
 /// The shortest recording that this method takes.

@@ -37,6 +37,14 @@ pub struct Unmixer<'a> {
 impl<'a> Unmixer<'a> {
     /// Starts from outputs that are merely uncorrelated.
     pub fn new(excerpt: &'a Excerpt, window: usize) -> Self {
+        let mut unmixer = Self::unmixed(excerpt, window);
+        (unmixer.bands.par_iter_mut())
+            .for_each(|band| dispatch!(cpu::level(), simd => band.decorrelate(simd)));
+        unmixer
+    }
+
+    /// Starts from outputs that are the live microphones.
+    pub fn unmixed(excerpt: &'a Excerpt, window: usize) -> Self {
         let stft = Stft::new(window);
         let (live, blends) = (&excerpt.microphones.live, &excerpt.microphones.blends);
         let (outputs, channels) = blends.shape();
@@ -54,7 +62,7 @@ impl<'a> Unmixer<'a> {
             };
             (band, Grid::filled(outputs, frames, Reals::default()))
         };
-        let count = (excerpt.bandwidth * (window / 2 / LANES) as f64).ceil() as usize;
+        let count = window / 2 / LANES;
         let (mut bands, powers): (Vec<Band>, _) = (0..count).into_par_iter().map(start).unzip();
 
         let rows: Vec<&[f32]> = live
@@ -64,8 +72,6 @@ impl<'a> Unmixer<'a> {
         analyse(&stft, &rows, &mut bands, |band, spectra, index, first| {
             dispatch!(cpu::level(), simd => band.outputs.gather(simd, spectra, index, first, Phasors::store));
         });
-        (bands.par_iter_mut())
-            .for_each(|band| dispatch!(cpu::level(), simd => band.decorrelate(simd)));
         Self {
             excerpt,
             stft,
@@ -157,6 +163,20 @@ impl<'a> Unmixer<'a> {
         }
     }
 
+    /// A step with the same variances, in which an output only loses those that `bleed` into it.
+    pub fn cancel(&mut self, smoothing: Smoothing, bleeds: impl Fn(usize, usize) -> bool + Sync) {
+        self.measure();
+        let (powers, outputs) = (&self.powers, self.outputs());
+        let bands = self.bands.par_iter_mut().enumerate();
+        bands.for_each_init(Grid::default, |variances, (index, band)| {
+            dispatch!(cpu::level(), simd => {
+                smoothing.apply(simd, powers, index, outputs, variances);
+                invert(simd, &mut variances.values, 2.0 * FLOOR);
+                band.cancel(simd, variances, &bleeds);
+            });
+        });
+    }
+
     /// Steers the first outputs to the sources of which `guides` are rough estimates.
     pub fn follow(&mut self, guides: &Block) {
         let rows: Vec<&[f32]> = guides.rows().collect();
@@ -179,6 +199,26 @@ impl<'a> Unmixer<'a> {
                     }
                 });
             });
+    }
+
+    /// Finds how the outputs sound in the channels that the fit passed over, by regression.
+    pub fn reach_spare_channels(&mut self) {
+        let frames = self.powers[0].columns();
+        let mut heard = vec![Grid::filled(1, frames, Phasors::default()); self.bands.len()];
+        for &channel in &self.excerpt.microphones.spare {
+            let rows = [self.excerpt.samples.row(channel)];
+            analyse(
+                &self.stft,
+                &rows,
+                &mut heard,
+                |heard, spectra, index, first| {
+                    dispatch!(cpu::level(), simd => heard.gather(simd, spectra, index, first, Phasors::store));
+                },
+            );
+            (&mut self.bands, &mut heard).into_par_iter().for_each(|(band, heard)| {
+                dispatch!(cpu::level(), simd => band.regress(simd, channel, &mut heard.values, SWEEPS));
+            });
+        }
     }
 
     /// Moves the outputs into this order.

@@ -90,21 +90,31 @@ impl Filter {
     }
 }
 
+/// Fills `outputs` with `matrix` times `channels`, which have a column a frame.
+#[inline(always)]
+pub fn multiply<S: Simd>(
+    simd: S,
+    matrix: &Grid<Phasors>,
+    channels: &Grid<Phasors>,
+    outputs: &mut Grid<Phasors>,
+) {
+    outputs.reshape(matrix.rows(), channels.columns());
+    outputs.values.fill(Phasors::default());
+    for output in 0..matrix.rows() {
+        for (channel, weight) in matrix[output].iter().enumerate() {
+            let weight = weight.load(simd);
+            for (sum, x) in outputs[output].iter_mut().zip(&channels[channel]) {
+                sum.store(x.load(simd).mul_add(weight, sum.load(simd)));
+            }
+        }
+    }
+}
+
 impl Band {
     /// Multiplies the channels by the band's matrix, and fills `powers` from the first outputs.
     #[inline(always)]
     fn unmix<S: Simd>(&mut self, simd: S, unmixing: &Grid<Phasors>, powers: &mut Grid<Reals>) {
-        self.outputs
-            .reshape(unmixing.rows(), self.channels.columns());
-        self.outputs.values.fill(Phasors::default());
-        for output in 0..unmixing.rows() {
-            for (channel, weight) in unmixing[output].iter().enumerate() {
-                let weight = weight.load(simd);
-                for (sum, x) in self.outputs[output].iter_mut().zip(&self.channels[channel]) {
-                    sum.store(x.load(simd).mul_add(weight, sum.load(simd)));
-                }
-            }
-        }
+        multiply(simd, unmixing, &self.channels, &mut self.outputs);
         for (power, y) in powers.values.iter_mut().zip(&self.outputs.values) {
             power.store(y.load(simd).power());
         }

@@ -47,6 +47,16 @@ impl Phasors {
         Self { re, im }
     }
 
+    pub fn from_fn(value: impl Fn(usize) -> Complex32) -> Self {
+        let mut phasors = Self::default();
+        (0..LANES).for_each(|lane| phasors.set_lane(lane, value(lane)));
+        phasors
+    }
+
+    pub fn lane(&self, lane: usize) -> Complex32 {
+        Complex32::new(self.re.0[lane], self.im.0[lane])
+    }
+
     pub fn set_lane(&mut self, lane: usize, value: Complex32) {
         (self.re.0[lane], self.im.0[lane]) = (value.re, value.im);
     }
