@@ -12,7 +12,7 @@ use super::console::Console;
 use super::plot::{PlotArgs, on_terminal};
 use crate::formats::escape_formula;
 use crate::report::plot::Figure;
-use crate::report::text::{Align, table};
+use crate::report::text::{Align, printable, table};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Unit {
@@ -116,7 +116,7 @@ impl Csv {
         csv.write_record(&self.columns)?;
         for row in &self.rows {
             csv.write_record(row.iter().map(|value| match value {
-                Value::String(name) => escape_formula(name).into_owned(),
+                Value::String(name) => escape_formula(&printable(name, false)).into_owned(),
                 Value::Null => String::new(),
                 number => number.to_string(),
             }))?;

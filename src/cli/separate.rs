@@ -79,15 +79,17 @@ impl Separate {
             });
             Ok((model, outputs.commit(page.transpose()?)?))
         };
-        batch::each(
+        let status = batch::each(
             console,
             &recordings,
             memory,
-            work,
+            |files, progress| self.page.noting(files, work(files, progress)),
             |files, (model, written)| {
                 summarise(console, &labels(files), &model, &written, self.verdict.json)?;
                 Ok(self.verdict.status(&model))
             },
-        )
+        )?;
+        self.page.write_index(&plan.guard, console)?;
+        Ok(status)
     }
 }

@@ -321,7 +321,7 @@ fn a_batch_writes_each_copy_with_its_model_and_page() {
         "second_model.json",
     ];
     assert_eq!(folder.list("out"), names);
-    assert!(String::from_utf8_lossy(&folder.read("eeg_page.html")).contains("Before and after"));
+    assert!(String::from_utf8_lossy(&folder.read("eeg_page.html")).contains("Removed source"));
 }
 
 #[test]

@@ -1,20 +1,13 @@
 //! `--report`.
 
-use std::process::Command;
+mod browser;
+
+use std::fmt::Write;
 
 use assert_cmd::assert::OutputAssertExt;
 use serde_json::{Value, json};
 
-use crate::support::{Folder, Rows, easy_sources, mix, rng};
-
-const ELECTRODES: [&str; 6] = [
-    "EEG Fp1-REF",
-    "Fp2.",
-    "Cz",
-    "T3",
-    "O2",
-    "<img src=x onerror=alert(1)>",
-];
+use crate::support::{Folder, Rows, covariance, easy_sources, mix, rng};
 
 fn page(folder: &Folder, name: &str) -> String {
     String::from_utf8(folder.read(name)).unwrap()
@@ -41,6 +34,53 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> Vec<&'a str> {
     rests.map(|rest| rest.split_once(end).unwrap().0).collect()
 }
 
+/// What the script of the page `name` draws from.
+fn data(folder: &Folder, name: &str) -> Value {
+    let html = page(folder, name);
+    serde_json::from_str(between(&html, "application/json\">", "</script>")[0]).unwrap()
+}
+
+/// The times of the blinks in [`write_paused`]. That at 131 s is the largest.
+const BLINKS: [f64; 12] = [
+    3., 11., 18., 27., 40., 52., 115., 122., 131., 140., 151., 163.,
+];
+
+/// Writes 170 s of four electrodes at 100 Hz, which drift and blink. The rows from 60 s to 110 s
+/// are missing.
+fn write_paused(folder: &Folder, name: &str) {
+    let mut rng = rng(3);
+    let sources = easy_sources(&mut rng, 3, 12_000);
+    let brain = mix(&mut rng, &sources, 4);
+    let mut table = "time,Fp1,Fp2,Cz,O1\n".to_owned();
+    for row in 0..12_000 {
+        let time = (row + 5000 * (row / 6000)) as f64 / 100.0;
+        let blink =
+            |&at: &f64| (1.0 + f64::from(at == 131.0)) * (-((time - at) / 0.08).powi(2)).exp();
+        let eye: f64 = BLINKS.iter().map(blink).sum();
+        write!(table, "{time:.2}").unwrap();
+        for (brain, weight) in brain.iter().zip([150.0, 130.0, 30.0, 5.0]) {
+            let value = 5.0 * brain[row] + weight * eye - 172.0 + 30.0 * (time / 20.0).sin();
+            write!(table, ",{value:.3}").unwrap();
+        }
+        table.push('\n');
+    }
+    folder.write(name, table);
+}
+
+/// The column `name` of a table.
+fn channel(folder: &Folder, file: &str, name: &str) -> Vec<f64> {
+    let mut columns = folder.read_csv(file).into_iter();
+    columns.find(|column| column.0 == name).unwrap().1
+}
+
+/// The command of the page `name`, with the ticks that it opens with.
+fn command(folder: &Folder, name: &str) -> String {
+    let words = &data(folder, name)["command"];
+    ["before", "choice", "after"]
+        .map(|part| words[part].as_str().unwrap())
+        .join(" ")
+}
+
 #[test]
 fn the_page_gives_the_known_weights_and_negentropies_despite_a_glitch() {
     let folder = Folder::new();
@@ -56,22 +96,20 @@ fn the_page_gives_the_known_weights_and_negentropies_despite_a_glitch() {
     rows[0][5000] = 1e4;
     folder.write_csv("in.csv", &rows);
     folder.run("fit in.csv -o model.json --report page.html");
-    let html = page(&folder, "page.html");
-    for (start, end, expected) in [
-        ("</i><span>", "<", &[0.96, -0.8, 0.6, 0.28][..]),
-        ("negentropy <b>", "<", &[0.072, 0.176]),
-    ] {
-        let shown: Vec<f64> = between(&html, start, end)
-            .iter()
-            .map(|text| text.parse().unwrap())
-            .collect();
-        let near = |(shown, expected): (&f64, &f64)| (shown - expected).abs() < 0.025;
-        assert!(
-            shown.len() == expected.len() && shown.iter().zip(expected).all(near),
-            "{shown:?}"
-        );
+    let data = data(&folder, "page.html");
+    for (source, expected) in [[0.96, -0.8, 0.072], [0.6, 0.28, 0.176]].iter().enumerate() {
+        let shown = &data["sources"][source]["figures"][0];
+        let figures = [
+            &shown["weights"][0][1],
+            &shown["weights"][1][1],
+            &shown["negentropy"],
+        ];
+        let near =
+            |(shown, expected): (&&Value, &f64)| (shown.as_f64().unwrap() - expected).abs() < 0.025;
+        assert!(figures.iter().zip(expected).all(near), "{figures:?}");
     }
-    assert!(html.contains("The fit raised no doubts") && !html.contains("Scalp map"));
+    assert!(page(&folder, "page.html").contains("The fit raised no doubts"));
+    assert_eq!(data["montages"], json!([]));
 }
 
 #[test]
@@ -82,23 +120,152 @@ fn the_verdict_comes_first_and_says_what_went_wrong_and_what_was_skipped() {
     folder.run("separate in.csv -o out.csv --method fastica --max-iter 1 --report page.html");
     let html = page(&folder, "page.html");
     let verdict = between(&html, "<section", "</section>")[0];
-    for phrase in ["with care", "NOT converged", "fastica", "a5"] {
+    for phrase in ["with care", "NOT converged", "fastica", "a5", "Next:"] {
         assert!(verdict.contains(phrase), "no {phrase} in {verdict}");
     }
     // No model was saved, so the command must repeat the fit.
     assert_eq!(
-        between(&html, "data-before=\"", "\""),
-        ["ica clean in.csv --method=fastica --max-iter=1"]
+        data(&folder, "page.html")["command"]["before"],
+        "ica clean in.csv --method=fastica --max-iter=1"
     );
 }
 
 #[test]
-fn a_page_is_guarded_like_any_output_and_a_batch_gets_one_each() {
+fn a_pair_that_is_still_blended_is_a_doubt_in_the_verdict() {
     let folder = Folder::new();
-    folder.write_csv("a.csv", &mixtures(2, 1000));
-    folder.write_csv("b.csv", &mixtures(3, 1000));
-    folder.run("separate a.csv b.csv -o out/ --report out/page.html");
-    assert!(page(&folder, "out/b_page.html").contains("ica clean b.csv -m out/b_model.json"));
+    let sources = easy_sources(&mut rng(2), 4, 20_000);
+    let blend = |sign: f64| {
+        sources[1]
+            .iter()
+            .zip(&sources[3])
+            .map(|(a, b)| a + sign * b)
+            .collect()
+    };
+    folder.write_csv("in.csv", &vec![blend(1.0), blend(-1.0)]);
+    folder.write_identity(2);
+    folder.run("clean in.csv -m identity.json --remove 1 -o one.csv --report one.html");
+    let html = page(&folder, "one.html");
+    assert!(html.contains("with care") && html.contains("Look at sources 1 and 2"));
+    // However the two are blended, nothing is subtracted.
+    folder.run("clean in.csv -m identity.json --remove none -o none.csv --report none.html");
+    let html = page(&folder, "none.html");
+    assert!(html.contains("raised no doubts") && html.contains("it is not affected"));
+}
+
+#[test]
+fn the_figures_are_those_of_the_files_and_the_blinks_are_found() {
+    let folder = Folder::new();
+    write_paused(&folder, "in.csv");
+    folder.run("clean in.csv --like Fp1 --skip 20-25 -o out.csv --report page.html");
+    let data = data(&folder, "page.html");
+    for (layer, file) in ["in.csv", "out.csv"].into_iter().enumerate() {
+        let (shown, written) = (
+            &data["channels"][0]["figures"]["trace"]["layers"][layer],
+            channel(&folder, file, "Fp1"),
+        );
+        assert!(
+            (shown["variance"].as_f64().unwrap() / covariance(&written, &written) - 1.0).abs()
+                < 1e-3
+        );
+    }
+    assert_eq!(data["time"]["takes"][1][0], 6000);
+    assert_eq!(
+        data["time"]["excluded"][0],
+        json!({ "cause": "skipped", "spans": [[2000, 2500]] })
+    );
+    let found = data["locked"][0]["events"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|frame| frame.as_f64().unwrap() / 100.0);
+    let times = Vec::from_iter(
+        found.map(|time| ((time + 50.0 * f64::from(time > 60.0)) * 10.0).round() / 10.0),
+    );
+    assert_eq!(times, BLINKS);
+    assert!(page(&folder, "page.html").contains("120.0 s at 100 Hz, over 170.0 s"));
+}
+
+#[test]
+fn the_command_of_a_cleaning_gives_its_file_twice_and_names_no_folder() {
+    let folder = Folder::new();
+    folder
+        .shell("mkdir -p Smith/visit Jones")
+        .assert()
+        .success();
+    write_paused(&folder, "Smith/visit/in.csv");
+    folder.run("fit Smith/visit/in.csv -o Jones/m.json");
+    for choice in [
+        "--like Fp1 --skip 5-9",
+        "--keep 2,3",
+        "--remove 1 -m Jones/m.json",
+    ] {
+        folder.run(&format!(
+            "clean Smith/visit/in.csv {choice} -o Jones/out.tsv -f --report page.html"
+        ));
+        let (html, command) = (page(&folder, "page.html"), command(&folder, "page.html"));
+        assert!(!html.contains("Smith") && !html.contains("Jones"));
+        assert_eq!(
+            html.contains("with a copy of m.json"),
+            choice.contains("-m")
+        );
+        let script = format!("cd Smith/visit && cp ../../Jones/m.json . && {command} && {command}");
+        folder.shell(&script).assert().success();
+        assert!(
+            folder.read("Smith/visit/in_clean.tsv") == folder.read("Jones/out.tsv"),
+            "{command}"
+        );
+    }
+    let piped = "cat Smith/visit/in.csv | ica clean - --like Fp1 --report piped.html > piped.csv";
+    folder.shell(piped).assert().success();
+    assert!(page(&folder, "piped.html").contains("came through a pipe"));
+    let again = format!(
+        "cat Smith/visit/in.csv | {}",
+        command(&folder, "piped.html")
+    );
+    folder.shell(&again).assert().success();
+    assert!(folder.read("stdin_clean.csv") == folder.read("piped.csv"));
+}
+
+#[test]
+fn control_characters_in_names_reach_neither_the_page_nor_the_table_of_entropies() {
+    let folder = Folder::new();
+    write_named(
+        &folder,
+        "in.csv",
+        &["a\x1b[2Jb", "</script>"],
+        &mixtures(2, 2000),
+    );
+    folder.run("fit in.csv -o m.json --report page.html");
+    let channels = &data(&folder, "page.html")["channels"];
+    assert_eq!(
+        [0, 1].map(|n| &channels[n]["about"]["name"]),
+        [r"a\u{1b}[2Jb", "</script>"]
+    );
+    let table = folder.ica("entropy in.csv").output().unwrap().stdout;
+    assert!(String::from_utf8(table).unwrap().contains(r"a\u{1b}[2Jb,"));
+}
+
+#[test]
+fn a_batch_gets_a_page_each_and_an_index_with_the_doubtful_first() {
+    let folder = Folder::new();
+    folder.shell("mkdir Smith").assert().success();
+    folder.write_csv("a.csv", &mixtures(2, 5000));
+    folder.write_csv("b#1.csv", &mixtures(6, 40));
+    folder.write("Smith/c.csv", "");
+    folder.fails(
+        "separate a.csv b#1.csv Smith/c.csv -o out/ --report out/page.html",
+        1,
+        &["1 of 3"],
+    );
+    assert!(page(&folder, "out/a_page.html").contains("ica clean a.csv -m out/a_model.json"));
+    let index = page(&folder, "out/page.html");
+    assert_eq!(
+        between(&index, "href=\"", "\""),
+        ["b%231_page.html", "a_page.html"]
+    );
+    assert!(
+        between(&index, "<section", "</section>")[0].contains("c.csv") && !index.contains("Smith")
+    );
     folder.fails(
         "fit a.csv -o m.json --report out/a_page.html",
         1,
@@ -109,13 +276,17 @@ fn a_page_is_guarded_like_any_output_and_a_batch_gets_one_each() {
 }
 
 #[test]
-fn many_sources_stay_under_five_megabytes_and_all_can_be_ticked() {
+fn an_hour_of_64_channels_stays_under_fifteen_megabytes() {
     let folder = Folder::new();
-    folder.write_wav("in.wav", &mixtures(140, 4000), 8000);
-    folder.run("fit in.wav -o m.json --method fastica --max-iter 1 --report page.html");
-    let html = page(&folder, "page.html");
-    assert!(html.len() < 5_000_000, "{} bytes", html.len());
-    assert_eq!(html.matches("type=\"checkbox\"").count(), 140);
+    let minute = easy_sources(&mut rng(1), 64, 6000);
+    folder.write_wav(
+        "in.wav",
+        &minute.iter().map(|row| row.repeat(60)).collect(),
+        100,
+    );
+    folder.write_identity(64);
+    folder.run("clean in.wav -m identity.json --remove 1 -o out.wav --report page.html");
+    assert!(folder.read("page.html").len() < 15_000_000);
 }
 
 #[test]
@@ -124,75 +295,14 @@ fn a_report_on_200_channels_keeps_within_max_memory() {
     folder.write_wav("in.wav", &easy_sources(&mut rng(1), 200, 25_000), 1000);
     folder.run("fit in.wav -o m.json --method fastica --max-iter 1");
     // The limit counts all of each thread's stack, used or not.
-    let script = "ulimit -d 65536; RAYON_NUM_THREADS=2 \
+    let script = "ulimit -d 65536; RUST_BACKTRACE=0 RAYON_NUM_THREADS=2 \
         ica clean in.wav -m m.json --remove 1 -o out.wav --max-memory 64M --report page.html";
     folder.shell(script).assert().success();
-    assert_eq!(page(&folder, "page.html").matches("<h3>").count(), 204);
-}
-
-/// Opens `page.html` in Chromium, and returns the value of the JavaScript `expression` once the
-/// page has loaded.
-fn in_chromium(folder: &Folder, expression: &str) -> Value {
-    let probe = format!(
-        "<script>const all = (query) => [...document.querySelectorAll(query)];
-        onload = () => {{ document.title = JSON.stringify({expression}).replaceAll('<', '\\\\u003c').replaceAll('>', '\\\\u003e') }}</script></body>"
-    );
-    folder.write(
-        "probed.html",
-        page(folder, "page.html").replace("</body>", &probe),
-    );
-    let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --dump-dom \
-        --disable-background-networking --disable-component-update --enable-logging=stderr";
-    let done = Command::new("chromium")
-        .args(flags.split_whitespace())
-        // Chromium's sandbox refuses to start as root.
-        .args(
-            rustix::process::geteuid()
-                .is_root()
-                .then_some("--no-sandbox"),
-        )
-        .arg(format!(
-            "--user-data-dir={}",
-            folder.path("profile").display()
-        ))
-        .arg(folder.path("probed.html"))
-        .output()
-        .expect("chromium is on PATH");
-    let log = String::from_utf8_lossy(&done.stderr);
-    assert!(!log.contains(":CONSOLE"), "{log}");
-    let dom = String::from_utf8(done.stdout).unwrap();
-    serde_json::from_str(between(&dom, "<title>", "</title>")[0]).unwrap()
-}
-
-#[test]
-#[ignore = "needs chromium"]
-fn in_a_browser_ticking_builds_the_command_and_names_stay_text() {
-    let (folder, file) = (Folder::new(), "it's $(x) <b>.csv");
-    write_named(&folder, file, &ELECTRODES, &mixtures(6, 4000));
-    folder
-        .ica("fit -o m.json --rate 100 --report page.html")
-        .arg(file)
-        .assert()
-        .success();
-    let seen = in_chromium(
-        &folder,
-        "[all('input').filter((box) => box.value % 2 == 0).map((box) => box.click()).length,
-          all('#command')[0].textContent, all('nav a').length, all('nav .ticked').length,
-          all('.electrode').length, all('img').length, all('h1')[0].textContent,
-          performance.getEntriesByType('resource').length]",
-    );
-    let command = r"ica clean it\'s' $(x) <b>.csv' --rate=100 -m m.json --remove 2,4,6 -o it\'s' $(x) <b>_clean.csv'";
-    assert_eq!(seen, json!([3, command, 6, 3, 5, 0, file, 0]));
-}
-
-#[test]
-#[ignore = "needs chromium"]
-fn in_a_browser_the_mixture_and_each_source_can_be_played() {
-    let folder = Folder::new();
-    folder.write_wav("in.wav", &mixtures(2, 96_000), 48_000);
-    folder.run("separate in.wav -o out/ --report page.html");
     assert_eq!(
-        in_chromium(&folder, "all('audio').map((player) => player.duration)"),
-        json!([2, 2, 2])
+        data(&folder, "page.html")["sources"]
+            .as_array()
+            .unwrap()
+            .len(),
+        200
     );
 }

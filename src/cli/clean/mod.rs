@@ -15,7 +15,7 @@ use super::advice::advise;
 use super::batch::{self, VerdictArgs};
 use super::console::Console;
 use super::fitting::FitArgs;
-use super::input::{Files, InputArgs, Passes, is_standard, labels, read_model_for};
+use super::input::{Files, InputArgs, Passes, labels, read_model_for};
 use super::page::PageArgs;
 use super::plan::{OutputArgs, Plan};
 use super::summary::{conclude, print_json, tell_fit};
@@ -102,11 +102,14 @@ impl Clean {
 
         let in_batch = recordings.len() > 1;
         let work = |files: &Files, progress: &dyn Progress| {
-            self.clean(files, &plan, saved.as_ref(), in_batch, progress)
+            let done = self.clean(files, &plan, saved.as_ref(), in_batch, progress);
+            self.page.noting(files, done)
         };
-        batch::each(console, &recordings, memory, work, |files, done| {
+        let status = batch::each(console, &recordings, memory, work, |files, done| {
             self.report(console, &labels(files), &done)
-        })
+        })?;
+        self.page.write_index(&plan.guard, console)?;
+        Ok(status)
     }
 
     /// Cleans one recording, with the `saved` model or else one of its own.
@@ -140,29 +143,21 @@ impl Clean {
             None => self.fitting.fit(&mut opened, memory, progress)?,
         };
         let (recording, choice) = (&opened[0], self.choice.among(run.sources.len()));
-        let (cleaned, correction) = clean(recording, &run, &choice, memory, progress, |copy| {
+        let mut subtracted = None;
+        let (cleaned, _) = clean(recording, &run, &choice, memory, progress, |copy| {
+            subtracted = page.is_some().then(|| copy.into());
             plan.write_copy(copy, files, saved.unwrap_or(&run))
         })?;
 
         let removed = Vec::from_iter(cleaned.removals.iter().map(|removal| removal.source));
         excuse_blends(&mut run, &removed);
         advise(&mut run, cleaned.findings);
-        let page = page.map(|page| {
+        let page = page.zip(subtracted).map(|(page, subtracted)| {
             let cleaning = Some(Cleaning {
-                removed: &removed,
-                operator: correction.remainder(),
-                taken: correction.operator(),
+                removals: &cleaned.removals,
+                subtracted,
             });
-            let file = self.model.clone().filter(|path| !is_standard(path));
-            let file = file.or(plan.model_path(&files[0].stem()));
-            page.write(
-                &mut opened,
-                &run,
-                file.as_deref(),
-                cleaning,
-                memory,
-                progress,
-            )
+            page.write(&mut opened, &run, None, cleaning, memory, progress)
         });
         Ok(Done {
             written: cleaned.output.commit(page.transpose()?)?,

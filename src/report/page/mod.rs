@@ -1,255 +1,389 @@
 //! The HTML report: one self-contained page from which to judge a fit and choose what to remove.
+//!
+//! This module measures and puts the figures in the page as JSON. The scripts in `templates/` draw.
 
+mod change;
 mod digest;
-mod figures;
+mod index;
+mod locked;
+mod packed;
+mod passes;
+mod portrait;
 mod sound;
 mod topography;
+mod trace;
+mod verdict;
 mod weights;
+mod windows;
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, BufWriter, Write};
+
+use anyhow::{Context, Result};
 use askama::Template;
-use base64::prelude::{BASE64_STANDARD, Engine};
-use itertools::Itertools;
-use rayon::prelude::*;
+use itertools::{Itertools, izip};
+use serde::Serialize;
+use serde_json::{Value, json};
 
-use super::plot::{BLUE, Colour, ORANGE};
-use super::summary::heading;
-use crate::entropy::dependence::Octiles;
-use crate::entropy::landscape::{Pair, SampledPair, Smoothing};
-use crate::entropy::sample::{Estimator, PAPER_BANDWIDTH, Sample};
+pub use index::{Entry, index};
+pub use verdict::Verdict;
+
+use super::text::printable;
+use crate::formats::output::Sink;
 use crate::model::Model;
-use crate::model::apply::each_block;
-use crate::numeric::quantile::range;
-use crate::preprocess::Filter;
-use crate::recording::{Block, Operator, ReadError, Signals};
-use digest::{Plan, Row, digest};
+use crate::pipeline::{Recording, Removal, Subtraction, load};
+use crate::preprocess::Screening;
+use crate::recording::sampling::thinned;
+use crate::recording::{Channel, ChannelType, Operator, Progress, Timeline};
+use change::Changes;
+use digest::Digest;
+use locked::{Averager, Locked, Trigger};
+use passes::{Clock, Course, Passes};
+use portrait::{Landscape, Portrait, Portraits};
+use sound::{Hearing, LOWEST_RATE, MOST_HEARD};
 use topography::Montage;
+use trace::Grain;
 
-/// The bytes that the sources' figures and sounds may take, which keeps the page under 5 MB.
-/// Sources past that, or past the most that could fit, get only their numbers.
-const BUDGET: usize = 4_200_000;
-const MOST_DRAWN: usize = 128;
-/// The most channels shown: as a source's weights, before and after, and as sensor curves.
-const BARS: usize = 8;
-const COMPARED: usize = 4;
+/// The bytes that the signals may take. Base 64 adds a third, which leaves the page under 15 MB.
+const BUDGET: usize = 9_600_000;
+/// The part of those that is for clips and spectrograms, where there is sound.
+const SOUND_SHARE: f64 = 0.7;
+/// The page's signals may take this part of the memory allowed, and so may each kind of buffer.
+const MEMORY_SHARE: u64 = 16;
+/// The most sensor curves, and the most annotations of the file, that are shown.
 const CURVES: usize = 16;
+const EVENTS: usize = 5000;
+/// A source of this kurtosis has peaks to average around.
+const PEAKED: f64 = 2.0;
 
 /// What a page is about.
 pub struct Subject<'a> {
     pub title: &'a str,
     pub model: &'a Model,
-    /// The channels that the model reads.
-    pub signals: &'a dyn Signals,
-    /// What the fit saw them through.
-    pub filter: Option<Filter>,
-    pub audio: bool,
-    /// The words of `ica clean` before and after `--remove LIST`, quoted for a shell.
-    pub command: Option<[String; 2]>,
+    pub command: Option<Command>,
     pub cleaning: Option<Cleaning<'a>>,
+    /// Makes text fit for a page that may be passed on.
+    pub safe: &'a dyn Fn(&str) -> String,
     pub max_memory: u64,
+    pub progress: &'a dyn Progress,
+}
+
+/// The words of `ica clean`, quoted for a shell.
+#[derive(Hash, Serialize)]
+pub struct Command {
+    /// Those before the choice of sources, and those after it.
+    pub before: String,
+    pub after: String,
+    /// On the page of a cleaning, the choice that was made.
+    pub choice: Option<String>,
+    /// What follows `--remove LIST` in any other choice.
+    pub manner: String,
+    /// Where and how to run it.
+    pub hint: String,
+}
+
+/// What a cleaning subtracted: the very work that wrote its file.
+pub struct Subtracted {
+    origin: Vec<f64>,
+    correction: Operator,
+}
+
+impl From<&Subtraction<'_>> for Subtracted {
+    fn from(subtraction: &Subtraction) -> Self {
+        Self {
+            origin: subtraction.origin.to_vec(),
+            correction: (subtraction.correction)(),
+        }
+    }
 }
 
 /// What `clean` did.
 pub struct Cleaning<'a> {
-    /// Indices of sources.
-    pub removed: &'a [usize],
-    /// From the channels to the cleaned channels, both less the model's origin.
-    pub operator: Operator,
-    /// From the channels to what each lost.
-    pub taken: Operator,
+    pub removals: &'a [Removal],
+    pub subtracted: Subtracted,
 }
 
-/// The recording and its sources, as much as is kept of them. The template draws from it.
+/// All that the page's script reads.
+#[derive(Serialize)]
+struct Data {
+    /// Under which a browser keeps the ticks.
+    key: String,
+    time: Value,
+    frequencies: Vec<f64>,
+    /// The cutoff of the filter that the fit saw the signals through.
+    highpass: Option<f64>,
+    hearing: Option<Hearing>,
+    sources: Vec<Shown<(Portrait, Course)>>,
+    channels: Vec<Shown<Course>>,
+    montages: Vec<Montage>,
+    landscape: Option<(Landscape, String)>,
+    curves: Value,
+    /// What went besides sources, each with its word in `--remove` if it has one.
+    treatments: Vec<(String, Option<&'static str>)>,
+    changes: Option<Changes>,
+    locked: Vec<Locked>,
+    command: Option<Command>,
+}
+
+/// A source or a channel: its names and numbers, and its figures.
+#[derive(Serialize)]
+struct Shown<T> {
+    about: Value,
+    figures: T,
+}
+
+/// The page up to its data.
 #[derive(Template)]
 #[template(path = "page.html", whitespace = "minimize")]
-struct Page<'a> {
+struct Head<'a> {
     title: &'a str,
-    model: &'a Model,
-    /// The sample rate, if the recording can be played.
-    audio_rate: Option<f64>,
-    command: Option<[String; 2]>,
-    removed: &'a [usize],
-    plan: Plan,
-    montage: Option<Montage>,
-    channels: Vec<Row>,
-    sources: Vec<Row>,
-    cleaned: Option<Vec<Row>>,
+    extent: String,
+    verdict: &'a Verdict,
 }
 
-/// The panel of one source.
+/// The page after its data.
 #[derive(Template)]
-#[template(path = "card.html", whitespace = "minimize")]
-struct Card<'a> {
-    page: &'a Page<'a>,
-    index: usize,
-    rows: [(Colour, &'a Row); 1],
-    negentropy: Option<f64>,
-    drawn: bool,
-    density: &'a [(f64, f64)],
-    bars: Vec<(&'a str, f64)>,
-    /// A PNG file in base 64.
-    map: Option<String>,
-}
+#[template(path = "scripts.html")]
+struct Tail;
 
-/// A channel's name, the share of its variance that went, and its signal before and after.
-type Change<'a> = (&'a String, f64, [(Colour, &'a Row); 2]);
-
-/// The page about `subject`.
-pub fn page(subject: Subject) -> Result<String, ReadError> {
-    let (model, signals) = (subject.model, subject.signals);
-    let filter = &subject.filter;
-    let (separation, count) = (model.kind.separation(), model.sources.len());
-    let mut plan = Plan::new(signals, model.sample_rate, subject.max_memory)?;
-    let (origin, operator) = (separation.origin(), separation.operator());
-    let (mut removed, mut remainder) = (&[][..], None);
-    if let Some(cleaning) = subject.cleaning {
-        (removed, remainder) = (cleaning.removed, Some(cleaning.operator));
-        if let Some(position) = peak_position(signals, origin, cleaning.taken)? {
-            plan.centre_clip(position);
-        }
-    }
-
-    let through = |operator, rows| {
-        digest(filter.clone(), &plan, rows, |visit| {
-            each_block(signals, origin, operator, visit)
-        })
-    };
-    let (channels, sources) = rayon::join(
-        || {
-            digest(filter.clone(), &plan, signals.channels(), |visit| {
-                signals.in_order(visit)
-            })
-        },
-        || through(operator, count),
-    );
-    let cleaned = remainder
-        .map(|operator| through(operator, signals.channels()))
-        .transpose()?;
-    let playable = |&rate: &f64| subject.audio && rate >= sound::LOWEST_RATE;
-    let page = Page {
-        title: subject.title,
+/// Writes the page about `recordings` to `sink`, and returns what it concludes.
+pub fn page(recordings: &mut [Recording], subject: Subject, sink: &Sink) -> Result<Verdict> {
+    let Subject {
         model,
-        audio_rate: model.sample_rate.filter(playable),
-        command: subject.command,
-        removed,
-        plan,
-        montage: Montage::of(&model.described()),
-        channels: channels?,
-        sources: sources?,
-        cleaned,
+        safe,
+        progress,
+        cleaning,
+        ..
+    } = subject;
+    let screening = model
+        .screening
+        .as_ref()
+        .expect("the recordings have been screened");
+    let loaded = load(recordings, subject.max_memory, progress)?;
+    progress.report("drawing the report", 0, None);
+    let (first, memory) = (
+        &loaded.recordings[0],
+        (subject.max_memory / MEMORY_SHARE) as usize,
+    );
+    let channels = first
+        .chosen()
+        .iter()
+        .map(|&index| &first.description.channels[index]);
+    let (channels, rate) = (channels.collect_vec(), first.description.sample_rate);
+    let digest = Digest::new(model, &loaded.view(screening), memory)?;
+    let portraits = Portraits::new(model, &channels, digest);
+
+    let removals = cleaning.as_ref().map(|cleaning| cleaning.removals);
+    let removed = removals.map(|all| all.iter().map(|removal| removal.source).collect_vec());
+    let (grain, hearing) = share_out(model, first, &loaded.timeline, removed.is_some(), memory);
+    let passes = Passes {
+        recordings: loaded.recordings,
+        model,
+        grain: &grain,
+        hearing: hearing.as_ref(),
+        progress,
     };
-    Ok(page.to_string())
-}
+    let strongest = portraits
+        .sources
+        .iter()
+        .map(|source| source.weights[0].0)
+        .collect_vec();
+    let mut triggers = removed
+        .as_ref()
+        .map_or(Vec::new(), |removed| triggers(model, first, removed));
+    let [sources, mut courses] = passes.sources(&strongest, removed.is_none(), &mut triggers)?;
+    let averagers = triggers
+        .into_iter()
+        .filter_map(|(_, trigger)| trigger.averager(&grain, channels.len()));
+    let (mut averagers, mut changes) = (averagers.collect_vec(), None);
+    if let Some(Cleaning { subtracted, .. }) = cleaning {
+        courses = passes.cleaned(&subtracted.origin, subtracted.correction, &mut averagers)?;
+        changes = Some(Changes::measured(&courses, &grain, rate.unwrap_or(1.0)));
+    }
 
-/// Where the output of `operator` is largest, among the frames of `signals`, unless it is zero.
-fn peak_position(
-    signals: &dyn Signals,
-    origin: &[f64],
-    operator: Operator,
-) -> Result<Option<usize>, ReadError> {
-    let (mut peak, mut found, mut before) = (0.0, None, 0);
-    each_block(signals, origin, operator, |block| {
-        let here = block.peak();
-        if here > peak {
-            peak = here;
-            let find = |row: &[f32]| row.iter().position(|x| x.abs() == peak);
-            found = block.rows().find_map(find).map(|frame| before + frame);
-        }
-        before += block.frames();
-    })?;
-    Ok(found)
-}
-
-impl Page<'_> {
-    fn cards(&self) -> Vec<String> {
-        let weights = if self.model.kind.separation().depends_on_rate() {
-            weights::convolutive(&self.sources, &self.channels, &self.plan)
+    let unit = |channel: &Channel| match &channel.unit {
+        None if first.description.audio => "FS".to_owned(),
+        unit => plain(unit.as_deref().unwrap_or_default()),
+    };
+    let source = |(index, portrait, course): (usize, Portrait, Course)| {
+        let removal = removals
+            .into_iter()
+            .flatten()
+            .find(|removal| removal.source == index);
+        let mut about = json!(model.sources[index]);
+        about["strongest_channels"].take();
+        about["unit"] = json!(if model.unit_variance {
+            "σ".to_owned()
         } else {
-            weights::instantaneous(&self.sources, &self.channels)
-        };
-        // A map is of the potential itself, so it is in the channels' own units.
-        let potential = |source, channel| weights[(source, channel)] * self.channels[channel].sigma;
-        let maps = self
-            .montage
-            .iter()
-            .flat_map(|montage| montage.maps(self.drawn().len(), potential));
-        let maps = maps.collect_vec();
-
-        let card = |(index, row): (usize, &Row)| {
-            let sample = Sample::new(row.subsample.iter().copied().map(f64::from).collect()).ok();
-            let smoothed = sample
-                .as_ref()
-                .filter(|_| index < MOST_DRAWN)
-                .map(Sample::smoothed);
-            let weights = weights.row(index);
-            let names = self.model.channels.iter().map(String::as_str);
-            let bars = names.zip(weights.iter().copied());
-            let bars = bars.sorted_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
-            let mut card = Card {
-                page: self,
-                index,
-                rows: [(BLUE, row)],
-                negentropy: sample.map(|sample| sample.estimate(Estimator::Auto).negentropy),
-                drawn: false,
-                density: smoothed.as_ref().map_or(&[], |smoothed| &smoothed.curve),
-                bars: bars.take(BARS).collect(),
-                map: maps.get(index).map(|map| BASE64_STANDARD.encode(map)),
-            };
-            let listed = card.to_string();
-            card.drawn = index < MOST_DRAWN;
-            (card.to_string(), listed)
-        };
-        let cards: Vec<_> = self.sources.par_iter().enumerate().map(card).collect();
-        let mut bytes = 0;
-        let within_budget = |(drawn, listed): (String, String)| {
-            bytes += drawn.len();
-            if bytes > BUDGET { listed } else { drawn }
-        };
-        cards.into_iter().map(within_budget).collect()
-    }
-
-    /// The sources that may be drawn.
-    fn drawn(&self) -> &[Row] {
-        &self.sources[..self.sources.len().min(MOST_DRAWN)]
-    }
-
-    /// A clip of `row` as a WAV file in base 64, at the gain that suits `loudest`.
-    fn sound(&self, row: &Row, loudest: &Row) -> Option<String> {
-        let (rate, (low, high)) = (self.audio_rate?, range(&loudest.clip));
-        let players = self.drawn().len() + 1 + usize::from(self.cleaned.is_some());
-        Some(BASE64_STANDARD.encode(sound::wav(&row.clip, high.max(-low), rate, players)))
-    }
-
-    /// The channels that cleaning changed most.
-    fn most_changed<'a>(&'a self, cleaned: &'a [Row]) -> Vec<Change<'a>> {
-        let channels = itertools::izip!(&self.model.channels, &self.channels, cleaned);
-        let changes = channels.map(|(name, before, after)| {
-            let taken = match before.sigma {
-                0.0 => 0.0,
-                sigma => 1.0 - (after.sigma / sigma).powi(2),
-            };
-            (name, taken, [(ORANGE, before), (BLUE, after)])
+            unit(channels[strongest[index]])
         });
-        let ranked = changes.sorted_by(|a, b| b.1.total_cmp(&a.1));
-        ranked.take(COMPARED).collect()
-    }
+        about["doubts"] = json!(model.doubts(index + 1));
+        about["reason"] = json!(removal.map(|removal| plain(&verdict::reason(removal))));
+        Shown {
+            about,
+            figures: (portrait, course),
+        }
+    };
+    let channel = |(channel, figures): (&&Channel, Course)| Shown {
+        about: json!({ "name": plain(&channel.name), "unit": unit(channel) }),
+        figures,
+    };
+    let landscape = portraits.landscape;
+    let verdict = Verdict::new(model, landscape.as_ref(), removed.as_deref(), &[], safe);
+    let mut key = DefaultHasher::new();
+    (json!(model.sources).to_string(), &subject.command).hash(&mut key);
+    let data = Data {
+        key: format!("{:x}", key.finish()),
+        time: time(screening, &loaded.timeline, rate, &grain),
+        frequencies: grain.frequencies(),
+        highpass: model.highpass.map(|cutoff| cutoff * rate.unwrap_or(1.0)),
+        sources: izip!(0.., portraits.sources, sources).map(source).collect(),
+        channels: channels.iter().zip(courses).map(channel).collect(),
+        hearing,
+        montages: portraits.montages,
+        landscape: landscape.map(|landscape| {
+            let reading = verdict::reading(&landscape, removed.as_deref()).0;
+            (landscape, reading)
+        }),
+        curves: json!(
+            model
+                .kind
+                .separation()
+                .curves()
+                .iter()
+                .take(CURVES)
+                .collect_vec()
+        ),
+        treatments: verdict::treatments(model, safe),
+        changes,
+        locked: averagers.into_iter().map(Averager::finish).collect(),
+        command: subject.command,
+    };
+    let head = Head {
+        title: subject.title,
+        extent: extent(screening.frames, &loaded.timeline, rate),
+        verdict: &verdict,
+    };
+    sink.write(head.to_string().as_bytes())?;
+    let mut script = BufWriter::with_capacity(1 << 16, InScript(sink.handle()));
+    let written = serde_json::to_writer(&mut script, &data).map_err(io::Error::from);
+    (written.and_then(|()| script.flush()))
+        .with_context(|| format!("cannot write {}", sink.name))?;
+    sink.write(Tail.to_string().as_bytes())?;
+    Ok(verdict)
+}
 
-    /// The numbers of the two sources with the most mutual information, a coarse measure of it in
-    /// nats, and their entropy landscape.
-    fn dependent_pair(&self) -> Option<(usize, usize, f64, String)> {
-        let rows = self.drawn().iter().map(|row| &row.subsample).collect_vec();
-        let octiles = Octiles::new(&Block::from_rows(&rows));
-        let [a, b] = octiles.ranked_pairs().first()?.outputs;
-        let smoothing = Smoothing {
-            warped: true,
-            factor: PAPER_BANDWIDTH,
+fn plain(text: &str) -> String {
+    printable(text, false)
+}
+
+/// Divides the page's bytes, and `memory`, among the signals.
+fn share_out(
+    model: &Model,
+    recording: &Recording,
+    timeline: &Timeline,
+    is_cleaned: bool,
+    memory: usize,
+) -> (Grain, Option<Hearing>) {
+    let screening = model
+        .screening
+        .as_ref()
+        .expect("the recordings have been screened");
+    let (sources, channels) = (model.sources.len(), model.channels.len());
+    let (rate, mut bytes) = (recording.description.sample_rate, BUDGET.min(memory));
+    let playable = rate.filter(|&rate| recording.description.audio && rate >= LOWEST_RATE);
+    let hearing = playable.map(|rate| {
+        let players = sources.min(MOST_HEARD) + usize::from(is_cleaned) * channels.min(MOST_HEARD);
+        let share = (SOUND_SHARE * bytes as f64) as usize;
+        bytes -= share;
+        Hearing::new(screening.frames, rate, players, share, 2 * memory)
+    });
+    let layers = sources + channels * if is_cleaned { 3 } else { 1 };
+    (
+        Grain::new(
+            screening,
+            timeline,
+            rate,
+            bytes / layers,
+            memory / (8 * layers),
+        ),
+        hearing,
+    )
+}
+
+/// What times the events around which a cleaning is averaged.
+fn triggers(model: &Model, recording: &Recording, removed: &[usize]) -> Vec<(Clock, Trigger)> {
+    let description = &recording.description;
+    let timed = description.sample_rate.zip(description.frames);
+    let Some((rate, frames)) = timed.filter(|_| !description.is_sound()) else {
+        return Vec::new();
+    };
+    let peaked = removed
+        .iter()
+        .filter(|&&source| model.sources[source].kurtosis > PEAKED);
+    let mut clocks = peaked
+        .take(2)
+        .map(|&source| ("peaks", Clock::Source(source)))
+        .collect_vec();
+    let lead = description
+        .channels
+        .iter()
+        .position(|channel| channel.kind() == ChannelType::Ecg);
+    clocks.extend(lead.map(|lead| ("heartbeats", Clock::Lead(lead))));
+    let trigger = |(events, clock): (&str, Clock)| {
+        let name = match clock {
+            Clock::Source(source) => format!("source {}", source + 1),
+            Clock::Lead(lead) => plain(&description.channels[lead].name),
         };
-        let pair = SampledPair::new([rows[a].clone(), rows[b].clone()], smoothing).ok()?;
-        let title = format!("sin θ · source {} + cos θ · source {}", a + 1, b + 1);
-        let figure = super::entropy::landscape(&pair.scan(180, None), &title, "nats");
-        let information = octiles.information([a, b], 0).max(0.0);
-        Some((a + 1, b + 1, information, figure.svg((900, 300))))
+        (clock, Trigger::new([events.to_owned(), name], rate, frames))
+    };
+    clocks.into_iter().map(trigger).collect()
+}
+
+/// When each frame was recorded, and what is known of it.
+fn time(screening: &Screening, timeline: &Timeline, rate: Option<f64>, grain: &Grain) -> Value {
+    let resumptions = timeline
+        .resumptions
+        .iter()
+        .map(|take| (take.frame, take.seconds));
+    let events = timeline.events.iter().collect_vec();
+    let events = thinned(&events, EVENTS).into_iter();
+    json!({
+        "frames": screening.frames,
+        "rate": rate,
+        "takes": std::iter::once((0, 0.0)).chain(resumptions).collect_vec(),
+        "joins": screening.joins,
+        "excluded": screening.excluded,
+        "events": events.map(|event| (event.onset, event.duration, plain(&event.text))).collect_vec(),
+        "step": grain.step,
+    })
+}
+
+/// The length of a whole recording, in words.
+fn extent(frames: u64, timeline: &Timeline, rate: Option<f64>) -> String {
+    let Some(rate) = rate else {
+        return format!("{frames} samples");
+    };
+    let (recorded, elapsed) = (frames as f64 / rate, timeline.seconds(frames, rate));
+    let extent = format!("{recorded:.1} s at {} Hz", (100.0 * rate).round() / 100.0);
+    match elapsed - recorded >= 0.05 {
+        true => format!("{extent}, over {elapsed:.1} s with its pauses"),
+        false => extent,
     }
 }
 
-#[cfg(test)]
-mod tests;
+/// Writes JSON in which no text can end the `script` element around it.
+struct InScript<W>(W);
+
+impl<W: Write> Write for InScript<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match memchr::memchr(b'<', bytes) {
+            Some(0) => self.0.write_all(br"\u003c").map(|()| 1),
+            next => self.0.write(&bytes[..next.unwrap_or(bytes.len())]),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}

@@ -1,116 +1,140 @@
-//! Scalp maps of sources, by thin-plate spline between the electrodes.
+//! Maps of sources over the head, by thin-plate spline between the sensors.
 
+use itertools::Itertools;
 use nalgebra::DMatrix;
-use plotters::style::RGBColor;
-use plotters::style::colors::colormaps::{ColorMap, DerivedColorMap};
+use serde::Serialize;
 
+use super::packed::{Bytes, pack};
 use crate::recording::electrodes::{Position, from_above};
 use crate::recording::{Channel, ChannelType};
-use crate::report::plot::png;
 
-/// Fewer electrodes make no map.
+/// Fewer places make no map.
 const FEWEST: usize = 4;
-const PIXELS: usize = 200;
-/// Bands of colour on each side of zero, and the colours that they pass through.
-const BANDS: u8 = 8;
-const BLUE_TO_RED: [RGBColor; 5] = [
-    RGBColor(25, 90, 160),
-    RGBColor(120, 180, 215),
-    RGBColor(247, 247, 247),
-    RGBColor(240, 150, 115),
-    RGBColor(170, 25, 40),
-];
+/// A map is a square grid of this many points a side, which the page smooths.
+const GRID: usize = 36;
+/// Planar gradiometers nearer than this are a pair at one place.
+const SAME_PLACE: f64 = 0.02;
 
-/// Each channel that has a position, as an index, with that position.
-pub struct Montage(pub Vec<(usize, Position)>);
+/// The sensors of one type, seen from above, and each source's map on them.
+#[derive(Serialize)]
+pub struct Montage {
+    kind: ChannelType,
+    /// The radius that the maps cover. That of the head's equator is 1.
+    reach: f64,
+    places: Vec<[f32; 2]>,
+    /// Rows from the front, from -1 to 1 at the sensors.
+    maps: Vec<Bytes>,
+}
 
-impl Montage {
-    /// There is none unless most of `channels` are positions, in more than one row: columns named
-    /// `c1` to `c4` are not a head.
-    pub fn of(channels: &[Channel]) -> Option<Self> {
-        let eeg = (0..channels.len()).filter(|&n| channels[n].kind() == ChannelType::Eeg);
-        let placed = eeg.filter_map(|n| Some((n, from_above(channels[n].direction()?))));
-        let electrodes = Vec::from_iter(placed);
-        let forward = || electrodes.iter().map(|(_, at)| at.y);
-        let depth = forward().fold(-1.0, f64::max) - forward().fold(1.0, f64::min);
-        let enough = electrodes.len() >= FEWEST.max(channels.len().div_ceil(2));
-        (enough && depth >= 0.4).then_some(Self(electrodes))
-    }
+/// The channels at a place, as indices.
+type Site = (Vec<usize>, Position);
 
-    /// A PNG of the square around the equator for each of `sources`: red where its `potential` at
-    /// a channel is positive, blue where it is negative.
-    pub fn maps(&self, sources: usize, potential: impl Fn(usize, usize) -> f64) -> Vec<Vec<u8>> {
-        let band = |value: f64| ((value.clamp(-1.0, 1.0) + 1.0) * f64::from(BANDS)).round() as u8;
-        let colours = DerivedColorMap::new(&BLUE_TO_RED);
-        let palette =
-            (0..=2 * BANDS).map(|band| colours.get_color(f32::from(band) / f32::from(2 * BANDS)));
-        let palette = Vec::from_iter(palette.flat_map(|colour| [colour.0, colour.1, colour.2]));
-        let fields = self.interpolate(sources, potential, band);
-        let image = |bands: &Vec<u8>| png(PIXELS as u32, Some(palette.clone()), bands);
-        fields.iter().flatten().map(image).collect()
-    }
-
-    /// For each source, `shade` of its potential at each pixel, over its greatest at an electrode.
-    fn interpolate<T: Clone>(
-        &self,
-        sources: usize,
-        potential: impl Fn(usize, usize) -> f64,
-        shade: impl Fn(f64) -> T,
-    ) -> Option<Vec<Vec<T>>> {
-        let (electrodes, terms) = (&self.0, self.0.len() + 3);
-        let basis = |at: Position, term: usize| match electrodes.get(term) {
-            Some((_, electrode)) => {
-                let square = (at - electrode).norm_squared();
-                square * square.max(f64::MIN_POSITIVE).ln()
-            }
-            None => [1.0, at.x, at.y][term - electrodes.len()],
+/// A montage for each type of sensor that covers a head, with a map of the `field` that each of
+/// `sources` has at each of `channels`.
+pub fn montages(
+    channels: &[&Channel],
+    sources: usize,
+    field: impl Fn(usize, usize) -> f64,
+) -> Vec<Montage> {
+    let montage = |kind| {
+        let sites = sites(channels, kind)?;
+        let reach = sites.iter().map(|site| site.1.norm()).fold(1.0, f64::max);
+        // The two gradients at a place have no common sign, so they are shown by their length.
+        let value = |source, site: &[usize]| match kind {
+            ChannelType::Grad => (site.iter().map(|&n| field(source, n))).fold(0.0, f64::hypot),
+            _ => field(source, site[0]),
         };
-        // A little smoothing lets two channels share a place.
-        let system = DMatrix::from_fn(terms, terms, |i, j| match electrodes.get(i.min(j)) {
-            Some(&(_, at)) => basis(at, i.max(j)) + 1e-3 * f64::from(i == j),
-            None => -1e-3 * f64::from(i == j),
-        });
-        let mut values = DMatrix::from_fn(terms, sources, |n, source| {
-            electrodes.get(n).map_or(0.0, |e| potential(source, e.0))
-        });
-        for mut column in values.column_iter_mut() {
-            column /= column.amax().max(f64::MIN_POSITIVE);
-        }
-        let coefficients = system.lu().solve(&values)?;
+        let maps = interpolate(&sites, reach, sources, value)?;
+        let map = |n| pack(maps.column(n).iter().map(|&value| value as f32));
+        Some(Montage {
+            kind,
+            reach,
+            places: sites.iter().map(|site| site.1.cast().into()).collect(),
+            maps: (0..sources).map(map).collect(),
+        })
+    };
+    let kinds = [ChannelType::Eeg, ChannelType::Mag, ChannelType::Grad];
+    kinds.into_iter().filter_map(montage).collect()
+}
 
-        // A row at a time: the basis at all pixels would take 20 MB for 64 electrodes.
-        let coordinate = |pixel: usize| (2 * pixel + 1) as f64 / PIXELS as f64 - 1.0;
-        let mut fields = vec![Vec::new(); sources];
-        for y in (0..PIXELS).rev().map(coordinate) {
-            let at_pixel = |x, term| basis(Position::new(coordinate(x), y), term);
-            let rows = DMatrix::from_fn(PIXELS, terms, at_pixel) * &coefficients;
-            for (field, row) in fields.iter_mut().zip(rows.column_iter()) {
-                field.extend(row.iter().copied().map(&shade));
-            }
+/// There are none unless the sensors are in more than one row, and outnumber the channels of no
+/// known type: columns named `c1` to `c4` are not a head.
+fn sites(channels: &[&Channel], kind: ChannelType) -> Option<Vec<Site>> {
+    let mut sites: Vec<Site> = Vec::new();
+    for index in channels.iter().positions(|channel| channel.kind() == kind) {
+        let Some(at) = channels[index].position().map(from_above) else {
+            continue;
+        };
+        let is_pair =
+            |site: &&mut Site| kind == ChannelType::Grad && (site.1 - at).norm() < SAME_PLACE;
+        match sites.iter_mut().find(is_pair) {
+            Some(site) => site.0.push(index),
+            None => sites.push((vec![index], at)),
         }
-        Some(fields)
     }
+    let (back, front) = sites.iter().map(|site| site.1.y).minmax().into_option()?;
+    let unknown = channels
+        .iter()
+        .filter(|channel| channel.kind() == ChannelType::Misc);
+    (sites.len() >= FEWEST.max(unknown.count()) && front - back >= 0.4).then_some(sites)
+}
+
+/// A column for each source: its `value` at each point of the grid, over its greatest at a site.
+fn interpolate(
+    sites: &[Site],
+    reach: f64,
+    sources: usize,
+    value: impl Fn(usize, &[usize]) -> f64,
+) -> Option<DMatrix<f64>> {
+    let terms = sites.len() + 3;
+    let basis = |at: Position, term: usize| match sites.get(term) {
+        Some((_, site)) => {
+            let square = (at - site).norm_squared();
+            square * square.max(f64::MIN_POSITIVE).ln()
+        }
+        None => [1.0, at.x, at.y][term - sites.len()],
+    };
+    // A little smoothing lets two channels share a place.
+    let system = DMatrix::from_fn(terms, terms, |i, j| match sites.get(i.min(j)) {
+        Some(&(_, at)) => basis(at, i.max(j)) + 1e-3 * f64::from(i == j),
+        None => -1e-3 * f64::from(i == j),
+    });
+
+    let mut values = DMatrix::from_fn(terms, sources, |n, source| {
+        sites.get(n).map_or(0.0, |site| value(source, &site.0))
+    });
+    for mut column in values.column_iter_mut() {
+        column /= column.amax().max(f64::MIN_POSITIVE);
+    }
+    let coordinate = |n: usize| reach * (2.0 * n as f64 / (GRID - 1) as f64 - 1.0);
+    let point = |n: usize| Position::new(coordinate(n % GRID), -coordinate(n / GRID));
+    let grid = DMatrix::from_fn(GRID * GRID, terms, |n, term| basis(point(n), term));
+    Some(grid * system.lu().solve(&values)?)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::recording::Role;
 
-    #[test]
-    fn the_map_of_a_head_is_highest_at_the_electrode_with_the_weight() {
-        let named = |name: &str| Channel {
+    fn sites_of(names: &str) -> Option<Vec<Site>> {
+        let channel = |name: &str| Channel {
             name: name.into(),
-            role: crate::recording::Role::Signal,
+            role: Role::Signal,
             unit: None,
             sample_rate: None,
             sensor: Default::default(),
         };
-        assert!(Montage::of(&["c1", "c2", "c3", "c4"].map(named)).is_none());
-        let names = ["Fpz", "Cz", "Oz", "T7", "T8", "C3", "C4", "F3", "P3"].map(named);
-        let montage = Montage::of(&names).unwrap();
-        let fields = montage.interpolate(1, |_, channel| f64::from(channel == 5), |x| x);
-        let peak = nalgebra::DVector::from(fields.unwrap().remove(0)).imax();
-        let (column, row) = (peak % PIXELS, peak / PIXELS);
-        assert!(column.abs_diff(PIXELS * 3 / 10) < 8 && row.abs_diff(PIXELS / 2) < 8);
+        let channels = names.split(' ').map(channel).collect_vec();
+        sites(&channels.iter().collect_vec(), ChannelType::Eeg)
+    }
+
+    #[test]
+    fn the_map_of_a_head_is_highest_at_the_electrode_with_the_weight() {
+        assert!(sites_of("c1 c2 c3 c4").is_none());
+        let sites = sites_of("Fpz Cz Oz T7 T8 C3 C4 F3 P3").unwrap();
+        let map = interpolate(&sites, 1.0, 1, |_, site| f64::from(site[0] == 5)).unwrap();
+        let peak = map.column(0).imax();
+        assert!((peak % GRID).abs_diff(GRID * 3 / 10) < 2 && (peak / GRID).abs_diff(GRID / 2) < 2);
     }
 }

@@ -4,8 +4,8 @@
 use itertools::Itertools;
 use nalgebra::DMatrix;
 
-use super::digest::{Plan, Row};
-use crate::dsp::stft::{Complex32, Workspace};
+use super::digest::Row;
+use crate::dsp::stft::{Complex32, Stft, Workspace};
 
 /// The frames that are widened to `f64` at a time.
 const TILE: usize = 256;
@@ -33,8 +33,8 @@ pub fn instantaneous(sources: &[Row], channels: &[Row]) -> DMatrix<f64> {
 
 /// The same without signs, for sources that reach the channels through filters: the root of the
 /// share of each channel's power that is coherent with each source.
-pub fn convolutive(sources: &[Row], channels: &[Row], plan: &Plan) -> DMatrix<f64> {
-    let (stft, mut work) = (&plan.stft, Workspace::default());
+pub fn convolutive(sources: &[Row], channels: &[Row], stft: &Stft) -> DMatrix<f64> {
+    let mut work = Workspace::default();
     let mut spectra = |row: &Row| {
         let mut spectra = vec![Complex32::ZERO; row.segments.len() / stft.length() * stft.bins()];
         for (segment, spectrum) in

@@ -48,7 +48,7 @@ impl Figure {
             (block.sum::<u32>() / (BLOCK * BLOCK)) as u8
         };
         let pixels = itertools::iproduct!(0..height / BLOCK, 0..width / BLOCK, 0..3);
-        png(width / BLOCK, None, &pixels.map(mean).collect_vec())
+        png(width / BLOCK, &pixels.map(mean).collect_vec())
     }
 
     fn draw<B: DrawingBackend>(&self, root: DrawingArea<B, Shift>) -> DrawResult<(), B> {
@@ -170,16 +170,11 @@ fn font(scale: f64) -> TextStyle<'static> {
     (FONT, scale * f64::from(TEXT)).into_font().color(&INK)
 }
 
-/// A PNG file of rows of RGB `pixels`, or of indices into the RGB colours of a `palette`.
-pub fn png(width: u32, palette: Option<Vec<u8>>, pixels: &[u8]) -> Vec<u8> {
+/// A PNG file of rows of RGB `pixels`.
+fn png(width: u32, pixels: &[u8]) -> Vec<u8> {
     let mut file = Vec::new();
-    let row = width * if palette.is_some() { 1 } else { 3 };
-    let mut encoder = png::Encoder::new(&mut file, width, pixels.len() as u32 / row);
+    let mut encoder = png::Encoder::new(&mut file, width, pixels.len() as u32 / (3 * width));
     encoder.set_color(png::ColorType::Rgb);
-    if let Some(palette) = palette {
-        encoder.set_color(png::ColorType::Indexed);
-        encoder.set_palette(palette);
-    }
     let written = encoder
         .write_header()
         .and_then(|mut writer| writer.write_image_data(pixels));

@@ -5,7 +5,6 @@ mod image;
 mod terminal;
 
 pub use axis::Scale;
-pub use image::png;
 
 use super::text::printable;
 use axis::Axis;
