@@ -65,7 +65,7 @@ _ica() {
             return 0
             ;;
         ica__subcmd__clean)
-            opts="-m -f -n -o -q -h --model --remove --like --keep --whole --format --force --report --channels --montage --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --skip --scale --max-iter --tolerance --seed --json --strict --output --bits --quiet --threads --help"
+            opts="-m -f -n -o -q -h --model --remove --like --keep --whole --format --force --report --channels --montage --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --skip --scale --max-iter --tolerance --seed --json --strict --output --track --bits --quiet --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -173,6 +173,10 @@ _ica() {
                     ;;
                 -o)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --track)
+                    COMPREPLY=($(compgen -W "auto on off" -- "${cur}"))
                     return 0
                     ;;
                 --bits)
@@ -299,7 +303,7 @@ _ica() {
             return 0
             ;;
         ica__subcmd__fit)
-            opts="-o -f -n -q -h --output --force --report --channels --montage --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --skip --scale --max-iter --tolerance --seed --json --strict --quiet --threads --help"
+            opts="-o -f -n -q -h --output --force --report --channels --montage --rate --transpose --decimal --raw --max-memory --method --sources --track --post-nonlinear --approach --nonlinearity --highpass --skip --scale --max-iter --tolerance --seed --json --strict --quiet --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -351,6 +355,10 @@ _ica() {
                     ;;
                 -n)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --track)
+                    COMPREPLY=($(compgen -W "auto on off" -- "${cur}"))
                     return 0
                     ;;
                 --approach)
@@ -533,12 +541,20 @@ _ica() {
             return 0
             ;;
         ica__subcmd__separate)
-            opts="-o -f -n -q -h --output --format --bits --force --report --channels --montage --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --skip --scale --max-iter --tolerance --seed --json --strict --quiet --threads --help"
+            opts="-m -o -f -n -q -h --live --model --output --format --bits --force --report --channels --montage --rate --transpose --decimal --raw --max-memory --method --sources --track --post-nonlinear --approach --nonlinearity --highpass --skip --scale --max-iter --tolerance --seed --json --strict --quiet --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --model)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -m)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --output)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -593,6 +609,10 @@ _ica() {
                     ;;
                 -n)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --track)
+                    COMPREPLY=($(compgen -W "auto on off" -- "${cur}"))
                     return 0
                     ;;
                 --approach)

@@ -36,6 +36,7 @@ complete -c ica -n "__fish_ica_needs_command" -f -a "inspect" -d 'Show what a re
 complete -c ica -n "__fish_ica_needs_command" -f -a "entropy" -d 'Measure the entropy of each channel, or of a stated density'
 complete -c ica -n "__fish_ica_needs_command" -f -a "landscape" -d 'Scan the entropy of sin θ · first + cos θ · second, and find its minima'
 complete -c ica -n "__fish_ica_needs_command" -f -a "export" -d 'Write a linear model as a C header for firmware, or as a decomposition for MNE'
+complete -c ica -n "__fish_ica_using_subcommand separate" -s m -l model -d 'A model for --live to start from' -r -F
 complete -c ica -n "__fish_ica_using_subcommand separate" -s o -l output -d 'A folder, or a .wav .flac .csv .tsv .npy .edf .bdf .vhdr .set or .fif file [default: standard output]' -r -F
 complete -c ica -n "__fish_ica_using_subcommand separate" -l format -d 'Format for a folder or standard output [default: the input\'s]' -r -f -a "vhdr\t''
 set\t''
@@ -70,6 +71,9 @@ noisy\t'Noise of its own level on each channel'
 sparse\t'More sources than channels, seldom active together'
 cluster-mlp\t'Sparse sources behind distorting sensors, by clustering and perceptrons'"
 complete -c ica -n "__fish_ica_using_subcommand separate" -s n -l sources -d 'Sources to find: a count, or `auto` to estimate it' -r
+complete -c ica -n "__fish_ica_using_subcommand separate" -l track -d 'Follow sources that move' -r -f -a "auto\t'If one model clearly does not hold throughout'
+on\t'Even on slight evidence'
+off\t'Fit one model'"
 complete -c ica -n "__fish_ica_using_subcommand separate" -l approach -d 'Find all sources together, or each among what the earlier ones leave' -r -f -a "symmetric\t'All sources are treated alike'
 deflation\t'Each source is sought among what the earlier ones leave (Gram-Schmidt). All rows advance in the same pass, which ends where taking them one at a time would'"
 complete -c ica -n "__fish_ica_using_subcommand separate" -l nonlinearity -d 'FastICA\'s contrast, also where it gives entropy or infomax their start' -r -f -a "tanh\t'`tanh y`: a good choice for most sources'
@@ -83,6 +87,7 @@ complete -c ica -n "__fish_ica_using_subcommand separate" -l max-iter -d 'Give u
 complete -c ica -n "__fish_ica_using_subcommand separate" -l tolerance -d 'Stop once the steps are smaller than this [default: by method]' -r
 complete -c ica -n "__fish_ica_using_subcommand separate" -l seed -d 'Picks the random starting point' -r
 complete -c ica -n "__fish_ica_using_subcommand separate" -l threads -d 'Threads to use [default: all cores]' -r
+complete -c ica -n "__fish_ica_using_subcommand separate" -l live -d 'Adapt as the samples arrive, with no fit beforehand and at most 64 ms of lag'
 complete -c ica -n "__fish_ica_using_subcommand separate" -s f -l force -d 'Replace files that exist'
 complete -c ica -n "__fish_ica_using_subcommand separate" -l transpose -d 'Read each row of a table or array as a channel'
 complete -c ica -n "__fish_ica_using_subcommand separate" -l post-nonlinear -d 'Also learn and undo each sensor\'s distortion'
@@ -110,6 +115,9 @@ noisy\t'Noise of its own level on each channel'
 sparse\t'More sources than channels, seldom active together'
 cluster-mlp\t'Sparse sources behind distorting sensors, by clustering and perceptrons'"
 complete -c ica -n "__fish_ica_using_subcommand fit" -s n -l sources -d 'Sources to find: a count, or `auto` to estimate it' -r
+complete -c ica -n "__fish_ica_using_subcommand fit" -l track -d 'Follow sources that move' -r -f -a "auto\t'If one model clearly does not hold throughout'
+on\t'Even on slight evidence'
+off\t'Fit one model'"
 complete -c ica -n "__fish_ica_using_subcommand fit" -l approach -d 'Find all sources together, or each among what the earlier ones leave' -r -f -a "symmetric\t'All sources are treated alike'
 deflation\t'Each source is sought among what the earlier ones leave (Gram-Schmidt). All rows advance in the same pass, which ends where taking them one at a time would'"
 complete -c ica -n "__fish_ica_using_subcommand fit" -l nonlinearity -d 'FastICA\'s contrast, also where it gives entropy or infomax their start' -r -f -a "tanh\t'`tanh y`: a good choice for most sources'
@@ -207,6 +215,9 @@ complete -c ica -n "__fish_ica_using_subcommand clean" -l max-iter -d 'Give up a
 complete -c ica -n "__fish_ica_using_subcommand clean" -l tolerance -d 'Stop once the steps are smaller than this [default: by method]' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l seed -d 'Picks the random starting point' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -s o -l output -d 'A folder, or a .wav .flac .csv .tsv .npy .edf .bdf .vhdr .set or .fif file [default: standard output]' -r -F
+complete -c ica -n "__fish_ica_using_subcommand clean" -l track -d 'Follow sources that move' -r -f -a "auto\t'If one model clearly does not hold throughout'
+on\t'Even on slight evidence'
+off\t'Fit one model'"
 complete -c ica -n "__fish_ica_using_subcommand clean" -l bits -d 'Write audio as 16-bit or 24-bit integers, or 32-bit floats [default: the input\'s]' -r -f -a "16\t''
 24\t''
 32\t''"

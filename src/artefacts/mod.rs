@@ -47,6 +47,7 @@ impl<'a> Paths<'a> {
             Kind::Panned(panned) if !is_distorted => Ok(Self::Matrix(&panned.mixing)),
             Kind::LeastL1(least) if !is_distorted => Ok(Self::Matrix(&least.mixing)),
             Kind::Room(room) => Ok(Self::Room(room)),
+            Kind::Tracked(_) => Err(FitError::TrackedModel),
             _ => Err(FitError::NotAdditive),
         }
     }

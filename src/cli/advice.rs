@@ -62,6 +62,8 @@ fn remedy(finding: &Finding) -> String {
         MostlyMissing { .. } => "; --channels can leave it out",
         OffTheTimeline { .. } => "; name it first to keep them",
         Sampled { .. } => "; --max-memory sets the limit",
+        Moved { .. } => "; --track off fits one model",
+        OtherRecording { .. } => ". Fit this one, or fit with --track off",
         Counted { .. } => "; --sources sets another number",
         Heard { .. } => "; --sources sets another count",
         Latency { .. } => " in `ica transform`",
@@ -137,6 +139,9 @@ OnlyNoise => "; record the sources more strongly, or for longer",
              more channels"
         }
         NothingToRecognise | NoCloseMicrophones => ". Give --like CHANNEL, --remove LIST or --keep LIST",
+        NotLive(_) => "; leave that out, or leave out --live",
+        CannotTrack(_) => "; leave out --track on",
+        TrackedModel => ". Fit one with --track off, or write the sources with `ica separate`",
         NotAdditive => {
             ". Fit a model without sensor curves, or write the sources with `ica separate`"
         }
@@ -171,6 +176,7 @@ fn misuse(error: &OptionError) -> String {
         Setting::Nonlinearity => "--nonlinearity",
         Setting::Highpass => "--highpass",
         Setting::Skip => "--skip",
+        Setting::Track => "--track on",
         Setting::MaxIterations => "--max-iter",
         Setting::Tolerance => "--tolerance",
     })

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::advice::advise;
 use crate::engine::{Approach, Nonlinearity};
-use crate::methods::{Count, Method, OptionError, Options, Scale};
+use crate::methods::{Count, Method, OptionError, Options, Scale, Track};
 use crate::model::Model;
 use crate::pipeline::{self, Recording};
 use crate::recording::Progress;
@@ -23,6 +23,10 @@ pub struct FitArgs {
     /// The default is the rank of the data, but `auto` for room, noisy, sparse and cluster-mlp.
     #[arg(short = 'n', long, value_name = "N", value_parser = count)]
     sources: Option<Count>,
+
+    /// Follow sources that move
+    #[arg(long, value_enum, default_value_t = Track::Auto)]
+    track: Track,
 
     /// Also learn and undo each sensor's distortion
     #[arg(long, hide_short_help = true)]
@@ -69,7 +73,7 @@ impl FitArgs {
         self.options().check()
     }
 
-    fn options(&self) -> Options {
+    pub fn options(&self) -> Options {
         Options {
             method: self.method,
             sources: self.sources,
@@ -78,11 +82,22 @@ impl FitArgs {
             nonlinearity: self.nonlinearity,
             highpass: self.highpass,
             skip: self.skip.clone(),
+            track: self.track,
             scale: self.scale,
             max_iterations: self.max_iter,
             tolerance: self.tolerance,
             seed: self.seed,
         }
+    }
+
+    /// The same, for `clean`, which takes one model for the whole recording.
+    pub fn untracked(&self) -> anyhow::Result<Self> {
+        let obstacle = (true, "cleaning takes one model");
+        let track = self.options().tracking_unless(&[obstacle])?.track;
+        Ok(Self {
+            track,
+            ..self.clone()
+        })
     }
 
     /// One model for stored `recordings`, with advice in its findings.

@@ -4,8 +4,12 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
+use super::Status;
+use super::advice::advised;
+use super::batch::VerdictArgs;
 use super::console::Console;
 use crate::model::Model;
+use crate::recording::{Finding, Record, Severity};
 use crate::report::summary::summary;
 use crate::report::text::printable;
 
@@ -71,6 +75,31 @@ pub fn conclude(console: &Console, model: &Model, outputs: &[String]) {
         .chain(&model.warnings)
         .for_each(|finding| console.tell(finding));
     tell_written(console, outputs);
+}
+
+/// Ends a run that has no model: prints its `findings` and `outputs`, in JSON as more of `line`.
+pub fn conclude_unfitted(
+    console: &Console,
+    verdict: &VerdictArgs,
+    inputs: &[String],
+    mut line: Value,
+    outputs: &[String],
+    findings: &[Finding],
+) -> anyhow::Result<Status> {
+    let (notes, warnings): (Vec<Record>, Vec<Record>) =
+        (findings.iter().map(advised)).partition(|record| record.severity == Severity::Note);
+    for record in notes.iter().chain(&warnings) {
+        console.tell(&Finding::Recorded(record.clone()));
+    }
+    if verdict.json {
+        (line["inputs"], line["outputs"]) = (json!(inputs), json!(outputs));
+        (line["warnings"], line["notes"]) = (json!(warnings), json!(notes));
+        console.clear();
+        writeln!(std::io::stdout().lock(), "{line}")?;
+    } else {
+        tell_written(console, outputs);
+    }
+    Ok(verdict.status_of(!warnings.is_empty()))
 }
 
 /// Prints the names of `outputs`.

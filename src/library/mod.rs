@@ -1,6 +1,7 @@
 //! The public functions: the pipeline's jobs, as the command line calls them too.
 
 mod error;
+mod live;
 mod recording;
 
 use std::fs::File;
@@ -9,6 +10,7 @@ use std::path::Path;
 use anyhow::Context;
 
 pub use error::Error;
+pub use live::Live;
 pub use recording::Recording;
 
 use crate::entropy::sample::{Estimator, Sample as Sampled};
@@ -17,7 +19,7 @@ use crate::formats::output::Sink;
 use crate::formats::{Format, Sample, Values};
 use crate::methods::Options;
 use crate::model::Model;
-use crate::pipeline::{self, Choice, Cleaned, Style, Subtraction};
+use crate::pipeline::{self, Choice, Cleaned, Sources, Style, Subtraction};
 use crate::recording::{Block, Finding, Silent};
 
 fn attempt<T>(job: impl FnOnce() -> anyhow::Result<T>) -> Result<T, Error> {
@@ -91,7 +93,14 @@ impl Model {
                 sample: Sample::F32,
             };
             let open = |_| Sink::file(path, true);
-            let (sinks, findings) = pipeline::transform(recording, self, style, 1, open, &Silent)?;
+            let (sinks, findings) = pipeline::transform(
+                recording,
+                Sources::of(self, recording),
+                style,
+                1,
+                open,
+                &Silent,
+            )?;
             sinks.into_iter().try_for_each(Sink::commit)?;
             Ok(findings)
         })

@@ -7,7 +7,10 @@ use super::finish::finish;
 use super::linear::{self, Algorithm};
 use super::reduction::{self, Reduction};
 use super::sparse::{self, cluster_mlp};
-use super::{Count, FitError, Method, Options, Problem, memory, noisy, post_nonlinear, room};
+use super::track::track;
+use super::{
+    Count, FitError, Method, Options, Outcome, Problem, memory, noisy, post_nonlinear, room,
+};
 use crate::engine::Approach;
 use crate::model::Model;
 use crate::preprocess::Highpass;
@@ -107,6 +110,25 @@ pub fn fit(
         audio: problem.audio && reduction.is_none(),
         ..*problem
     };
+    let (method, outcome) = solve(problem, options)?;
+    let outcome = track(problem, options, method, outcome)?;
+    let mut model = finish(
+        problem,
+        &method.to_string(),
+        outcome,
+        options.scale,
+        description,
+    )?;
+    if let Some(reduction) = reduction {
+        reduction.expand(&mut model);
+        let (channels, frames) = (problem.names.len(), problem.signals.frames());
+        model.add_findings([Finding::Wide { channels, frames }]);
+    }
+    Ok(model)
+}
+
+/// The outcome of the method that `options` name or that suits the recording, and that method.
+pub(super) fn solve(problem: &Problem, options: &Options) -> Result<(Method, Outcome), FitError> {
     let (method, choice) = choose(problem, options)?;
     options.check_for(method)?;
     let unmix = |frames: &Block| {
@@ -143,25 +165,13 @@ pub fn fit(
         _ => linear(algorithm(method)),
     }?;
     // The room method has its own words for microphones.
-    let channels = (method != Method::Room && reduction.is_none())
+    let channels = (method != Method::Room && problem.reduction.is_none())
         .then(|| problem.screened.channel_findings(problem.names));
     outcome.findings.splice(
         0..0,
         choice.into_iter().chain(channels.into_iter().flatten()),
     );
-    let mut model = finish(
-        problem,
-        &method.to_string(),
-        outcome,
-        options.scale,
-        description,
-    )?;
-    if let Some(reduction) = reduction {
-        reduction.expand(&mut model);
-        let (channels, frames) = (problem.names.len(), problem.signals.frames());
-        model.add_findings([Finding::Wide { channels, frames }]);
-    }
-    Ok(model)
+    Ok((method, outcome))
 }
 
 /// The method to use, and a note saying why if that was left open.

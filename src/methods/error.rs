@@ -117,6 +117,12 @@ pub enum FitError {
          subtracted"
     )]
     NotAdditive,
+    #[error("the model follows sources that move, and cleaning takes one that holds throughout")]
+    TrackedModel,
+    #[error("its sources cannot be tracked, because {0}")]
+    CannotTrack(&'static str),
+    #[error("a live run cannot take {0}")]
+    NotLive(&'static str),
     #[error("there is no source {}: the model has {}", index.saturating_add(1), counted(count, "source"))]
     NoSuchSource { index: usize, count: usize },
     #[error("no artefact can be recognised in it, so the sources to take out must be chosen")]

@@ -2,11 +2,11 @@
 
 use super::statistics::{Statistics, measure};
 use super::{FitError, Outcome, Problem, Scale};
-use crate::model::{FORMAT_VERSION, Model, Source};
+use crate::model::{FORMAT_VERSION, Kind, Model, Source};
 use crate::numeric::quantile::range;
 use crate::preprocess::Cause;
 use crate::recording::sampling::{Selection, passages};
-use crate::recording::{Description, Finding, ReadError, Signals};
+use crate::recording::{Description, Finding, ReadError, Signals, Spans};
 
 /// The peak that audio is turned down to: just under what 16 bits can hold.
 const CEILING: f64 = 0.999;
@@ -24,27 +24,31 @@ pub fn finish(
     description: &Description,
 ) -> Result<Model, FitError> {
     let count = outcome.loadings.ncols();
-    let (screening, separation) = (&problem.screened.screening, outcome.kind.separation());
+    let screening = &problem.screened.screening;
+    let measure = |signals: &dyn Signals, spans: &Spans| match &outcome.kind {
+        Kind::Tracked(tracked) => measure(signals, &tracked.over(spans), count),
+        kind => measure(signals, kind.separation(), count),
+    };
     // The sources of close microphones are dear to make, and peak much as those microphones do.
     let close = outcome.kind.close_microphones();
     let most = close.map_or(usize::MAX, |_| CLOSE_FRAMES);
     let measured = passages(problem.signals.frames(), most, CLOSE_FRAMES / 16);
+    let valid = &problem.screened.valid.spans;
     let statistics = measure(
         &Selection::new(problem.signals, &measured),
-        separation,
-        count,
+        &valid.select(&measured),
     )?;
     // A glitch or a dropout would set the range of an EDF file, and leave the signal a step or two
     // of it. Audio has headroom for its clicks.
-    let written = screening.without(|cause| match cause {
+    let spans = screening.without(|cause| match cause {
         Cause::Glitch | Cause::Dropout => !description.audio,
         _ => cause == Cause::Missing,
     });
-    let is_all_seen = screening.joins.is_empty() && written == problem.screened.valid.spans;
-    let written = Selection::new(problem.screened.recording, &written);
+    let is_all_seen = screening.joins.is_empty() && spans == problem.screened.valid.spans;
+    let written = Selection::new(problem.screened.recording, &spans);
     let whole = match is_all_seen || close.is_some() {
         true => statistics.clone(),
-        false => measure(&written, separation, count)?,
+        false => measure(&written, &spans)?,
     };
     if statistics
         .iter()

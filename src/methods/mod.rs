@@ -7,7 +7,9 @@ mod distortion;
 mod error;
 pub mod excerpt;
 pub mod finish;
+mod identity;
 pub mod linear;
+pub mod live;
 mod memory;
 pub mod noisy;
 mod options;
@@ -17,12 +19,14 @@ pub mod room;
 pub mod sparse;
 pub mod statistics;
 mod stretches;
+mod track;
+mod window;
 
 use nalgebra::DMatrix;
 
 pub use dispatch::{admit, fit, highpass, is_wide, reduce};
 pub use error::FitError;
-pub use options::{Count, Method, OptionError, Options, Scale, Setting};
+pub use options::{Count, Method, OptionError, Options, Scale, Setting, Track};
 
 pub use reduction::Reduction;
 

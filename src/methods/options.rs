@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
+use super::FitError;
 use crate::engine::{Approach, Nonlinearity};
 use crate::numeric::bhhh::Limits;
 
@@ -62,6 +63,19 @@ pub enum Scale {
     Unit,
 }
 
+/// Whether to follow sources that move.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum Track {
+    /// If one model clearly does not hold throughout
+    #[default]
+    Auto,
+    /// Even on slight evidence
+    On,
+    /// Fit one model
+    Off,
+}
+
 /// What to fit. The defaults suit most recordings, and every fit starts with [`Self::check`].
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Options {
@@ -79,6 +93,8 @@ pub struct Options {
     pub highpass: Option<f64>,
     /// Spans, in seconds from the start, that steer no fit. An end may be infinite.
     pub skip: Vec<Range<f64>>,
+    /// Whether to follow sources that move. The linear methods and the room method can.
+    pub track: Track,
     /// The level of the sources.
     pub scale: Scale,
     /// Give up after this many iterations. If none, the method decides.
@@ -99,6 +115,7 @@ pub enum Setting {
     Nonlinearity,
     Highpass,
     Skip,
+    Track,
     MaxIterations,
     Tolerance,
 }
@@ -132,6 +149,7 @@ impl OptionError {
                     Setting::Deflation => "entropy and fastica",
                     Setting::Nonlinearity => "fastica, entropy and infomax",
                     Setting::PostNonlinear => "the linear and sparse methods",
+                    Setting::Track => "the linear and room methods",
                     _ => "entropy, fastica, infomax, jade and sobi",
                 };
                 format!("{} is for {suited}, not {method}", name(setting))
@@ -164,6 +182,24 @@ impl Options {
         }
     }
 
+    /// These options, with tracking off if one of the `obstacles` holds. Each has its reason.
+    pub(crate) fn tracking_unless(
+        &self,
+        obstacles: &[(bool, &'static str)],
+    ) -> Result<Self, FitError> {
+        let track = match obstacles.iter().find(|(holds, _)| *holds) {
+            Some((_, reason)) if self.track == Track::On => {
+                return Err(FitError::CannotTrack(reason));
+            }
+            Some(_) => Track::Off,
+            None => self.track,
+        };
+        Ok(Self {
+            track,
+            ..self.clone()
+        })
+    }
+
     /// The count for a method that estimates it unless told.
     pub(super) fn count(&self) -> Count {
         self.sources.unwrap_or(Count::Auto)
@@ -191,6 +227,8 @@ impl Options {
             Setting::PostNonlinear
         } else if filters && matches!(method, Room | Noisy | Sparse | ClusterMlp) {
             Setting::Highpass
+        } else if self.track == Track::On && matches!(method, Noisy | Sparse | ClusterMlp) {
+            Setting::Track
         } else {
             return Ok(());
         };

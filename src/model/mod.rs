@@ -13,6 +13,7 @@ pub mod recovery;
 pub mod room;
 pub mod sensor;
 pub mod sparse;
+pub mod tracked;
 
 use serde::{Deserialize, Serialize};
 
@@ -147,6 +148,7 @@ pub enum Kind {
     Sparse(sparse::Sparse),
     Panned(panned::Panned),
     LeastL1(least_l1::LeastL1),
+    Tracked(tracked::Tracked),
 }
 
 /// What every kind of model can do.
@@ -194,6 +196,7 @@ impl Kind {
             Self::Sparse(model) => model,
             Self::Panned(model) => model,
             Self::LeastL1(model) => model,
+            Self::Tracked(model) => model,
         }
     }
 
@@ -206,6 +209,7 @@ impl Kind {
             Self::Sparse(model) => model,
             Self::Panned(model) => model,
             Self::LeastL1(model) => model,
+            Self::Tracked(model) => model,
         }
     }
 }

@@ -26,6 +26,7 @@ pub fn fit(
     }
     let picked_from = first.picked_from();
     let chosen = first.chosen.clone();
+    let is_pooled = recordings.len() > 1;
     let loaded = load(recordings, max_memory, progress)?;
     let fitted = || {
         if !options.skip.is_empty() && description.sample_rate.is_none() {
@@ -54,13 +55,33 @@ pub fn fit(
         let screened = screen(signals, declared, conditions)?;
         admit([screened.valid.frames(); 2])?;
         let problem = Problem::new(&screened, &names, progress, max_memory);
-        let mut model = methods::fit(&problem, options, &description, reduction.as_ref())?;
+        let is_sampled = |finding: &Finding| matches!(finding, Finding::Sampled { .. });
+        let obstacles = [
+            (is_pooled, "several recordings are fitted together"),
+            (
+                loaded.findings.iter().any(is_sampled),
+                "memory holds only part of it",
+            ),
+            (reduction.is_some(), "it has too many channels"),
+        ];
+        let options = options.tracking_unless(&obstacles)?;
+        let mut model = methods::fit(&problem, &options, &description, reduction.as_ref())?;
         let (screening, rate) = (&screened.screening, conditions.sample_rate);
         let findings = screening.frame_findings(&names, &loaded.timeline, rate);
         model.add_findings(excuse_muting(findings, &model));
-        // The room method takes its own excerpt, from the whole recording.
-        if !matches!(model.kind, Kind::Room(_)) {
+        // The room method takes its own excerpt, and tracking its stretches, from the whole recording.
+        if !matches!(model.kind, Kind::Room(_) | Kind::Tracked(_)) {
             model.add_findings(screened.valid.sampling_finding(screening));
+        }
+        if let Kind::Tracked(tracked) = &model.kind {
+            let (at, stretches) = (
+                loaded.timeline.times(&tracked.moves(), rate),
+                tracked.stretches.len(),
+            );
+            model.add_findings([Finding::Moved {
+                at: at.rounded(),
+                stretches,
+            }]);
         }
         Ok(model)
     };

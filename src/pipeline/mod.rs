@@ -26,4 +26,4 @@ pub use load::load;
 pub use recording::Recording;
 pub use select::pool;
 pub use subtract::{Subtraction, copy};
-pub use transform::{Style, transform};
+pub use transform::{Sources, Style, transform};

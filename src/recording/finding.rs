@@ -157,6 +157,18 @@ findings! {
         => "auto chose entropy, the most accurate for channels that mix without delay";
         Note "wide" Wide { channels: usize, frames: usize }
         => "{frames} samples of {channels} channels were fitted in their strongest components";
+    Note "tracked" Moved { at: Times, stretches: usize }
+        => "the sources are followed through {stretches} stretches, with moves at {at}";
+    Warning "other_recording" OtherRecording { tracked: u64 }
+        => "the model follows the moves in another recording, of {tracked} samples, and makes \
+            them at the same times here";
+    Note "warm_up" WarmUp { frames: u64, sample_rate: Option<f64> }
+        => "the first {} passed unchanged, until the first fit took over", match sample_rate {
+            Some(rate) => format!("{:.1} s", *frames as f64 / rate),
+            None => format!("{frames} samples"),
+        };
+    Warning "never_fitted" NeverFitted { reason: String }
+        => "no fit took over, so the channels passed unchanged: {reason}";
     Note "counted" Counted { sources: usize } => "counted {}", counted(sources, "source");
     Note "source_count" AboveNoise { sources: usize, rank: usize }
         => "{sources} of the {rank} dimensions stand out from noise as sources";

@@ -172,6 +172,16 @@ pub struct Times {
     pub in_seconds: bool,
 }
 
+impl Times {
+    /// To a tenth of a second, for what is known no better.
+    pub(crate) fn rounded(mut self) -> Self {
+        for span in &mut self.spans {
+            *span = (span.start * 10.0).round() / 10.0..(span.end * 10.0).round() / 10.0;
+        }
+        self
+    }
+}
+
 impl fmt::Display for Times {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let unit = if self.in_seconds { " s" } else { "" };

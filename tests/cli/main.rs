@@ -26,6 +26,7 @@ mod linear;
 mod manuals;
 mod memory;
 mod models;
+mod moving;
 mod noisy;
 mod npy;
 mod outputs;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::support::*;
 
 /// The kind, the recording that was fitted, and the options.
-const MODELS: [(&str, &str, &str); 7] = [
+const MODELS: [(&str, &str, &str); 8] = [
     ("linear", "sensors.csv", ""),
     ("room", "room.wav", "--method room"),
     ("noisy", "noisy.csv", "--method noisy"),
@@ -16,6 +16,7 @@ const MODELS: [(&str, &str, &str); 7] = [
     ("sparse", "spikes.csv", "-n 3 --post-nonlinear"),
     ("panned", "song.wav", "-n 3"),
     ("least-l1", "spikes.csv", "-n 3 --method cluster-mlp"),
+    ("tracked", "sensors.csv", "--track on"),
 ];
 
 #[test]

@@ -46,6 +46,7 @@ Examples:
          A folder gets the model, and NAME_clean.EXT for the recording or for each mono audio file. \
          Several multichannel inputs need a folder."
     )),
+    mut_arg("track", |track| track.hide(true)),
     mut_arg("bits", |bits| bits.help("Write audio as 16-bit or 24-bit integers, or 32-bit floats [default: the input's]")),
 )]
 pub struct Clean {
@@ -137,10 +138,14 @@ impl Clean {
                 rescreened(&mut opened[0], model, memory, progress)?
             }
             // Bleed is the room method's job, even where it has no delay.
-            None if self.choice.among(0).automatic && opened[0].description.is_sound() => {
-                (self.fitting).fit_or(Method::Room, &mut opened, memory, progress)?
-            }
-            None => self.fitting.fit(&mut opened, memory, progress)?,
+            None if self.choice.among(0).automatic && opened[0].description.is_sound() => self
+                .fitting
+                .untracked()?
+                .fit_or(Method::Room, &mut opened, memory, progress)?,
+            None => self
+                .fitting
+                .untracked()?
+                .fit(&mut opened, memory, progress)?,
         };
         let (recording, choice) = (&opened[0], self.choice.among(run.sources.len()));
         let mut subtracted = None;

@@ -16,9 +16,10 @@ use super::UsageError;
 use super::input::{Files, label};
 use super::output::{Destination, Guard, Outputs};
 use crate::formats::fif::{self, FIF};
-use crate::formats::{Format, Sample};
+use crate::formats::output::Sink;
+use crate::formats::{Content, Format, Sample};
 use crate::model::Model;
-use crate::pipeline::{Recording, Style, transform};
+use crate::pipeline::{Recording, Sources, Style, transform};
 use crate::recording::{Finding, Progress};
 
 #[derive(Args)]
@@ -212,18 +213,55 @@ impl Plan {
         model: &Model,
         progress: &dyn Progress,
     ) -> Result<(Outputs, Vec<Finding>)> {
-        let names = self.file_names(recording, &files[0].stem(), model.sources.len());
+        let sources = Sources::of(model, recording);
+        let (sinks, names, mut findings) = self.stage(recording, files, sources, progress)?;
+        let (outputs, removed) = self.with_model(sinks, names, files, model)?;
+        findings.extend(removed);
+        Ok((outputs, findings))
+    }
+
+    /// As [`Self::write`], for `sources` that are found on the way and have no model.
+    pub fn write_live(
+        &self,
+        recording: &Recording,
+        files: &Files,
+        sources: Sources,
+        progress: &dyn Progress,
+    ) -> Result<(Outputs, Vec<Finding>)> {
+        self.check_live(recording)?;
+        let (sinks, _, findings) = self.stage(recording, files, sources, progress)?;
+        Ok((Outputs::new(&self.destination, sinks), findings))
+    }
+
+    /// Refuses a format that must know the range of its values before the first.
+    fn check_live(&self, recording: &Recording) -> Result<()> {
+        let format = self.format(recording);
+        if matches!(format.content, Content::Records { .. }) {
+            bail!(UsageError(format!(
+                "--live cannot write {}, whose header states the range of the values. Add --format csv, or name another kind of file",
+                format.extension()
+            )));
+        }
+        Ok(())
+    }
+
+    /// Writes the sources, and returns the files with the names that they have in a folder.
+    fn stage(
+        &self,
+        recording: &Recording,
+        files: &Files,
+        sources: Sources,
+        progress: &dyn Progress,
+    ) -> Result<(Vec<Sink>, Vec<String>, Vec<Finding>)> {
+        let names = self.file_names(recording, &files[0].stem(), sources.count());
         let style = Style {
             format: self.format(recording),
             own_dialect: self.format.is_none() && !self.is_folder(),
             sample: self.bits.unwrap_or(Sample::F32),
         };
         let open = |index: usize| self.guard.open(&self.destination, &names[index]);
-        let (sinks, mut findings) =
-            transform(recording, model, style, names.len(), open, progress)?;
-        let (outputs, removed) = self.with_model(sinks, names, files, model)?;
-        findings.extend(removed);
-        Ok((outputs, findings))
+        let (sinks, findings) = transform(recording, sources, style, names.len(), open, progress)?;
+        Ok((sinks, names, findings))
     }
 
     /// The names that the sources have in a folder: one for all, or for audio one each.

@@ -53,6 +53,7 @@ impl Phasors {
         phasors
     }
 
+    #[inline(always)]
     pub fn lane(&self, lane: usize) -> Complex32 {
         Complex32::new(self.re.0[lane], self.im.0[lane])
     }

@@ -1,0 +1,58 @@
+//! A fit of some frames on their own, for work that fits again and again.
+
+use nalgebra::DVector;
+
+use super::{Count, FitError, Options, Outcome, Problem, Scale, dispatch};
+use crate::model::Kind;
+use crate::preprocess::{Conditions, Screening, screen};
+use crate::recording::{Signals, Silent};
+
+/// The outcome for a window of a recording.
+pub struct Window {
+    pub outcome: Outcome,
+    /// The standard deviation of each channel.
+    pub deviations: DVector<f64>,
+}
+
+impl Window {
+    pub fn sources(&self) -> usize {
+        self.outcome.loadings.ncols()
+    }
+}
+
+/// What every window of one recording is fitted with.
+#[derive(Clone)]
+pub struct Fitter {
+    pub options: Options,
+    pub conditions: Conditions,
+    pub names: Vec<String>,
+    pub max_memory: u64,
+}
+
+impl Fitter {
+    /// Screens and fits `signals`, for so many `sources` as the options would give if none.
+    pub fn fit(&self, signals: &dyn Signals, sources: Option<usize>) -> Result<Window, FitError> {
+        let options = Options {
+            sources: sources.map(Count::Exactly).or(self.options.sources),
+            scale: Scale::Natural,
+            ..self.options.clone()
+        };
+        let admit =
+            |frames| dispatch::admit(signals.channels(), [frames; 2], &options, self.max_memory);
+        admit(signals.frames())?;
+        let screened = screen(signals, Screening::of(signals), self.conditions)?;
+        admit(screened.valid.frames())?;
+        let problem = Problem::new(&screened, &self.names, &Silent, self.max_memory);
+        let (_, mut outcome) = dispatch::solve(&problem, &options)?;
+        // A voice that is heard at one microphone and then at another would jump in level.
+        if let Kind::Room(room) = &mut outcome.kind
+            && room.bleed.is_none()
+        {
+            room.references.clear();
+        }
+        Ok(Window {
+            outcome,
+            deviations: screened.axes.deviations.clone(),
+        })
+    }
+}
