@@ -78,6 +78,7 @@ impl FitArgs {
             method: self.method,
             sources: self.sources,
             post_nonlinear: self.post_nonlinear,
+            bleed: false,
             approach: self.approach,
             nonlinearity: self.nonlinearity,
             highpass: self.highpass,
@@ -107,21 +108,21 @@ impl FitArgs {
         max_memory: u64,
         progress: &dyn Progress,
     ) -> anyhow::Result<Model> {
-        self.fit_or(Method::Auto, recordings, max_memory, progress)
+        self.fit_expecting(false, recordings, max_memory, progress)
     }
 
-    /// The same, by the `usual` method unless another was asked for.
-    pub fn fit_or(
+    /// The same, where close microphones and their `bleed` may be expected.
+    pub fn fit_expecting(
         &self,
-        usual: Method,
+        bleed: bool,
         recordings: &mut [Recording],
         max_memory: u64,
         progress: &dyn Progress,
     ) -> anyhow::Result<Model> {
-        let mut options = self.options();
-        if options.method == Method::Auto {
-            options.method = usual;
-        }
+        let options = Options {
+            bleed,
+            ..self.options()
+        };
         let mut model = pipeline::fit(recordings, &options, max_memory, progress)?;
         advise(&mut model, Vec::new());
         Ok(model)

@@ -85,6 +85,8 @@ pub struct Options {
     pub sources: Option<Count>,
     /// Also learn and undo each sensor's distortion.
     pub post_nonlinear: bool,
+    /// Expect close microphones, whose bleed is to be cleaned. Some may then have no talker.
+    pub bleed: bool,
     /// Find all sources together, or each among what the earlier ones leave.
     pub approach: Approach,
     /// FastICA's contrast, also where it gives entropy or infomax their start.

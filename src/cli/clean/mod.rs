@@ -20,7 +20,6 @@ use super::page::PageArgs;
 use super::plan::{OutputArgs, Plan};
 use super::summary::{conclude, print_json, tell_fit};
 
-use crate::methods::Method;
 use crate::model::Model;
 use crate::pipeline::rescreened;
 use crate::pipeline::{Removal, clean};
@@ -137,11 +136,10 @@ impl Clean {
                 opened[0].match_model(model)?;
                 rescreened(&mut opened[0], model, memory, progress)?
             }
-            // Bleed is the room method's job, even where it has no delay.
             None if self.choice.among(0).automatic && opened[0].description.is_sound() => self
                 .fitting
                 .untracked()?
-                .fit_or(Method::Room, &mut opened, memory, progress)?,
+                .fit_expecting(true, &mut opened, memory, progress)?,
             None => self
                 .fitting
                 .untracked()?

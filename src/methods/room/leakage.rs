@@ -27,8 +27,8 @@ const UNSEEN_LEAK: f32 = 2.5;
 const LOWEST_HERTZ: f32 = 20.0;
 
 /// A source is given as another microphone than the first heard it, if that has this many times
-/// the power of it: 6 dB.
-const MUCH_LOUDER: f32 = 4.0;
+/// the power of it: 16 dB, which is more than a talker beside one end of a wide array gives.
+const MUCH_LOUDER: f32 = 40.0;
 
 /// Fits the leakage of the first `sources` outputs and the matrices together.
 pub fn conclude(mut unmixer: Unmixer, sources: usize, steps: usize) -> Room {

@@ -54,8 +54,9 @@ const BROADBAND_STEPS: usize = 16;
 const LOCAL_STEPS: usize = 6;
 const LEAKY_STEPS: usize = 2;
 
-/// Sources that are well parted overlap each other one by less than this.
-const CROWDED: f64 = 0.125;
+/// Sources that are well parted overlap by less than the first if they are two, and by the second
+/// more for each further one.
+const CROWDED: [f64; 2] = [0.18, 0.095];
 
 /// Fits a room model.
 pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
@@ -80,7 +81,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let sound = Sound::new(problem, rate, usual)?;
     let mut excerpt = sound.excerpt(usual, microphones.clone())?;
     problem.progress.report("fitting", 1, Some(3));
-    let owned = owners::find(&excerpt);
+    let owned = owners::find(&excerpt, options.bleed);
     let is_close =
         !owned.is_empty() && [Count::Auto, Count::Exactly(owned.len())].contains(&options.count());
     let (mut model, overlap, iterations) = if is_close {
@@ -120,7 +121,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
             microphones,
         });
     }
-    if sources == outputs && overlap > CROWDED * (sources - 1) as f64 {
+    if sources == outputs && overlap > CROWDED[0] + CROWDED[1] * (sources - 2) as f64 {
         findings.push(Finding::Overlapping {
             microphones: outputs,
         });

@@ -18,13 +18,16 @@ const BANDS: usize = 32;
 const SYLLABLE: usize = 4;
 /// A talker must dominate for so many overlapping syllables, and not just for one knock.
 const SYLLABLES: usize = 5;
-/// The least swing in dB between two microphones that have a talker each.
-const SWING: f32 = 11.0;
+/// The least swing in dB between two microphones that have a talker each. It is the second where
+/// they may be an array, as each end of a wide one can have a talker near it.
+const SWINGS: [f32; 2] = [11.0, 16.0];
 /// How many dB under a microphone's loudest sound its own talker may be.
 const LOUD: f32 = 10.0;
 
 /// The live microphones that some source dominates, in order. There are none, or at least two.
-pub fn find(excerpt: &Excerpt) -> Vec<usize> {
+/// Unless bleed is `expected`, they are none or all.
+pub fn find(excerpt: &Excerpt, expected: bool) -> Vec<usize> {
+    let swing = SWINGS[usize::from(!expected)];
     let live = &excerpt.microphones.live;
     let (count, syllables) = (live.len(), syllables(excerpt));
     if syllables.len() < 2 * SYLLABLES {
@@ -70,12 +73,11 @@ pub fn find(excerpt: &Excerpt) -> Vec<usize> {
             others.fold(f32::MAX, |least, &b| least.min(lead(a, b) + lead(b, a)))
         };
         let is_doubtful =
-            |&place: &usize| margins[place] < SWING / 3.0 || narrowest(owned[place]) < SWING;
+            |&place: &usize| margins[place] < swing / 3.0 || narrowest(owned[place]) < swing;
         let doubtful = (0..owned.len()).filter(is_doubtful);
         match doubtful.min_by(|&a, &b| margins[a].total_cmp(&margins[b])) {
             Some(place) => owned.remove(place),
-            // In a wide array, each end may happen to be near a talker.
-            None if 2 * owned.len() < count => break,
+            None if owned.len() < count && !expected => break,
             None => return owned.into_iter().map(|place| live[place]).collect(),
         };
     }
