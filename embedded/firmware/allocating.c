@@ -33,6 +33,8 @@ int main(void) {
 
     const float *w = ica.unmixing_matrix;
     float first = w[0] * (mixed[0] - ica.mean[0]) + w[1] * (mixed[SAMPLES] - ica.mean[1]);
+        float rebuilt = ica.mean[0] + ica.mixing_matrix[0] * in_steps[0] + ica.mixing_matrix[1] * in_steps[SAMPLES];
+    if (fabsf(rebuilt - mixed[0]) > 1e-5f || ica.whitening_matrix == NULL) return 9;
     if (fabsf(first - in_steps[0]) > 1e-5f || tiny_ica_deinit(&ica) != TINY_OK) return 7;
 
     for (int obs = 1; obs <= TINY_ICA_MAX_OBS; obs++)

@@ -15,23 +15,46 @@ extern "C" {
 
 #define TINY_ICA_MAX_OBS 1024
 
+/* What every call returns. */
+enum {
+    TINY_ICA_OK = 0,
+    TINY_ICA_ERR_NULL_POINTER = 1,
+    TINY_ICA_ERR_INVALID_SIZE = 2,     /* A count is out of range. A fit needs num_samples > num_obs. */
+    TINY_ICA_ERR_TOO_MANY_SOURCES = 3, /* num_sources > num_obs. */
+    TINY_ICA_ERR_SHORT_WORKSPACE = 4,
+    TINY_ICA_ERR_MISALIGNED = 5,       /* The workspace, or another pointer, is not aligned for its type. */
+    TINY_ICA_ERR_NOT_FINITE = 6,       /* A sample is NaN or infinite, or large enough to overflow. */
+    TINY_ICA_ERR_RANK_LOSS = 7,        /* Flat or dependent channels leave fewer signals than num_sources. */
+    TINY_ICA_ERR_NOT_FITTED = 8,
+    TINY_ICA_ERR_NOT_CONVERGED = 9,    /* max_iter ran out. The last estimate is kept, and can be used. */
+    TINY_ICA_ERR_NO_MEMORY = 10,       /* malloc failed. */
+    TINY_ICA_ERR_INVALID_ARG = 11,     /* An unknown algorithm or nonlinearity, or a NaN tolerance. */
+    TINY_ICA_ERR_NOT_INITIALIZED = 12,
+    TINY_ICA_ERR_OVERLAP = 13          /* The input, the output and the workspace must be apart. */
+};
+
+/* The same under shorter names, unless an earlier header has its own tiny_error_t and TINY_OK. Its
+ * codes are not ours, so compare with the names above. If its TINY_OK is no macro, define
+ * TINY_ICA_NO_SHORT_NAMES. */
+#if !defined(TINY_OK) && !defined(TINY_ICA_NO_SHORT_NAMES)
 typedef int tiny_error_t;
 enum {
-    TINY_OK = 0,
-    TINY_ERR_NULL_POINTER = 1,
-    TINY_ERR_INVALID_SIZE = 2,     /* A count is out of range. A fit needs num_samples > num_obs. */
-    TINY_ERR_TOO_MANY_SOURCES = 3, /* num_sources > num_obs. */
-    TINY_ERR_SHORT_WORKSPACE = 4,
-    TINY_ERR_MISALIGNED = 5,       /* The workspace, or another pointer, is not aligned for its type. */
-    TINY_ERR_NOT_FINITE = 6,       /* A sample is NaN or infinite, or large enough to overflow. */
-    TINY_ERR_RANK_LOSS = 7,        /* Flat or dependent channels leave fewer signals than num_sources. */
-    TINY_ERR_NOT_FITTED = 8,
-    TINY_ERR_NOT_CONVERGED = 9,    /* max_iter ran out. The last estimate is kept, and can be used. */
-    TINY_ERR_NO_MEMORY = 10,       /* malloc failed. */
-    TINY_ERR_INVALID_ARG = 11,     /* An unknown algorithm or nonlinearity, or a NaN tolerance. */
-    TINY_ERR_NOT_INITIALIZED = 12,
-    TINY_ERR_OVERLAP = 13          /* The input, the output and the workspace must be apart. */
+    TINY_OK = TINY_ICA_OK,
+    TINY_ERR_NULL_POINTER = TINY_ICA_ERR_NULL_POINTER,
+    TINY_ERR_INVALID_SIZE = TINY_ICA_ERR_INVALID_SIZE,
+    TINY_ERR_TOO_MANY_SOURCES = TINY_ICA_ERR_TOO_MANY_SOURCES,
+    TINY_ERR_SHORT_WORKSPACE = TINY_ICA_ERR_SHORT_WORKSPACE,
+    TINY_ERR_MISALIGNED = TINY_ICA_ERR_MISALIGNED,
+    TINY_ERR_NOT_FINITE = TINY_ICA_ERR_NOT_FINITE,
+    TINY_ERR_RANK_LOSS = TINY_ICA_ERR_RANK_LOSS,
+    TINY_ERR_NOT_FITTED = TINY_ICA_ERR_NOT_FITTED,
+    TINY_ERR_NOT_CONVERGED = TINY_ICA_ERR_NOT_CONVERGED,
+    TINY_ERR_NO_MEMORY = TINY_ICA_ERR_NO_MEMORY,
+    TINY_ERR_INVALID_ARG = TINY_ICA_ERR_INVALID_ARG,
+    TINY_ERR_NOT_INITIALIZED = TINY_ICA_ERR_NOT_INITIALIZED,
+    TINY_ERR_OVERLAP = TINY_ICA_ERR_OVERLAP
 };
+#endif
 
 typedef enum { TINY_ICA_FASTICA = 0 } tiny_ica_algorithm_t;
 
@@ -48,6 +71,8 @@ typedef struct {
     int iterations;               /* Those of the last fit. */
     const float *mean;            /* num_obs values. NULL until fitted. */
     const float *unmixing_matrix; /* num_sources rows of num_obs, whitening included. NULL until fitted. */
+    const float *mixing_matrix;   /* num_obs rows of num_sources: each source's share in a signal. Likewise. */
+    const float *whitening_matrix; /* num_sources rows of num_obs, which give white outputs. Likewise. */
     void *state[20];              /* Private. */
 } tiny_ica_t;
 
@@ -63,7 +88,7 @@ tiny_error_t tiny_ica_init(tiny_ica_t *ica, int num_obs, int num_sources);
 
 /* The least bytes of workspace, whatever the number of samples, as a constant expression. */
 #define TINY_ICA_WORKSPACE_SIZE(num_obs, num_sources) \
-    (sizeof(float) * (size_t)((num_obs) * (3 * (num_obs) + (num_sources) + 36) + (num_sources) * (3 * (num_sources) + 35)))
+    (sizeof(float) * (size_t)((num_obs) * (3 * (num_obs) + (num_sources) + 37) + (num_sources) * (3 * (num_sources) + 35)))
 
 /* The same at run time, or 0 if no model has that shape. */
 size_t tiny_ica_workspace_size(int num_obs, int num_sources);

@@ -26,6 +26,8 @@ const GUESS_SAMPLES: usize = 64;
 /// The share of the tolerance that a fit aims for while it has iterations left. Stopping at the
 /// usual 1e-4 could leave a source mixed with its neighbour at −37 dB.
 const AIM: f32 = 0.01;
+/// The sweeps of elimination that find the mixing matrix.
+const SWEEPS: usize = 3;
 
 /// Why a call failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,8 +77,11 @@ pub struct Ica<'a> {
     origin: &'a mut [f32],
     /// During a fit, what `origin` misses of each mean. After it, what that adds to each source.
     remainder: &'a mut [f32],
+    /// The reciprocal of each channel's standard deviation, or 0 if it is flat.
+    scales: &'a mut [f32],
     /// Whitens during a fit, and unmixes after it.
     matrix: &'a mut [f32],
+    /// After a fit, it starts with the mixing matrix and ends with the whitening matrix.
     scratch: &'a mut [f32],
 }
 
@@ -105,7 +110,7 @@ impl<'a> Ica<'a> {
     }
 
     const fn matrices_len(channels: usize, sources: usize) -> usize {
-        let model = channels * (channels + 2);
+        let model = channels * (channels + 3);
         let sums = 2 * FastIca::<f32>::means_len(channels);
         model + sums + FastIca::<f32>::buffer_len(channels, sources)
     }
@@ -141,6 +146,7 @@ impl<'a> Ica<'a> {
             iterations: 0,
             origin: carve(&mut workspace, channels),
             remainder: carve(&mut workspace, channels),
+            scales: carve(&mut workspace, channels),
             matrix: carve(&mut workspace, channels * channels),
             scratch: workspace,
         })
@@ -198,6 +204,16 @@ impl<'a> Ica<'a> {
         self.fitted
             .then(|| &self.matrix[..self.sources * self.channels])
             .ok_or(Error::NotFitted)
+    }
+
+    /// The mixing matrix, a row a channel: how much of each source is in it.
+    pub fn mixing(&self) -> Result<&[f32], Error> {
+        Ok(&self.scratch[..self.unmixing()?.len()])
+    }
+
+    /// The whitening matrix, a row a principal component. A rotation of it is the unmixing matrix.
+    pub fn whitening(&self) -> Result<&[f32], Error> {
+        Ok(&self.scratch[self.scratch.len() - self.unmixing()?.len()..])
     }
 
     /// The mean of each channel in the fitted samples.
@@ -311,6 +327,7 @@ impl<'a> Ica<'a> {
             self.origin[i] += shift;
             self.remainder[i] = shift - (self.origin[i] - guess);
             *weight *= factor;
+            self.scales[i] = *weight;
             for j in 0..size {
                 covariance[i * size + j] *= factor;
                 covariance[j * size + i] *= factor;
@@ -375,15 +392,50 @@ impl<'a> Ica<'a> {
         (self.fitted, self.iterations) = (true, fit.iterations);
 
         let unmixing = fit.unmixing(level, matrix);
-        self.matrix[..unmixing.values.len()].copy_from_slice(unmixing.values);
+        let (size, end) = (unmixing.values.len(), scratch.len());
+        scratch[end - size..].copy_from_slice(&self.matrix[..size]);
+        self.matrix[..size].copy_from_slice(unmixing.values);
         for (source, bias) in scratch[..sources].iter_mut().enumerate() {
             *bias = -dot(unmixing.row(source), self.remainder);
         }
         self.remainder[..sources].copy_from_slice(&scratch[..sources]);
+        self.invert();
         if converged {
             Ok(())
         } else {
             Err(Error::NotConverged)
+        }
+    }
+
+    /// Finds the mixing matrix: the pseudo-inverse of the unmixing one, over standardised channels.
+    ///
+    /// Its columns start in the right subspace, and Gauss-Jordan steps make each belong to one
+    /// source alone. Further sweeps remove what rounding left of the first.
+    #[inline(never)]
+    fn invert(&mut self) {
+        let (channels, sources) = (self.channels, self.sources);
+        let (mixing, products) = self.scratch.split_at_mut(channels * sources);
+        for (index, entry) in mixing.iter_mut().enumerate() {
+            let (channel, source) = (index / sources, index % sources);
+            let scale = self.scales[channel].max(f32::MIN_POSITIVE);
+            *entry = self.matrix[source * channels + channel] / scale / scale;
+        }
+        for step in 0..SWEEPS * sources {
+            let source = step % sources;
+            let weights = Rows::packed(&self.matrix[source * channels..], 1, channels);
+            multiply(
+                self.level,
+                weights,
+                Rows::packed(mixing, channels, sources),
+                products,
+            );
+            for row in mixing.chunks_exact_mut(sources) {
+                let own = row[source] / products[source];
+                for (entry, product) in row.iter_mut().zip(&*products) {
+                    *entry -= product * own;
+                }
+                row[source] = own;
+            }
         }
     }
 }

@@ -36,6 +36,8 @@ pub struct Handle {
     iterations: c_int,
     mean: *const f32,
     unmixing_matrix: *const f32,
+    mixing_matrix: *const f32,
+    whitening_matrix: *const f32,
     // The header declares the rest as `void *state[PRIVATE_WORDS]`.
     tag: usize,
     workspace: *mut [f32],
@@ -57,6 +59,8 @@ impl Handle {
         iterations: 0,
         mean: ptr::null(),
         unmixing_matrix: ptr::null(),
+        mixing_matrix: ptr::null(),
+        whitening_matrix: ptr::null(),
         tag: 0,
         workspace: ptr::slice_from_raw_parts_mut(ptr::null_mut(), 0),
         release: None,
@@ -177,6 +181,8 @@ pub unsafe extern "C" fn tiny_ica_fit(
         handle.iterations = ica.iterations() as c_int;
         handle.mean = ica.mean().map_or(ptr::null(), <[f32]>::as_ptr);
         handle.unmixing_matrix = ica.unmixing().map_or(ptr::null(), <[f32]>::as_ptr);
+        handle.mixing_matrix = ica.mixing().map_or(ptr::null(), <[f32]>::as_ptr);
+        handle.whitening_matrix = ica.whitening().map_or(ptr::null(), <[f32]>::as_ptr);
         Ok(outcome?)
     })
 }

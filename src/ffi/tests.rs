@@ -209,7 +209,7 @@ fn the_header_has_the_same_numbers() {
         ("ERR_OVERLAP", Status::Overlap),
     ] {
         assert!(
-            header.contains(&format!("TINY_{name} = {}", status as i32)),
+            header.contains(&format!("TINY_ICA_{name} = {}", status as i32)),
             "{name}"
         );
     }

@@ -404,3 +404,37 @@ fn wrong_shapes_are_refused() {
     ica.fit(&mixed, &Settings::default()).unwrap();
     assert_eq!(ica.transform(&mixed, &mut [0.0; 998]), Err(Error::Size));
 }
+
+#[test]
+fn the_mixing_matrix_rebuilds_the_channels_and_the_whitening_matrix_whitens_them() {
+    for (channels, sources, weakest) in [
+        (2, 2, 1.0),
+        (8, 8, 1.0),
+        (9, 3, 1.0),
+        (4, 4, 1e-3),
+        (5, 1, 1.0),
+    ] {
+        let (mut mixing, signals) = problem(3, channels, sources, 4000);
+        mixing.column_mut(0).scale_mut(weakest);
+        mixing.row_mut(1).scale_mut(1e6);
+        let mixed = mixing * signals;
+        let mut ica = model(channels, sources);
+        assert_eq!(ica.mixing().or(ica.whitening()), Err(Error::NotFitted));
+        ica.fit(&flatten(&mixed), &Settings::default()).unwrap();
+
+        let (means, variances) = (mixed.column_mean(), mixed.column_variance());
+        let centred = mixed.map_with_location(|row, _, x| x - means[row]);
+        let found: Matrix =
+            DMatrix::from_row_slice(channels, sources, ica.mixing().unwrap()).cast();
+        let errors = (found * outputs(&ica, &mixed) - &centred).column_variance();
+        assert!(
+            errors.component_div(&variances).max() < 1e-6,
+            "{channels} by {sources}: {errors}"
+        );
+
+        let whitening = DMatrix::from_row_slice(sources, channels, ica.whitening().unwrap());
+        let white = whitening.cast::<f64>() * centred;
+        let covariance = &white * white.transpose() / 4000.0;
+        assert!(covariance.is_identity(1e-3), "{covariance}");
+    }
+}
