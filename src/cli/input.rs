@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::IsTerminal;
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,6 +11,7 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::UsageError;
+use crate::formats::system;
 use crate::formats::{Decimal, Input, ReadOptions, Sample, Store};
 use crate::model::Model;
 use crate::pipeline::{Recording, join};
@@ -176,7 +176,7 @@ impl InputArgs {
                 "standard input (`-`) can be read only once".into()
             ));
         }
-        allow_many_files();
+        system::allow_many_files();
         let mut files = Vec::new();
         for path in paths {
             let is_pipe = is_standard(path) || path.exists() && !path.is_file() && !path.is_dir();
@@ -281,10 +281,7 @@ pub fn handle(path: &Path) -> Result<File> {
                 .into()
         ));
     } else {
-        std::io::stdin()
-            .as_fd()
-            .try_clone_to_owned()
-            .map(File::from)
+        system::duplicate(std::io::stdin())
     };
     if path.is_dir() {
         bail!("{} is a folder. Name the files in it", label(path));
@@ -295,15 +292,6 @@ pub fn handle(path: &Path) -> Result<File> {
 fn bytes(path: &Path) -> Result<Input> {
     let input = Input::new(handle(path)?).map(|input| input.at(path));
     input.with_context(|| format!("cannot read {}", label(path)))
-}
-
-/// A pool of recordings, or a file a source, can pass the usual soft limit of 256 or 1,024.
-fn allow_many_files() {
-    use rustix::process::{Resource, getrlimit, setrlimit};
-    let mut limit = getrlimit(Resource::Nofile);
-    limit.current = limit.maximum;
-    // If this is refused, opening one file too many says so.
-    let _ = setrlimit(Resource::Nofile, limit);
 }
 
 fn parse_rate(text: &str) -> Result<f64, &'static str> {

@@ -101,7 +101,8 @@ pub fn command() -> clap::Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    // Windows shells leave `*.wav` to the program.
+    let cli = Cli::parse_from(wild::args_os());
     let console = Console::new(cli.quiet);
     ExitCode::from(match run(cli, &console) {
         Ok(Status::Done) => 0,

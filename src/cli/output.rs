@@ -1,9 +1,8 @@
 //! What `-o` names, and the rules about files that exist.
 
 use std::collections::HashSet;
-use std::fs::{self, Metadata};
+use std::fs;
 use std::io::IsTerminal;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -12,6 +11,7 @@ use super::UsageError;
 use super::input::{handle, is_standard};
 use crate::formats::Format;
 use crate::formats::output::Sink;
+use crate::formats::system::{self, Identity};
 
 /// Where a command's data goes.
 #[derive(Clone, PartialEq)]
@@ -63,14 +63,7 @@ impl Destination {
     pub fn check_binary(&self) -> Result<()> {
         let terminal = match self {
             Self::Stdout => std::io::stdout().is_terminal(),
-            // Opening a FIFO would wait for its reader.
-            Self::Device(path) => {
-                fs::metadata(path).is_ok_and(|metadata| metadata.file_type().is_char_device())
-                    && fs::File::options()
-                        .write(true)
-                        .open(path)
-                        .is_ok_and(|device| device.is_terminal())
-            }
+            Self::Device(path) => system::is_terminal_at(path),
             _ => false,
         };
         if terminal {
@@ -86,32 +79,23 @@ impl Destination {
 /// Keeps a run from replacing its inputs, or any file without `--force`.
 pub struct Guard {
     force: bool,
-    /// The device and inode of each input, which no link or other spelling disguises.
-    inputs: HashSet<(u64, u64)>,
-}
-
-fn identity(metadata: &Metadata) -> (u64, u64) {
-    (metadata.dev(), metadata.ino())
+    inputs: HashSet<Identity>,
 }
 
 impl Guard {
     pub fn new<'a>(force: bool, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Self {
-        let metadata = |path: &PathBuf| match is_standard(path) {
-            true => handle(path).ok()?.metadata().ok(),
-            false => fs::metadata(path).ok(),
+        let identity = |path: &PathBuf| match is_standard(path) {
+            true => system::identity(&handle(path).ok()?),
+            false => system::identity_at(path),
         };
-        let files = inputs
-            .into_iter()
-            .filter_map(metadata)
-            .filter(Metadata::is_file);
         Self {
             force,
-            inputs: files.map(|metadata| identity(&metadata)).collect(),
+            inputs: inputs.into_iter().filter_map(identity).collect(),
         }
     }
 
     pub fn is_input(&self, path: &Path) -> bool {
-        fs::metadata(path).is_ok_and(|metadata| self.inputs.contains(&identity(&metadata)))
+        system::identity_at(path).is_some_and(|own| self.inputs.contains(&own))
     }
 
     /// Refuses a file that may not or cannot be written. Call it before the work, too.
@@ -144,10 +128,7 @@ impl Guard {
                 existing.display()
             );
         }
-        let allowed = rustix::fs::access(existing, rustix::fs::Access::WRITE_OK);
-        allowed
-            .map_err(std::io::Error::from)
-            .with_context(|| format!("cannot write {name}"))
+        system::check_writable(existing).with_context(|| format!("cannot write {name}"))
     }
 
     /// A new file at `path`, and any folders that lead to it.
@@ -168,7 +149,7 @@ impl Guard {
             (None, Destination::Device(path)) => Sink::device(path)?,
             (None, _) => Sink::stdout()?,
         };
-        if self.inputs.contains(&identity(&sink.handle().metadata()?)) {
+        if system::identity(sink.handle()).is_some_and(|own| self.inputs.contains(&own)) {
             bail!("{} leads to an input, which is never written to", sink.name);
         }
         Ok(sink)

@@ -58,7 +58,7 @@ pub fn clean_command(groups: &[Files], first: &Recording, saved: Option<&Path>) 
         }
         Some(model) => words.push(format!("-m {}", run.file(&model))),
         None if is_pool => return None,
-        None => words.extend(run.under("Fitting", &[])),
+        None => words.extend(run.under("Fitting", &["dereverb"])),
     }
 
     let mut after = Vec::new();
@@ -120,7 +120,8 @@ impl Run {
     fn new(lead: &Named) -> Self {
         let mut cli = Cli::command();
         let (name, matches) = cli
-            .get_matches_mut()
+            .try_get_matches_from_mut(wild::args_os())
+            .expect("they parsed before")
             .remove_subcommand()
             .expect("a subcommand is running");
         let command = cli.find_subcommand(&name).expect("it was just matched");
@@ -251,6 +252,10 @@ fn path_word(path: &Path) -> String {
 }
 
 fn quoted(word: &OsStr) -> String {
+    if cfg!(windows) {
+        return for_windows(&word.to_string_lossy());
+    }
+
     let quoted = match word.to_str() {
         Some(text) if !text.contains(char::is_control) => Sh::quote_vec(text),
         // Pasting would act on control characters, and a page cannot hold bytes that are not text.
@@ -259,14 +264,38 @@ fn quoted(word: &OsStr) -> String {
     String::from_utf8_lossy(&quoted).into_owned()
 }
 
+/// A word for PowerShell, which also suits `cmd` unless it has a character that either expands.
+fn for_windows(word: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "_-./\\:".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.to_owned()
+    } else if !word.contains(['$', '`', '%', '!', '"', '“', '”', '„']) && !word.ends_with('\\')
+    {
+        format!("\"{word}\"")
+    } else {
+        // PowerShell takes curly quotes for straight ones.
+        let copies = |c: char| 1 + usize::from("'‘’‚‛".contains(c));
+        let doubled = word.chars().flat_map(|c| std::iter::repeat_n(c, copies(c)));
+        format!("'{}'", String::from_iter(doubled))
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use std::os::unix::ffi::OsStrExt;
-
     use super::*;
 
     #[test]
+    fn a_windows_shell_expands_nothing_in_a_name() {
+        assert_eq!(for_windows(r"C:\data\a.edf"), r"C:\data\a.edf");
+        assert_eq!(for_windows("a & b's.edf"), "\"a & b's.edf\"");
+        assert_eq!(for_windows("$(x) it's’"), "'$(x) it''s’’'");
+    }
+
+    #[test]
+    #[cfg(unix)]
     fn a_shell_reads_each_quoted_name_back() {
+        use std::os::unix::ffi::OsStrExt;
+
         let names: [&[u8]; 6] = [
             b"a.edf",
             b"it's $(echo x) `echo y` \"z\"!",

@@ -2,12 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
-use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::Spool;
+
+use super::system;
 
 /// Bytes that can be read at any offset, from any thread.
 pub enum Store {
@@ -34,10 +35,9 @@ impl Store {
         }
     }
 
-    /// The device and inode of a file, which no link or other spelling disguises.
-    pub fn identity(&self) -> Option<(u64, u64)> {
+    pub fn identity(&self) -> Option<system::Identity> {
         match self {
-            Self::File(file, _) => file.metadata().ok().map(|own| (own.dev(), own.ino())),
+            Self::File(file, _) => system::identity(file),
             Self::Memory(_) => None,
         }
     }
@@ -51,7 +51,7 @@ impl Store {
     /// The same, for a caller that will [check](Self::check) after several reads.
     pub(super) fn read_unchecked(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         let read = match self {
-            Self::File(file, _) => file.read_exact_at(buffer, offset),
+            Self::File(file, _) => system::read_exact_at(file, buffer, offset),
             Self::Memory(bytes) => bytes
                 .get(offset as usize..)
                 .unwrap_or_default()
@@ -89,7 +89,7 @@ pub struct Input {
 impl Input {
     pub fn new(mut file: File) -> io::Result<Self> {
         // Standard input can be a file of which someone else has read a part.
-        if file.metadata()?.is_file() && file.stream_position()? == 0 {
+        if system::is_stored(&file)? && file.stream_position()? == 0 {
             return Ok(Store::whole(file)?.into());
         }
         Ok(Self::at_start(Source::Pipe(file)))

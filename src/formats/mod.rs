@@ -23,6 +23,7 @@ pub mod rewrite;
 mod sibling;
 mod splice;
 mod spool;
+pub mod system;
 mod table;
 mod tags;
 mod wav;

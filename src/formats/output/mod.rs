@@ -5,15 +5,13 @@ mod writer;
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
 use tempfile::TempPath;
 
-use super::Store;
+use super::{Store, system};
 use crate::recording::Remedy;
 use staged::Staged;
 pub use writer::Writer;
@@ -85,9 +83,9 @@ impl Sink {
 
     /// Fails if it or a sibling would take the place of the file in `store`.
     pub fn spare(&self, store: &Store) -> Result<()> {
-        let old = self.path.as_ref().and_then(|path| path.metadata().ok());
+        let old = self.path.as_deref().and_then(system::identity_at);
         anyhow::ensure!(
-            old.is_none_or(|old| Some((old.dev(), old.ino())) != store.identity()),
+            old.is_none_or(|old| Some(old) != store.identity()),
             "{} is part of an input, and is never replaced. Choose another name",
             self.name
         );
@@ -104,11 +102,8 @@ impl Sink {
 
     /// Standard output, without the line buffering that would cut binary data into small writes.
     pub fn stdout() -> Result<Self> {
-        let handle = io::stdout().as_fd().try_clone_to_owned();
-        Self::new(
-            "standard output".to_owned(),
-            handle.map(|handle| Place::Stream(handle.into())),
-        )
+        let handle = system::duplicate(io::stdout());
+        Self::new("standard output".to_owned(), handle.map(Place::Stream))
     }
 
     fn new(name: String, place: io::Result<Place>) -> Result<Self> {

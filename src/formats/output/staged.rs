@@ -3,12 +3,13 @@
 //! On Linux it has no name at all until then, so even `kill -9` leaves nothing behind. Where the
 //! system or the file system cannot do that, it has a hidden name beside its final one.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::{Builder, TempPath};
+
+use crate::formats::system::{self, disk};
 
 pub struct Staged {
     file: File,
@@ -24,14 +25,12 @@ impl Staged {
         // A link is written through, as a shell would.
         let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
 
-        let (file, hidden) = match unnamed::create(folder(&path)) {
+        let (file, hidden) = match disk::create_unnamed(folder(&path)) {
             Some(file) => (file, None),
             None => {
-                // The umask then applies, as to any new file.
-                let (file, name) = hidden()
-                    .permissions(Permissions::from_mode(0o666))
-                    .tempfile_in(folder(&path))?
-                    .into_parts();
+                let mut builder = hidden();
+                system::allow_others(&mut builder);
+                let (file, name) = builder.tempfile_in(folder(&path))?.into_parts();
                 (file, Some(name))
             }
         };
@@ -57,19 +56,19 @@ impl Staged {
         if self.durable || self.path.exists() {
             self.file.sync_data()?;
         }
-        let folder = self.durable.then(|| File::open(folder(&self.path)));
+        let folder = self.durable.then(|| folder(&self.path).to_owned());
         self.name()?;
-        folder.map_or(Ok(()), |folder| folder?.sync_all())
+        folder.map_or(Ok(()), |folder| system::sync_folder(&folder))
     }
 
     fn name(self) -> io::Result<()> {
         let name = match self.hidden {
             Some(name) => name,
-            None => match unnamed::link(&self.file, &self.path) {
+            None => match disk::link(&self.file, &self.path) {
                 // A link cannot replace a file, but a rename can.
                 Err(error) if self.replace && error.kind() == io::ErrorKind::AlreadyExists => {
                     hidden()
-                        .make_in(folder(&self.path), |name| unnamed::link(&self.file, name))?
+                        .make_in(folder(&self.path), |name| disk::link(&self.file, name))?
                         .into_temp_path()
                 }
                 result => return result,
@@ -91,49 +90,4 @@ fn hidden() -> Builder<'static, 'static> {
     let mut builder = Builder::new();
     builder.prefix(".ica-").suffix(".part");
     builder
-}
-
-#[cfg(target_os = "linux")]
-mod unnamed {
-    use std::fs::File;
-    use std::io;
-    use std::os::fd::AsRawFd;
-    use std::path::{Path, PathBuf};
-
-    use rustix::fs::{AtFlags, CWD, Mode, OFlags};
-
-    fn handle(file: &File) -> PathBuf {
-        format!("/proc/self/fd/{}", file.as_raw_fd()).into()
-    }
-
-    pub fn create(folder: &Path) -> Option<File> {
-        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
-        let file = rustix::fs::open(folder, flags, Mode::from(0o666))
-            .ok()?
-            .into();
-        handle(&file).exists().then_some(file)
-    }
-
-    pub fn link(file: &File, path: &Path) -> io::Result<()> {
-        Ok(rustix::fs::linkat(
-            CWD,
-            handle(file),
-            CWD,
-            path,
-            AtFlags::SYMLINK_FOLLOW,
-        )?)
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod unnamed {
-    use std::{fs::File, io, path::Path};
-
-    pub fn create(_: &Path) -> Option<File> {
-        None
-    }
-
-    pub fn link(_: &File, _: &Path) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
 }

@@ -1,12 +1,10 @@
 //! The header, frames and trailer of one output, in order.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Seek, Write};
-use std::os::unix::fs::FileExt;
-
-use rustix::fs::OFlags;
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 
 use super::{Place, Sink};
+use crate::formats::system::{self, disk};
 use crate::formats::{Encoder, Regroup};
 
 /// Writes are gathered up to this size, within a total for all of a run's files.
@@ -62,7 +60,10 @@ impl<'a> Writer<'a> {
         if let (Place::Staged(_), true, Some(frames), Some(size)) =
             (&sink.place, certain, frames, encoder.frame_bytes())
         {
-            reserve(&file, header.len() as u64 + frames * size as u64)?;
+            let bytes = header.len() as u64 + frames * size as u64;
+            if bytes >= MIN_RESERVED_BYTES {
+                disk::reserve(&file, bytes)?;
+            }
         }
         let mut file = BufWriter::with_capacity(buffer_bytes, file);
         file.write_all(&header)?;
@@ -100,7 +101,11 @@ impl<'a> Writer<'a> {
         let mut file = self.file.into_inner()?;
         let header = self.encoder.header(Some(self.frames))?;
         if let Some(position) = self.header_at.filter(|_| header != self.header) {
-            file.write_all_at(&header, position)?;
+            // Whoever shares standard output goes on from the end.
+            let end = file.stream_position()?;
+            file.seek(SeekFrom::Start(position))?;
+            file.write_all(&header)?;
+            file.seek(SeekFrom::Start(end))?;
         }
         if self.spooled {
             file.rewind()?;
@@ -112,22 +117,6 @@ impl<'a> Writer<'a> {
 
 /// Where `file` stands, unless it is a pipe, a device, or open for appending.
 fn rewritable_position(mut file: &File) -> io::Result<Option<u64>> {
-    let rewritable =
-        file.metadata()?.is_file() && !rustix::fs::fcntl_getfl(file)?.contains(OFlags::APPEND);
+    let rewritable = system::is_stored(file)? && !system::is_appending(file)?;
     rewritable.then(|| file.stream_position()).transpose()
-}
-
-/// Claims the disk space for a file of `bytes`, so that a full disk shows at once.
-fn reserve(file: &File, bytes: u64) -> io::Result<()> {
-    #[cfg(target_os = "linux")]
-    if bytes >= MIN_RESERVED_BYTES {
-        use rustix::{fs::FallocateFlags, io::Errno};
-        // A file system that cannot reserve space is simply written to.
-        if let Err(error @ (Errno::NOSPC | Errno::DQUOT)) =
-            rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, 0, bytes)
-        {
-            return Err(error.into());
-        }
-    }
-    Ok(())
 }
