@@ -1,4 +1,4 @@
-"""Talkers and sensors that move: tracking, and `--live`."""
+"""Talkers and sensors that move: tracking and `--live`. Also `--dereverb`, in the same room."""
 
 import time
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ import soundfile as sf
 
 from harness import Bench, Table
 from judge import moving
-from judge.rooms import RATE
+from judge.rooms import RATE, improvement
 
 SEEDS = (10, 11)
 MODES = {"--track off": ("--track", "off"), "default": (), "--live": ("--live",)}
@@ -44,8 +44,7 @@ def sensors(bench: Bench) -> Table:
     return table
 
 
-def talkers(bench: Bench) -> Table:
-    voices = [sf.read(path)[0] for path in sorted((bench.data / "voices").glob("*.flac"))]
+def talkers(bench: Bench, voices: list[np.ndarray]) -> Table:
     table = Table("Four microphones for 60 s: SDR gained in dB, and times real time.", ["case", *MODES])
     for kind in ("still", "jump", "swap", "walk"):
         count, results = 3 if kind == "jump" else 2, []
@@ -62,6 +61,24 @@ def talkers(bench: Bench) -> Table:
     return table
 
 
+def dry(bench: Bench, voices: list[np.ndarray]) -> Table:
+    table = Table(
+        "Four microphones for 20 s, 0.6 s of echo: SDR gained against the dry voices in dB, and times real time.",
+        ["talkers", "default", "--dereverb"],
+    )
+    for count in (1, 2):
+        results = []
+        for seed in range(10, 16):
+            mixture, _, truth = moving.moving(seed, voices, "still", count, seconds=20, rt60=0.6)
+            sf.write(bench.scratch / "in.wav", mixture, RATE, "PCM_16")
+            runs = (separated(bench, "-n", count, *options) for options in ((), ("--dereverb",)))
+            results.append([(improvement(y.reshape(truth.shape), mixture, truth), taken) for y, taken in runs])
+        table.add(count, *cells(results, 20))
+    return table
+
+
 def run(bench: Bench) -> Iterator[Table]:
     yield sensors(bench)
-    yield talkers(bench)
+    voices = [sf.read(path)[0] for path in sorted((bench.data / "voices").glob("*.flac"))]
+    yield talkers(bench, voices)
+    yield dry(bench, voices)

@@ -172,6 +172,7 @@ fn misuse(error: &OptionError) -> String {
     error.worded(|setting| match setting {
         Setting::Sources => "--sources",
         Setting::PostNonlinear => "--post-nonlinear",
+        Setting::Dereverb => "--dereverb",
         Setting::Deflation => "--approach deflation",
         Setting::Nonlinearity => "--nonlinearity",
         Setting::Highpass => "--highpass",

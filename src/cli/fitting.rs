@@ -28,6 +28,10 @@ pub struct FitArgs {
     #[arg(long, value_enum, default_value_t = Track::Auto)]
     track: Track,
 
+    /// Also take the room's echoes off the voices
+    #[arg(long)]
+    pub dereverb: bool,
+
     /// Also learn and undo each sensor's distortion
     #[arg(long, hide_short_help = true)]
     post_nonlinear: bool,
@@ -78,6 +82,7 @@ impl FitArgs {
             method: self.method,
             sources: self.sources,
             post_nonlinear: self.post_nonlinear,
+            dereverb: self.dereverb,
             bleed: false,
             approach: self.approach,
             nonlinearity: self.nonlinearity,

@@ -37,7 +37,7 @@ pub struct Separate {
     inputs: Vec<PathBuf>,
 
     /// Adapt as the samples arrive, with no fit beforehand and at most 64 ms of lag
-    #[arg(long, conflicts_with = "PageArgs")]
+    #[arg(long, conflicts_with_all = ["PageArgs", "dereverb"])]
     live: bool,
 
     /// A model for --live to start from

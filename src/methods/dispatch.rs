@@ -86,7 +86,7 @@ pub fn admit(
 /// The filter that `options` ask of screening. Only linear mixing survives one.
 pub fn highpass(options: &Options, sample_rate: Option<f64>) -> Result<Highpass, FitError> {
     match (options.highpass, sample_rate) {
-        (None, _) if is_linear(options.method) && !options.bleed => Ok(Highpass::Auto),
+        (None, _) if is_linear(options.method) && !options.is_for_room() => Ok(Highpass::Auto),
         (None | Some(0.0), _) => Ok(Highpass::Off),
         (Some(hertz), Some(rate)) if hertz < rate / 2.0 => Ok(Highpass::At(hertz / rate)),
         (_, Some(rate)) => Err(FitError::CutoffTooHigh {
@@ -179,7 +179,7 @@ fn choose(problem: &Problem, options: &Options) -> Result<(Method, Option<Findin
     let channels = problem.signals.channels();
     Ok(if options.method != Method::Auto {
         (options.method, None)
-    } else if options.bleed {
+    } else if options.is_for_room() {
         (Method::Room, None)
     } else if matches!(options.sources, Some(Count::Exactly(count)) if count > channels) {
         (Method::Sparse, Some(Finding::ChoseSparse))

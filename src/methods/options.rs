@@ -85,6 +85,8 @@ pub struct Options {
     pub sources: Option<Count>,
     /// Also learn and undo each sensor's distortion.
     pub post_nonlinear: bool,
+    /// Also take the room's echoes off the sources. This implies the room method.
+    pub dereverb: bool,
     /// Expect close microphones, whose bleed is to be cleaned. Some may then have no talker.
     pub bleed: bool,
     /// Find all sources together, or each among what the earlier ones leave.
@@ -113,6 +115,7 @@ pub struct Options {
 pub enum Setting {
     Sources,
     PostNonlinear,
+    Dereverb,
     Deflation,
     Nonlinearity,
     Highpass,
@@ -152,6 +155,7 @@ impl OptionError {
                     Setting::Nonlinearity => "fastica, entropy and infomax",
                     Setting::PostNonlinear => "the linear and sparse methods",
                     Setting::Track => "the linear and room methods",
+                    Setting::Dereverb => "the room method",
                     _ => "entropy, fastica, infomax, jade and sobi",
                 };
                 format!("{} is for {suited}, not {method}", name(setting))
@@ -202,6 +206,11 @@ impl Options {
         })
     }
 
+    /// Whether `auto` can only mean the room method.
+    pub(super) fn is_for_room(&self) -> bool {
+        self.bleed || self.dereverb
+    }
+
     /// The count for a method that estimates it unless told.
     pub(super) fn count(&self) -> Count {
         self.sources.unwrap_or(Count::Auto)
@@ -214,6 +223,11 @@ impl Options {
 
     pub(super) fn check_for(&self, method: Method) -> Result<(), OptionError> {
         use Method::*;
+        let method = if self.dereverb && method == Auto {
+            Room
+        } else {
+            method
+        };
         let filters = self.highpass.is_some_and(|hertz| hertz > 0.0);
         let unsuited = if filters && self.post_nonlinear {
             return Err(OptionError::FilteredDistortion);
@@ -225,6 +239,8 @@ impl Options {
             && !matches!(method, Auto | Entropy | Fastica | Infomax)
         {
             Setting::Nonlinearity
+        } else if self.dereverb && method != Room {
+            Setting::Dereverb
         } else if self.post_nonlinear && matches!(method, Room | Noisy) {
             Setting::PostNonlinear
         } else if filters && matches!(method, Room | Noisy | Sparse | ClusterMlp) {

@@ -3,6 +3,7 @@
 
 mod bands;
 mod bleed;
+mod dry;
 mod filter;
 pub mod postfilter;
 mod powers;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use bands::{Bands, Grid};
 pub use bleed::Bleed;
+pub use dry::{Dry, convolve};
 pub use powers::{Smoothing, predict};
 
 use super::Separation;
@@ -46,6 +48,9 @@ pub struct Room {
     /// How each output (a row) sounds in each channel (a column).
     #[serde(with = "bands")]
     pub mixing: Bands<Phasors>,
+    /// What gives the sources instead, if their echoes are to be taken off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dry: Option<Dry>,
     /// The power of each source (a row) in each output (a column), then a row for the noise.
     #[serde(with = "bands")]
     pub leakage: Bands<Reals>,
@@ -55,6 +60,12 @@ pub struct Room {
 }
 
 impl Room {
+    /// How far from its own sample an output depends on the input.
+    pub fn reach(&self) -> usize {
+        let lags = |dry: &Dry| dry.filters[0].columns() / self.mean.len();
+        (self.dry.as_ref()).map_or(self.window, |dry| dry.window + lags(dry) * dry.window / 4)
+    }
+
     /// The channel whose view of `source` is given.
     pub fn reference_of(&self, source: usize) -> usize {
         *self.references.get(source).unwrap_or(&self.reference)
@@ -83,6 +94,9 @@ impl Room {
 
     /// The stream that turns channels into sources.
     pub fn sources(&self) -> Box<dyn Stream> {
+        if let Some(dry) = &self.dry {
+            return dry.stream(self.mean.len(), self.gains.clone());
+        }
         if let Some(bleed) = &self.bleed {
             return self.without_bleed(bleed, Wanted::Sources(self.gains.clone()));
         }
@@ -160,6 +174,10 @@ impl Separation for Room {
                 "unmixing",
                 shape(&self.unmixing)[2] == channels && (sources..=channels).contains(&outputs),
             ),
+            (
+                "dry",
+                self.dry.iter().all(|dry| dry.suits(channels, sources)),
+            ),
             ("mixing", shape(&self.mixing) == [bands, outputs, channels]),
             (
                 "leakage",
@@ -196,6 +214,7 @@ mod tests {
             references: Vec::new(),
             bleed: None,
             gains: vec![3.0; 2],
+            dry: None,
             unmixing: real([[1.0, -0.5], [0.0, 1.0]]),
             mixing: real([[1.0, 0.0], [0.5, 1.0]]),
             leakage: vec![Grid::from_fn(3, 2, leak); 2],

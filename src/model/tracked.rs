@@ -41,7 +41,7 @@ impl Stretch {
     /// How many frames on either side of its own an output frame depends on.
     fn reach(&self) -> u64 {
         match &self.kind {
-            Kind::Room(room) => room.window as u64,
+            Kind::Room(room) => room.reach() as u64,
             _ => 0,
         }
     }

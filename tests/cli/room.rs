@@ -241,3 +241,44 @@ fn two_voices_recorded_in_a_real_room_are_parted() {
     let image = |n: u8| read_wav(&real(&format!("rooms/sisec_2x2_image{n}.wav"))).swap_remove(0);
     assert_separated(&folder.read_wav("out.wav"), &vec![image(1), image(2)], 14.0);
 }
+
+#[test]
+fn dereverb_gives_the_voices_as_they_reached_the_first_microphone_directly() {
+    use rand::Rng;
+    for (pitches, microphones) in [(&[120.0][..], 2), (&[120.0, 210.0], 4)] {
+        let (folder, mut rng) = (Folder::new(), rng(5));
+        let speak = |pitch: &f64| crate::acoustics::voice(&mut rng, *pitch, 8000.0, 15.0);
+        let dry: Rows = pitches.iter().map(speak).collect();
+        let mut channels = vec![vec![0.0; dry[0].len()]; microphones];
+        for (microphone, channel) in channels.iter_mut().enumerate() {
+            for (seat, voice) in dry.iter().enumerate() {
+                let mut paths = vec![(microphone * (1 + 2 * seat), 1.0)];
+                paths.extend(
+                    (0..20).map(|_| (rng.random_range(600..1600), rng.random_range(-0.2..0.2))),
+                );
+                for (lag, gain) in paths {
+                    let pairs = channel[lag..].iter_mut().zip(voice);
+                    pairs.for_each(|(sum, x)| *sum += 0.03 * gain * x);
+                }
+            }
+        }
+        let count = format!("-n {}", dry.len());
+        let wet = separate(&folder, &channels, 8000, &count).1;
+        assert!(si_sdr(&wet, &dry).iter().all(|&score| score < 10.0));
+        let found = separate(&folder, &channels, 8000, &format!("{count} --dereverb")).1;
+        assert_separated(&found, &dry, 14.0);
+
+        folder.run(&format!("fit in.wav {count} --dereverb -o model.json"));
+        folder.run("transform -m model.json in.wav -o again.wav --threads 1");
+        assert!(folder.read("again.wav") == folder.read("out.wav"));
+        for line in [
+            "clean in.wav --remove 1",
+            "separate in.wav --method fastica",
+        ] {
+            folder
+                .ica(&format!("{line} --dereverb -o no.wav"))
+                .assert()
+                .code(2);
+        }
+    }
+}

@@ -48,6 +48,7 @@ Examples:
     mut_arg("track", |track| track.hide(true)),
     mut_arg("bits", |bits| bits.help("Write audio as 16-bit or 24-bit integers, or 32-bit floats [default: the input's]")),
 )]
+#[command(mut_arg("dereverb", |arg| arg.hide(true)))]
 pub struct Clean {
     /// A recording, a batch of them, or a mono file for each channel; `-` is standard input
     #[arg(required = true, value_name = "INPUT")]
@@ -87,6 +88,10 @@ struct Done {
 impl Clean {
     pub fn run(&self, console: &Console) -> Result<Status> {
         self.fitting.check()?;
+        if self.fitting.dereverb {
+            let fault = "--dereverb changes sources, and `clean` writes channels";
+            anyhow::bail!(super::UsageError(format!("{fault}. Use `ica separate`")));
+        }
         let guarded: Vec<_> = self.inputs.iter().chain(&self.model).collect();
         let plan = self.output.plan_copies(&guarded, self.verdict.json)?;
         let saved = self.model.as_ref();

@@ -171,6 +171,7 @@ fn model(
         })
     };
     Room {
+        dry: None,
         mean: vec![0.0; excerpt.samples.channels()],
         window,
         reference,

@@ -8,7 +8,9 @@
 mod band;
 mod close;
 mod count;
+mod dereverb;
 mod excerpt;
+mod hermitian;
 mod leakage;
 pub mod loudspeaker;
 mod microphones;
@@ -100,6 +102,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
         (model, overlap, steps)
     };
     let sources = model.gains.len();
+    model.dry = options.dereverb.then(|| dereverb::fit(&excerpt, &model));
 
     model.mean = problem.signals.origin().to_vec();
     excerpt.unscale(&mut model);
@@ -126,7 +129,7 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
             microphones: outputs,
         });
     }
-    let seconds = model.window as f64 / rate;
+    let seconds = model.dry.as_ref().map_or(model.window, |dry| dry.window) as f64 / rate;
     findings.push(Finding::Latency { seconds });
     Ok(Outcome {
         loadings: leakage::loadings(&model.mixing).columns(0, sources).into(),
