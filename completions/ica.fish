@@ -31,7 +31,7 @@ complete -c ica -n "__fish_ica_needs_command" -s V -l version -d 'Print version'
 complete -c ica -n "__fish_ica_needs_command" -f -a "separate" -d 'Fit a model, and write the sources'
 complete -c ica -n "__fish_ica_needs_command" -f -a "fit" -d 'Fit a model, and write only that'
 complete -c ica -n "__fish_ica_needs_command" -f -a "transform" -d 'Apply a saved model, in constant memory'
-complete -c ica -n "__fish_ica_needs_command" -f -a "clean" -d 'Take sources out of a recording, and keep everything else'
+complete -c ica -n "__fish_ica_needs_command" -f -a "clean" -d 'Take artefacts or chosen sources out of a recording, and keep everything else'
 complete -c ica -n "__fish_ica_needs_command" -f -a "inspect" -d 'Show what a recording or a model holds, and how it will be read'
 complete -c ica -n "__fish_ica_needs_command" -f -a "entropy" -d 'Measure the entropy of each channel, or of a stated density'
 complete -c ica -n "__fish_ica_needs_command" -f -a "landscape" -d 'Scan the entropy of sin θ · first + cos θ · second, and find its minima'
@@ -169,7 +169,7 @@ complete -c ica -n "__fish_ica_using_subcommand transform" -l strict -d 'Exit wi
 complete -c ica -n "__fish_ica_using_subcommand transform" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ica -n "__fish_ica_using_subcommand transform" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ica -n "__fish_ica_using_subcommand clean" -s m -l model -d 'A model from `fit` or `separate` [default: fit one]' -r -F
-complete -c ica -n "__fish_ica_using_subcommand clean" -l remove -d 'Sources to take out, numbered as `separate` does: 1,3 or 2-4, or `none`' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -l remove -d 'What to take out: eye,muscle,heart,line,channel, sources such as 1,3 or 2-4, or `none`' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l like -d 'Take out the sources that follow these channels, such as Fp1 or EOG,ECG' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l keep -d 'Take out all sources but these' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l format -d 'Format for a folder or standard output [default: the input\'s]' -r -f -a "vhdr\t''
@@ -222,7 +222,7 @@ complete -c ica -n "__fish_ica_using_subcommand clean" -l bits -d 'Write audio a
 24\t''
 32\t''"
 complete -c ica -n "__fish_ica_using_subcommand clean" -l threads -d 'Threads to use [default: all cores]' -r
-complete -c ica -n "__fish_ica_using_subcommand clean" -l whole -d 'Subtract the whole of a source that comes in bursts, and not just the bursts'
+complete -c ica -n "__fish_ica_using_subcommand clean" -l whole -d 'Subtract the whole of each source, and not just its artefact'
 complete -c ica -n "__fish_ica_using_subcommand clean" -s f -l force -d 'Replace files that exist'
 complete -c ica -n "__fish_ica_using_subcommand clean" -l transpose -d 'Read each row of a table or array as a channel'
 complete -c ica -n "__fish_ica_using_subcommand clean" -l post-nonlinear -d 'Also learn and undo each sensor\'s distortion'

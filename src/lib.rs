@@ -56,8 +56,10 @@ pub use crate::{
     formats::{Decimal, ReadOptions, Sample},
     library::{Error, Live, Recording, entropy, fit},
     methods::{Count, FitError, Method, OptionError, Options, Scale, Setting, Track},
-    model::{Model, ModelError, Source},
-    pipeline::{Choice, Cleaned, Followed, Removal},
+    model::{
+        Change, Choice, Followed, Label, Model, ModelError, Provenance, Removal, Source, Treatment,
+    },
+    pipeline::Cleaned,
     preprocess::{Cause, ChannelState, Exclusion, Screening},
     recording::{Finding, Record, Remedy, Severity, Spans, Times},
 };

@@ -1,24 +1,39 @@
-"""`ica clean` against MNE on known blinks, and the foetal heartbeat that `ica separate` finds."""
+"""`ica clean` on real EEG against MNE and ICLabel, and the foetal heartbeat that it uncovers."""
 
 import warnings
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import edfio
 import mne
 import numpy as np
+from mne_icalabel import label_components
 from scipy.signal import butter, find_peaks, sosfiltfilt
 from sklearn.decomposition import FastICA
 
 from harness import Bench, Table, seconds
+from judge import eeg as judge
 from judge.artefacts import error_left, with_blinks
 
 # The seconds at which the subject of the EEGLAB recording blinks.
 OWN_BLINKS = [4.1, 24.9, 42.8, 73.1, 92.1, 135.5, 162.5, 165.9, 168.2, 171.2, 179.5, 183.4, 208.2, 224.0]
 SEEDS = range(3)
-# A fit that looks at the QRS complexes alone.
-SHARP = ["--method", "fastica", "--highpass", "8"]
+# The scores of judge/eeg.py that are shown, and whether the worst case is too.
+SCORES = {
+    "blink left": False,
+    "ERP kept, frontal": False,
+    "alpha kept, frontal": False,
+    "eye error": False,
+    "muscle error": False,
+    "change to clean EEG": True,
+    "R-locked average": True,
+    "Muse ERP, clean trials": False,
+    "Muse t, all trials": False,
+}
+
+Cleaner = Callable[[Path, Path], object]
 
 
 def read_edf(path: Path) -> tuple[np.ndarray, list[str], float]:
@@ -100,21 +115,114 @@ def best_f1(signals: np.ndarray, beats: np.ndarray, rate: float) -> float:
 
 
 def foetal(bench: Bench) -> Table:
-    columns = ["recording", "best channel", "scikit-learn on a band-passed copy", "ica separate", " ".join(SHARP)]
-    table = Table("F1 of the foetal beats in four abdominal leads.", columns)
-    for name in ("a04", "a12"):
-        path = bench.data / f"ecg/cinc2013_{name}.edf"
+    columns = ["recording", "best channel", "scikit-learn on a band-passed copy", "ica separate", "after clean"]
+    table, rows = Table("F1 of the foetal beats in four abdominal leads.", columns), []
+    for path in sorted(bench.data.glob("ecg/cinc2013_*.edf")):
         (leads, _, rate), beats = read_edf(path), np.loadtxt(path.with_suffix(".fqrs.txt"))
-        peer = FastICA(random_state=0).fit_transform(band_pass(leads, rate))
-        found = [band_pass(leads, rate), peer]
-        for options in ([], SHARP):
-            bench.ica("separate", path, "-fo", "sources.npy", *options)
+        with warnings.catch_warnings(action="ignore"):
+            found = [band_pass(leads, rate), FastICA(random_state=0).fit_transform(band_pass(leads, rate))]
+        bench.ica("clean", path, "--remove", "heart", "-fo", "rest.edf")
+        for source in (path, "rest.edf"):
+            bench.ica("separate", source, "-fo", "sources.npy")
             found.append(band_pass(np.load(bench.scratch / "sources.npy"), rate))
-        table.add(name, *(f"{best_f1(signals, beats, rate):.3f}" for signals in found))
+        rows.append([best_f1(signals, beats, rate) for signals in found])
+        table.add(path.stem.removeprefix("cinc2013_"), *(f"{score:.3f}" for score in rows[-1]))
+    table.add("mean", *(f"{score:.3f}" for score in np.mean(rows, axis=0)))
+    return table
+
+
+def automatic(bench: Bench, source: Path, target: Path) -> None:
+    bench.ica("clean", source, "-fo", target)
+
+
+def like_the_eyes(bench: Bench, source: Path, target: Path) -> None:
+    """`--like` the electrode that shows blinks best, of those that the recording has."""
+    names = " ".join(read_edf(source)[1]).lower()
+    bench.ica("clean", source, "--like", next(name for name in ("fp1", "fpz", "tp9") if name in names), "-fo", target)
+
+
+def iclabel(source: Path, target: Path, least: float) -> None:
+    """MNE's recipe: extended Picard on an average-referenced copy from 1 to 100 Hz, less the artefacts that ICLabel
+    is at `least` so sure of. What that takes out is taken off the recording in its own reference."""
+    with mne.use_log_level("error"), warnings.catch_warnings(action="ignore"):
+        recording = judge.read(source, 0)
+        scalp = recording.scalp()
+        info = mne.create_info(list(scalp), recording.rate, "eeg")
+        values = recording.values[:, list(scalp.values())]
+        raw = mne.io.RawArray(values.T * 1e-6, info).set_montage("standard_1005", match_case=False)
+        filtered = raw.copy().filter(1, 100 if recording.rate > 200 else None).set_eeg_reference()
+        options = {"ortho": False, "extended": True}
+        ica = mne.preprocessing.ICA(len(scalp) - 1, method="picard", fit_params=options, random_state=0).fit(filtered)
+        found = label_components(filtered, ica, "iclabel")
+        kept = np.isin(found["labels"], ["brain", "other"]) | (found["y_pred_proba"] < least)
+        sources = ica.get_sources(raw.copy().set_eeg_reference()).get_data()[~kept]
+        # Regression gives each source's pattern in the recording's reference.
+        fitted = ica.get_sources(filtered).get_data()
+        patterns = np.linalg.lstsq(fitted.T, raw.copy().filter(1, filtered.info["lowpass"] - 1).get_data().T)[0]
+        recording.values[:, list(scalp.values())] -= 1e6 * (sources.T - sources.mean(1)) @ patterns[~kept]
+        write_edf(target, recording.values, recording.labels, recording.rate)
+
+
+def judged(bench: Bench, cleaners: dict[str, Cleaner]) -> Table:
+    table = Table("Real EEG: the mean of each score, and in brackets the worst case.", ["score", *cleaners])
+    cases: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for name, cleaner in cleaners.items():
+        for score, _, value in judge.scores(bench.data / "cleaning", partial(judge.through, cleaner)):
+            cases[name, score.removesuffix(", 19 channels").removesuffix(", 64 channels")].append(value)
+    for score, worst in SCORES.items():
+        columns = (cases[name, score] for name in cleaners)
+        table.add(score, *(f"{np.mean(v):.3f}" + (f" ({max(v):.3f})" if worst else "") for v in columns))
+    return table
+
+
+def wandering_hum(recording: judge.Recording, rng: np.random.Generator) -> np.ndarray:
+    """About 30 µV at 50 Hz, give or take 0.1 Hz and 30%, with a level and a phase for each electrode."""
+    frames, electrodes = len(recording.values), len(recording.scalp())
+    knots = np.arange(0, frames + 10 * recording.rate, 10 * recording.rate)
+    hertz, level = (np.interp(np.arange(frames), knots, rng.uniform(-1, 1, len(knots))) for _ in range(2))
+    phase = 2 * np.pi * np.cumsum(50 + 0.1 * hertz) / recording.rate
+    waves = np.sin(phase[:, None] + rng.uniform(0, 1, electrodes)) * rng.uniform(10, 50, electrodes)
+    return waves * (1 + 0.3 * level[:, None])
+
+
+def electrode_noise(recording: judge.Recording, rng: np.random.Generator) -> np.ndarray:
+    """Noise at C3 from 1 to 40 Hz, five times as large as the EEG there."""
+    added = np.zeros((len(recording.values), len(recording.scalp())))
+    noise = judge.band(rng.standard_normal(len(added)), recording.rate, 1, 40)
+    added[:, list(recording.scalp()).index("c3")] = noise * 5 * recording.band(1, 40, "c3").std() / noise.std()
+    return added
+
+
+def faults(bench: Bench) -> Table:
+    title = "Added faults: how far the cleaned recording is from the one cleaned without them, as a share of the fault."
+    table, clean = Table(title, ["recording", "hum", "a noisy C3"]), partial(judge.through, partial(automatic, bench))
+    for name in ("clean_Subject04_2", "clean_Subject16_2", "closed_S001R02", "blinks_eeglab"):
+        recording, left = judge.read(bench.data / f"cleaning/{name}.edf"), []
+        goal = clean(recording)
+        # Each is scored where it is: hum in its band, and the noise at its electrode.
+        for fault, (low, high, site) in ((wandering_hum, (45, 55, "")), (electrode_noise, (1, 40, "c3"))):
+            faulty = recording.plus(fault(recording, np.random.default_rng(0)))
+            after, wanted, before, bare = (r.band(low, high, site) for r in (clean(faulty), goal, faulty, recording))
+            left.append(np.linalg.norm(after - wanted) / np.linalg.norm(before - bare))
+        table.add(name, *(f"{share:.3f}" for share in left))
+    return table
+
+
+def speed_with_labels(bench: Bench) -> Table:
+    title = "From EDF to cleaned EDF with no options: the whole ica process, and Picard with ICLabel once imported."
+    table = Table(title, ["EEG", "Picard and ICLabel, s", "ica, s", "speed-up"])
+    for name in ("clean_Subject02_1", "blinks_eeglab", "blinks_S001R05"):
+        files = bench.data / f"cleaning/{name}.edf", bench.scratch / "out.edf"
+        ours, peer = seconds(partial(automatic, bench, *files)), seconds(partial(iclabel, *files, 0.8), 1)
+        table.add(name, f"{peer:.1f}", f"{ours:.2f}", f"{peer / ours:.0f}")
     return table
 
 
 def run(bench: Bench) -> Iterator[Table]:
+    yield judged(bench, {"ica": partial(automatic, bench), "ica --like": partial(like_the_eyes, bench)})
+    yield faults(bench)
     yield blinks(bench)
     yield foetal(bench)
     yield speed(bench)
+    yield speed_with_labels(bench)
+    yield judged(bench, {"ICLabel over 0.8": partial(iclabel, least=0.8), "top class": partial(iclabel, least=0)})

@@ -20,6 +20,8 @@ const CELL: f64 = 0.25;
 /// The cells on each side of a line's centre, under bursts and under a steady source.
 const BURST_REACH: usize = 12;
 const STEADY_REACH: usize = 24;
+/// The same under a glance, which may be held for seconds.
+const GLANCE_REACH: usize = 20;
 /// A slow wave is the source's own if it has this many cycles, and its power stands this far above
 /// that of the frequencies beside it.
 const FEWEST_CYCLES: usize = 6;
@@ -46,6 +48,13 @@ impl Baseline {
             cell: (CELL * second) as usize,
             reach: BURST_REACH,
             robust: true,
+        }
+    }
+
+    pub fn under_glances(second: f64) -> Self {
+        Self {
+            reach: GLANCE_REACH,
+            ..Self::under_bursts(second)
         }
     }
 

@@ -1,167 +1,240 @@
-//! Artefacts under mains hum.
+//! Mains hum, which fills a narrow band in few directions.
 //!
-//! Strong hum takes two sources for itself. A blink that leaks into them hardly changes their
-//! shape, so the fit leaves it there, spread thin. With the hum averaged out, a second separation
-//! of those few sources gathers it into one. The hum itself stays in the recording.
+//! Around each harmonic the channels are turned to their principal components, and each loses
+//! what stands above its own spectrum to either side. So there is no notch, and the frequency and
+//! the level may wander.
+
+use std::f32::consts::FRAC_PI_2;
+use std::ops::Range;
 
 use itertools::Itertools;
 use nalgebra::DMatrix;
+use rayon::prelude::*;
 
-use super::background::has_bursts;
-use super::smoother::Smoother;
-use super::{Correction, Match, Traces, mean};
-use crate::dsp::stft::Stft;
-use crate::dsp::welch::welch;
-use crate::entropy::mean_and_sigma;
-use crate::methods::linear::unmix;
-use crate::model::{Kind, Linear};
+use super::{mean, products, quantile};
+use crate::dsp::filter::smoothed;
+use crate::dsp::octaves::weigh;
+use crate::dsp::spectrum::Transform;
+use crate::dsp::stft::Complex32;
 use crate::recording::{Block, Projection};
 
-/// The frequencies of the mains, in hertz.
+/// The frequencies of the mains, in hertz, and the most harmonics that are looked for.
 const MAINS: [f64; 2] = [50.0, 60.0];
-/// A source is hum if most of its power is within this many hertz of the mains.
-const LINE_WIDTH: f64 = 2.5;
-/// The seconds of a source in which that is measured.
-const MOST_SECONDS: usize = 32;
-/// A source that correlates this well with a channel has gathered its artefact.
-const GATHERED: f64 = 0.9;
+const HARMONICS: u32 = 20;
+/// A line reaches this many hertz to each side, and its background is measured as far again.
+const WIDTH: f64 = 2.0;
+/// Power is smoothed over this many hertz, and at least this many bins.
+const SMOOTHING: (f64, f64) = (0.1, 6.0);
+/// There is a line where power passes this many times the background within half a hertz of the
+/// mains, and it goes from this many.
+const PRESENT: f32 = 10.0;
+const MARGIN: f32 = 3.0;
+/// The hum is continued for this many seconds past each end, where it would otherwise stop short.
+const FADE: f64 = 1.0;
+/// A stretch shorter than this many seconds cannot show a line.
+const SHORTEST: f64 = 2.0;
 
-impl Traces {
-    /// `trace` averaged over a cycle of each mains frequency, which cancels hum and its
-    /// harmonics and keeps blinks and heartbeats.
-    pub(super) fn without_hum(&self, trace: &[f32]) -> Vec<f32> {
-        let mut trace = trace.to_vec();
-        for hertz in MAINS {
-            let cycle = ((self.sample_rate / hertz).round() as usize).clamp(1, trace.len());
-            let (mut average, share) = (mean(&trace[..cycle]), (cycle as f64).recip());
-            for at in 0..trace.len() - cycle {
-                let change = (f64::from(trace[at + cycle]) - f64::from(trace[at])) * share;
-                trace[at] = average as f32;
-                average += change;
+/// The harmonics of the mains that a recording has.
+#[derive(Clone)]
+pub struct Hum {
+    pub hertz: Vec<f64>,
+    rate: f64,
+}
+
+impl Hum {
+    pub fn find(channels: &Block, rate: f64) -> Option<Self> {
+        if (channels.frames() as f64) < SHORTEST * rate {
+            return None;
+        }
+        // The ends fade, as they would else ring at every frequency.
+        let spectra = Spectra::of(channels, rate, 0, |row| {
+            let (level, fade) = (mean(row) as f32, (FADE * rate) as f32);
+            let weight = |at: usize| {
+                (FRAC_PI_2 * (at.min(row.len() - 1 - at) as f32 / fade).min(1.0))
+                    .sin()
+                    .powi(2)
+            };
+            row.iter()
+                .enumerate()
+                .map(|(at, x)| (x - level) * weight(at))
+                .collect()
+        });
+        let series = |mains: f64| {
+            let harmonics = (1..=HARMONICS).map(|number| f64::from(number) * mains);
+            let harmonics = harmonics.take_while(|hertz| hertz + WIDTH / 2.0 < rate / 2.0);
+            let heights = harmonics.map(|hertz| (hertz, Line::of(&spectra, hertz).height()));
+            let (hertz, heights): (Vec<_>, Vec<_>) =
+                heights.filter(|line| line.1 > PRESENT).unzip();
+            Some((Self { hertz, rate }, heights.into_iter().reduce(f32::max)?))
+        };
+        let found = MAINS.into_iter().filter_map(series);
+        found.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(hum, _)| hum)
+    }
+
+    /// The hum in `channels`.
+    pub fn within(&self, channels: &Block) -> Block {
+        let mut hum = Block::zeros(channels.channels(), channels.frames());
+        let Some(spectra) = self.spectra(channels) else {
+            return hum;
+        };
+        let lines = self
+            .hertz
+            .iter()
+            .map(|&hertz| Line::of(&spectra, hertz).hum());
+        let lines = lines.collect_vec();
+        let rows = hum.rows_mut().collect_vec().into_par_iter();
+        rows.enumerate().for_each(|(channel, row)| {
+            let mut spectrum = vec![Complex32::ZERO; spectra.transform.bins()];
+            for (first, line) in &lines {
+                for (bin, &[re, im]) in spectrum[*first..]
+                    .iter_mut()
+                    .zip(line.row(channel).as_chunks().0)
+                {
+                    *bin = Complex32::new(re, im);
+                }
             }
-            trace.truncate((trace.len() - cycle).max(1));
+            row.copy_from_slice(&spectra.transform.inverse(spectrum)[spectra.fade..][..row.len()]);
+        });
+        hum
+    }
+
+    fn spectra(&self, channels: &Block) -> Option<Spectra> {
+        let cycle = self.rate / self.hertz.first()?;
+        let (fade, frames) = ((FADE * self.rate) as usize, channels.frames());
+        if (frames as f64) < SHORTEST * self.rate {
+            return None;
         }
-        trace
-    }
-
-    /// The samples in a cycle of the hum that `source` is mostly made of, if it is.
-    fn hum_cycle(&self, source: usize) -> Option<f64> {
-        let trace = self.prepared(&self.rows[source..][..1], true);
-        let (trace, stft) = (trace.row(0), Stft::new(Stft::fast_length(self.second)));
-        let step = stft.length().max(trace.len() / MOST_SECONDS);
-        let powers = welch(&stft, trace, step);
-        let hertz = |bin: usize| bin as f64 * self.sample_rate / stft.length() as f64;
-        let dominates = |mains: &f64| {
-            let line = (0..powers.len()).filter(|&bin| (hertz(bin) - mains).abs() < LINE_WIDTH);
-            2.0 * line.map(|bin| powers[bin]).sum::<f64>() > powers.iter().sum()
+        // The ends repeat with a period that is nearly a whole number both of cycles and samples.
+        let slip = |period: &f64| (period - period.round()).abs() / period + 1e-9 * period;
+        let periods = (1..=12).map(|cycles| f64::from(cycles) * cycle);
+        let period = periods.min_by(|a, b| slip(a).total_cmp(&slip(b)))?.round() as usize;
+        let continued = |row: &[f32]| {
+            let [start, end] =
+                [&row[..period], &row[frames - period..]].map(|end| mean(end) as f32);
+            let faded = |away: usize| 1.0 - away as f32 / fade as f32;
+            let before = (1..=fade)
+                .rev()
+                .map(|away| (row[(period - away % period) % period] - start) * faded(away));
+            let slope = (end - start) / frames as f32;
+            let within = row
+                .iter()
+                .zip(0..)
+                .map(|(x, t)| x - start - slope * t as f32);
+            let after =
+                (0..fade).map(|away| (row[frames - period + away % period] - end) * faded(away));
+            before.chain(within).chain(after).collect()
         };
-        MAINS
-            .into_iter()
-            .find(dominates)
-            .map(|mains| self.sample_rate / mains)
-    }
-
-    /// Whether `source` comes in bursts once its hum is averaged out.
-    fn bursts_under_hum(&self, source: usize) -> bool {
-        let trace = self.prepared(&self.rows[source..][..1], true);
-        has_bursts(&self.without_hum(trace.row(0)), self.second)
+        Some(Spectra::of(channels, self.rate, fade, continued))
     }
 }
 
-impl Correction {
-    /// Sees to it that sources which follow a channel under hum leave that hum behind, and gathers
-    /// their artefact if it is spread. `matches` has the closest first for each channel, and the
-    /// sources that are `fixed` are not touched. Returns those that were separated again.
-    pub fn spare_hum(
-        &mut self,
-        matches: &[Vec<Match>],
-        fixed: &[usize],
-        traces: &mut Traces,
-    ) -> Vec<usize> {
-        let followers = matches.iter().flatten().filter(|found| found.follows);
-        let (mut hidden, plain): (Vec<&Match>, Vec<&Match>) =
-            followers.partition(|found| found.under_hum);
-        // What follows a channel hum and all is to go with its hum.
-        let is_free = |source: &usize| {
-            !fixed.contains(source) && plain.iter().all(|found| found.source != *source)
-        };
-        hidden.retain(|found| is_free(&found.source));
-        let Some(closest) = hidden.first() else {
-            return Vec::new();
-        };
-        let free = (0..traces.sources).filter(is_free);
-        let hum = free.filter_map(|source| Some((source, traces.hum_cycle(source)?)));
-        let (mut sources, cycles): (Vec<usize>, Vec<f64>) = hum.unzip();
-        let Some(&cycle) = cycles.first() else {
-            return Vec::new();
-        };
-        // Smoothing would blunt a heartbeat, so only what comes in bursts is separated again.
-        let is_spread =
-            closest.correlation.abs() < GATHERED && traces.bursts_under_hum(closest.source);
-        if is_spread {
-            sources.extend(hidden.iter().map(|found| found.source));
-            sources.sort_unstable();
-            sources.dedup();
-        }
-        let smoother = Smoother::new(cycle);
-        for &source in &sources {
-            traces.rows[source] = smoother.applied_to(traces.source(source));
-        }
-        self.smoothers = sources
-            .iter()
-            .map(|&source| (source, smoother.clone()))
-            .collect();
-        let gathered = is_spread && sources.len() > 1 && self.separate_again(&sources, traces);
-        if gathered { sources } else { Vec::new() }
-    }
+struct Spectra {
+    transform: Transform,
+    rows: Vec<Vec<Complex32>>,
+    /// The bins in a hertz.
+    per_hertz: f64,
+    /// The samples before the signal.
+    fade: usize,
+}
 
-    /// Separates `sources` again as `traces` has them, and tells whether it could. Each result
-    /// takes the place of the source that it is most like.
-    fn separate_again(&mut self, sources: &[usize], traces: &mut Traces) -> bool {
-        let Kind::Linear(model) = &mut self.kind else {
-            return false;
-        };
-        let rows = sources
-            .iter()
-            .map(|&source| traces.source(source).to_vec())
-            .collect_vec();
-        let levelled = traces.prepared(&rows, traces.drifts);
-        let Ok(again) = unmix(&levelled, sources.len(), 0) else {
-            return false;
-        };
-        let order = closest(&again, &levelled);
-        let unmixing = again.unmixing.select_rows(&order);
-        let weights = &unmixing * model.unmixing.select_rows(sources);
-        let patterns = model.mixing.select_columns(sources) * again.mixing.select_columns(&order);
-        let separated = Projection::new(&unmixing).of(&Block::from_rows(&rows));
-        for (index, &source) in sources.iter().enumerate() {
-            model.unmixing.set_row(source, &weights.row(index));
-            model.mixing.set_column(source, &patterns.column(index));
-            traces.rows[source].copy_from_slice(separated.row(index));
+impl Spectra {
+    /// Those of `channels` once they are `prepared`, which adds `fade` samples at each end.
+    fn of(
+        channels: &Block,
+        rate: f64,
+        fade: usize,
+        prepared: impl Fn(&[f32]) -> Vec<f32> + Sync,
+    ) -> Self {
+        let transform = Transform::at_least(channels.frames() + 2 * fade);
+        let rows = channels.rows().collect_vec().into_par_iter();
+        Self {
+            rows: rows.map(|row| transform.forward(prepared(row))).collect(),
+            per_hertz: transform.length() as f64 / rate,
+            transform,
+            fade,
         }
-        true
     }
 }
 
-/// For each of the signals that `model` was fitted to, a source of its own that correlates with
-/// it, the clearest pairs first.
-fn closest(model: &Linear, signals: &Block) -> Vec<usize> {
-    let sigma = |row: &[f32]| mean_and_sigma(row).1;
-    let sources = Projection::new(&model.unmixing).of(signals);
-    let (old, new) = (
-        signals.rows().map(sigma).collect_vec(),
-        sources.rows().map(sigma).collect_vec(),
-    );
-    let size = signals.channels();
-    let weights = DMatrix::from_fn(size, size, |source, signal| {
-        model.mixing[(signal, source)] * new[source] / old[signal]
-    });
-    let mut pairs = (0..size).cartesian_product(0..size).collect_vec();
-    pairs.sort_by(|&a, &b| weights[a].abs().total_cmp(&weights[b].abs()));
-    let mut rows = vec![0; size];
-    while let Some((row, column)) = pairs.pop() {
-        rows[column] = row;
-        pairs.retain(|pair| pair.0 != row && pair.1 != column);
+/// The spectrum around one harmonic, as principal components.
+struct Line {
+    /// The first bin, and those of the line and of its middle, counted from that.
+    first: usize,
+    inner: Range<usize>,
+    middle: Range<usize>,
+    components: Block,
+    mixing: DMatrix<f64>,
+    /// Each component's power in each bin, against its background.
+    ratios: Vec<Vec<f32>>,
+}
+
+impl Line {
+    fn of(spectra: &Spectra, hertz: f64) -> Self {
+        let bin = |hertz: f64| ((hertz * spectra.per_hertz) as usize).min(spectra.transform.bins());
+        let (first, end) = (bin(hertz - 2.0 * WIDTH), bin(hertz + 2.0 * WIDTH));
+        let around = |reach: f64| bin(hertz - reach) - first..bin(hertz + reach) - first;
+        let (inner, middle) = (around(WIDTH), around(0.5));
+
+        let size = |row: &Vec<Complex32>| {
+            let sizes = row[first..end].iter().map(|value| value.l1_norm());
+            Some(quantile(sizes.collect(), 0.5))
+                .filter(|size| size.is_normal())
+                .unwrap_or(1.0)
+        };
+        let sizes = spectra.rows.iter().map(size).collect_vec();
+        let scaled = |(row, size): (&Vec<Complex32>, &f32)| {
+            Vec::from_iter(
+                row[first..end]
+                    .iter()
+                    .flat_map(|value| [value.re / size, value.im / size]),
+            )
+        };
+        let block = Block::from_rows(&spectra.rows.iter().zip(&sizes).map(scaled).collect_vec());
+        let axes = products(&block, &block).symmetric_eigen().eigenvectors;
+        let components = Projection::new(&axes.transpose()).of(&block);
+
+        let width = (SMOOTHING.0 * spectra.per_hertz).max(SMOOTHING.1);
+        let ratios = |row: &[f32]| {
+            let powers = row.as_chunks().0.iter().map(|[re, im]| re * re + im * im);
+            let powers = smoothed(&powers.collect_vec(), width);
+            // The higher side, so that the slope of a filter does not pass for a line.
+            let sides = [&powers[..inner.start], &powers[inner.end..]].into_iter();
+            let levels = sides
+                .filter(|side| !side.is_empty())
+                .map(|side| quantile(side.to_vec(), 0.5));
+            let background = levels.fold(1e-6, f32::max);
+            Vec::from_iter(powers.iter().map(|power| power / background))
+        };
+        Self {
+            ratios: components.rows().map(ratios).collect(),
+            mixing: axes.map_with_location(|channel, _, weight| weight * f64::from(sizes[channel])),
+            first,
+            inner,
+            middle,
+            components,
+        }
     }
-    rows
+
+    fn height(&self) -> f32 {
+        let ratios = self
+            .ratios
+            .iter()
+            .flat_map(|ratios| &ratios[self.middle.clone()]);
+        ratios.copied().fold(0.0, f32::max)
+    }
+
+    /// The first bin, and each channel's hum from there.
+    fn hum(mut self) -> (usize, Block) {
+        for (row, ratios) in self.components.rows_mut().zip(&self.ratios) {
+            let gain = |(bin, ratio): (usize, &f32)| match self.inner.contains(&bin) {
+                true => 1.0 - (MARGIN / ratio.max(MARGIN)).powi(2),
+                false => 0.0,
+            };
+            weigh(row, ratios.iter().enumerate().map(gain));
+        }
+        (
+            self.first,
+            Projection::new(&self.mixing).of(&self.components),
+        )
+    }
 }

@@ -1,26 +1,31 @@
 //! The sources that follow a channel.
 //!
-//! A fitted channel is a sum of the sources, so some always correlate with it. A source counts
-//! only if it also looks like an artefact, and the less it does, the closer it must follow.
+//! A fitted channel is a sum of the sources, so some always correlate with it. What counts is the
+//! share of the channel that a source explains and that Gaussian noise could not: the square of
+//! their correlation, times the part of the source's variance that its entropy power falls short by.
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{Traces, mean};
-use crate::dsp::filter::{ABREAST, HighPass};
-use crate::entropy::mean_and_sigma;
+use super::hum::Hum;
+use super::{Examined, Lead, mean, subtract};
+use crate::dsp::filter::HighPass;
+use crate::entropy::{gaussian_entropy, mean_and_sigma, spacing};
 use crate::methods::statistics::Statistics;
+use crate::model::Label;
 use crate::recording::Block;
+use crate::recording::sampling::stratified;
 
-/// The excess kurtosis from which a channel has events, as blinks and heartbeats give it.
-const EVENTFUL: f64 = 2.0;
-
-/// A channel that shows an artefact.
-pub struct Reference {
-    /// Its place among the channels of the traces.
-    pub row: usize,
-    /// Whether the model reads it.
-    pub fitted: bool,
-}
+/// For a fitted channel and for any other: the share that is needed, and the correlation that is
+/// enough even for a Gaussian source.
+const FITTED: (f64, f64) = (0.1, 0.95);
+const UNFITTED: (f64, f64) = (0.04, 0.7);
+/// The least correlation that counts.
+const LEAST: f64 = 0.35;
+/// A channel has events, as blinks and heartbeats give it, from this [`oddness`].
+const EVENTFUL: f64 = 0.2;
+/// The samples from which an entropy is estimated.
+const MOST_SAMPLES: u64 = 16_384;
 
 /// How one source follows a channel.
 #[derive(Clone, Copy)]
@@ -30,85 +35,109 @@ pub struct Match {
     pub kurtosis: f64,
     /// Whether it carries the channel's artefact.
     pub follows: bool,
-    /// Whether the two were compared with mains hum averaged out.
+    /// Whether the two were compared without their mains hum.
     pub under_hum: bool,
 }
 
-/// The correlation that a source of this `kurtosis` needs. Brain sources reach 0.6 with the
-/// channel above them at a kurtosis of 4, and 0.85 when they are close to Gaussian.
-fn needed(kurtosis: f64, fitted: bool) -> f64 {
-    match fitted {
-        _ if kurtosis >= 7.0 => 0.35,
-        // A hum, a motor or a switch.
-        _ if kurtosis <= -1.0 => 0.5,
-        true if kurtosis < EVENTFUL => 0.95,
-        true => 0.65,
-        false if kurtosis < EVENTFUL => 0.7,
-        false => 0.35,
-    }
+/// The share of the variance of `trace` that Gaussian noise cannot account for.
+fn oddness(trace: &[f32]) -> f64 {
+    let frames = trace.len() as u64;
+    let picks = stratified(0..frames, frames.div_ceil(MOST_SAMPLES));
+    let sample = picks.map(|frame| trace[frame as usize]).collect_vec();
+    let negentropy = gaussian_entropy(mean_and_sigma(&sample).1) - spacing::entropy(&sample);
+    (1.0 - (-2.0 * negentropy).exp()).max(0.0)
 }
 
-fn correlation(a: &[f32], b: &[f32]) -> f64 {
-    let [(mean_a, sigma_a), (mean_b, sigma_b)] = [a, b].map(mean_and_sigma);
-    let (centre_a, centre_b) = (mean_a as f32, mean_b as f32);
-    let (gain_a, gain_b) = (sigma_a.recip() as f32, sigma_b.recip() as f32);
-    let product = |(a, b): (&f32, &f32)| (a - centre_a) * gain_a * ((b - centre_b) * gain_b);
-    let correlation = mean(&Vec::from_iter(a.iter().zip(b).map(product)));
-    if correlation.is_finite() {
-        correlation
-    } else {
-        0.0
+/// `rows` with zero mean and unit variance, high-passed at 1 Hz if a `second` is given.
+pub(super) fn standardised(rows: &Block, second: Option<f64>) -> Block {
+    let mut rows = rows.clone();
+    if let Some(second) = second {
+        let frames = 0..rows.frames();
+        HighPass::new(second.recip()).apply(&mut rows, frames);
     }
+    for row in rows.rows_mut() {
+        let (mean, sigma) = mean_and_sigma(row);
+        let gain = Some(sigma.recip() as f32)
+            .filter(|gain| gain.is_finite())
+            .unwrap_or(0.0);
+        row.iter_mut()
+            .for_each(|value| *value = (*value - mean as f32) * gain);
+    }
+    rows
 }
 
-impl Traces {
-    /// Some `rows`, high-passed if there is `drift`.
-    pub(super) fn prepared(&self, rows: &[Vec<f32>], drift: bool) -> Block {
-        let mut block = Block::from_rows(rows);
-        if drift {
-            HighPass::new(self.second.recip()).apply(&mut block, 0..rows[0].len());
+/// That of two [`standardised`] traces.
+pub(super) fn correlation(a: &[f32], b: &[f32]) -> f64 {
+    mean(&Vec::from_iter(a.iter().zip(b).map(|(a, b)| a * b)))
+}
+
+impl Examined<'_> {
+    /// How the sources follow `lead`: those that do, and else the closest. `labels` are those of
+    /// the sources, in EEG.
+    pub fn matches(&self, lead: &Lead, labels: &[Label]) -> Vec<Match> {
+        let (second, mut trace) = (self.excerpt.second, Block::from_rows(&[&lead.trace]));
+        let odd = |trace: &Block, drift: bool| {
+            oddness(standardised(trace, drift.then_some(second)).row(0))
+        };
+        // Hum is what the channel shows only if it has no events under it.
+        let mut under_hum = false;
+        if let Some(hum) =
+            Hum::find(&trace, second).filter(|_| self.excerpt.timed && !self.is_sound)
+        {
+            let mut rest = trace.clone();
+            subtract(&mut rest, &hum.within(&trace));
+            under_hum = odd(&rest, true) > EVENTFUL && self.hum().is_some();
+            trace = if under_hum { rest } else { trace };
         }
-        block
-    }
-
-    /// How each source follows `reference`, the closest first.
-    pub fn matches(&self, reference: &Reference) -> Vec<Match> {
-        let kurtosis = |trace: &[f32]| Statistics::of(trace).kurtosis();
-        let lead = &self.rows[self.sources + reference.row..][..1];
-        let filtered = self.prepared(lead, true);
         // A lead that was not fitted may drift alone, which shows once its events stand out.
-        let drift = self.drifts
-            || !reference.fitted && kurtosis(filtered.row(0)) > EVENTFUL.max(kurtosis(&lead[0]));
-        let plain = if drift { filtered.row(0) } else { &lead[0] };
-        let smooth = self.without_hum(plain);
-        let under_hum = !self.audio && kurtosis(&smooth) > EVENTFUL.max(kurtosis(plain));
-        let channel = if under_hum { &smooth } else { plain };
+        let drift = self.excerpt.drifts
+            || !lead.fitted && odd(&trace, true) > EVENTFUL.max(odd(&trace, false));
+        let sources = if under_hum {
+            self.without_hum()
+        } else {
+            &self.sources
+        };
+        let [sources, mut rest] =
+            [sources, &trace].map(|rows| standardised(rows, drift.then_some(second)));
 
-        let compare = |source: usize, trace: &[f32]| {
-            let smooth = under_hum.then(|| self.without_hum(trace));
-            let trace = smooth.as_deref().unwrap_or(trace);
-            let (correlation, kurtosis) = (correlation(trace, channel), kurtosis(trace));
-            // Every sound is peaked, so that says nothing.
-            let needed = match self.audio {
-                true => needed(0.0, false),
-                false => needed(kurtosis, reference.fitted),
+        let mut found: Vec<Match> = Vec::new();
+        while found.len() < sources.channels() {
+            let with_rest = |source| (source, correlation(sources.row(source), rest.row(0)));
+            let is_free = |source: &usize| found.iter().all(|found| found.source != *source);
+            let all: Vec<_> = (0..sources.channels())
+                .into_par_iter()
+                .filter(is_free)
+                .map(with_rest)
+                .collect();
+            let closest = all
+                .into_iter()
+                .max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));
+            let Some((source, correlation)) =
+                closest.filter(|best| found.is_empty() || best.1.abs() >= LEAST)
+            else {
+                break;
             };
-            Match {
+            let row = sources.row(source);
+            let needed =
+                |(share, enough): (f64, f64)| (share / oddness(row)).sqrt().clamp(LEAST, enough);
+            let needed = match labels.get(source) {
+                // Every sound is peaked, so that says nothing.
+                _ if self.is_sound => UNFITTED.1,
+                Some(Label::Brain) => f64::INFINITY,
+                Some(label) if label.is_artefact() => LEAST,
+                _ => needed(if lead.fitted { FITTED } else { UNFITTED }),
+            };
+            found.push(Match {
                 source,
                 correlation,
-                kurtosis,
+                kurtosis: Statistics::of(row).kurtosis(),
                 follows: correlation.abs() >= needed,
                 under_hum,
-            }
-        };
-        let group = |(index, rows): (usize, &[Vec<f32>])| {
-            let traces = self.prepared(rows, drift);
-            let numbered = (index * ABREAST..).zip(traces.rows());
-            Vec::from_iter(numbered.map(|(source, trace)| compare(source, trace)))
-        };
-        let groups = self.rows[..self.sources].par_chunks(ABREAST).enumerate();
-        let mut matches: Vec<Match> = groups.flat_map_iter(group).collect();
-        matches.sort_by(|a, b| b.correlation.abs().total_cmp(&a.correlation.abs()));
-        matches
+            });
+            // Without their hum, several sources can be one and the same.
+            let pairs = rest.row_mut(0).iter_mut().zip(row);
+            pairs.for_each(|(rest, value)| *rest -= correlation as f32 * value);
+        }
+        found
     }
 }

@@ -1,34 +1,43 @@
-//! Taking sources out of a recording: which ones follow a channel, and what to subtract.
+//! Taking artefacts out of a recording: what each source is, and what to subtract.
 //!
 //! The recording is never rebuilt from the sources that stay, which would lose whatever the model
-//! does not hold. Each chosen source is subtracted, less its offset and drift.
+//! does not hold. An [`Excerpt`] is [`Examined`] for labels and for what follows a channel. A
+//! [`Correction`] then subtracts some sources whole, and does the rest by a [`Plan`].
 
-mod background;
 mod baseline;
-
+mod correction;
+mod examined;
+mod excerpt;
+mod eyes;
+mod heart;
 mod hum;
+mod label;
 mod like;
-mod smoother;
+mod muscle;
+mod plan;
+mod pulse;
+mod scalp;
+mod sieve;
 mod stages;
-mod traces;
+mod study;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use nalgebra::DMatrix;
 
-use nalgebra::{DMatrix, DVector};
+pub use correction::Correction;
+pub use examined::{Examined, Timing};
+pub use excerpt::{Excerpt, Gatherer, Lead, Narrower, second};
+pub use like::Match;
+pub use plan::{Plan, Wanted};
+pub use pulse::Pulse;
+pub use scalp::Scalp;
 
-pub use like::{Match, Reference};
-pub use traces::{Gatherer, Traces};
-
-use self::background::Background;
-use self::baseline::Baseline;
-use self::smoother::Smoother;
-use self::stages::{Chain, Mixed, Remainder, Rows};
+use crate::engine::kernels::{Part, correlate};
 use crate::entropy::average;
 use crate::methods::FitError;
+use crate::model::Kind;
 use crate::model::room::Room;
-use crate::model::{Kind, Model};
-use crate::recording::{Operator, Projection, Stream};
+use crate::numeric::cpu;
+use crate::recording::{Block, Operator, Stream};
 
 /// How a model's sources reach its channels.
 #[derive(Clone, Copy)]
@@ -53,155 +62,41 @@ impl<'a> Paths<'a> {
     }
 }
 
-/// What is subtracted of one source.
-#[derive(Clone, Default)]
-struct Part {
-    source: usize,
-    offset: f64,
-    drift: Option<Baseline>,
-    /// What is left in the recording, if the source comes in bursts.
-    background: Option<Background>,
+/// Whether the sources of a model of this `kind` have topographies.
+pub fn mixes_by_matrix(kind: &Kind) -> bool {
+    matches!(Paths::of(kind), Ok(Paths::Matrix(_)))
 }
 
-/// What to take off each channel of a model.
-#[derive(Clone)]
-pub struct Correction {
-    kind: Kind,
-    parts: Vec<Part>,
-    /// For the sources that have hum to leave behind.
-    smoothers: BTreeMap<usize, Smoother>,
-    /// What makes the whole correction, if that is not by sources.
-    given: Option<Arc<dyn Fn() -> Operator + Send + Sync>>,
+/// All that `operator` makes of `input`.
+fn through(mut operator: Operator, input: &Block) -> Block {
+    let (mut made, mut owed) = (Block::default(), Block::default());
+    operator.push(input, &mut made);
+    operator.finish(&mut owed);
+    if owed.frames() == 0 {
+        made
+    } else {
+        Block::joined(&[made, owed])
+    }
 }
 
-impl Correction {
-    /// Takes nothing yet. Fails for a model whose sources do not add up to its channels.
-    pub fn new(model: &Model) -> Result<Self, FitError> {
-        Paths::of(&model.kind)?;
-        Ok(Self {
-            kind: model.kind.clone(),
-            parts: Vec::new(),
-            smoothers: BTreeMap::new(),
-            given: None,
-        })
+fn subtract(from: &mut Block, taken: &Block) {
+    for (row, taken) in from.rows_mut().zip(taken.rows()) {
+        row.iter_mut().zip(taken).for_each(|(x, taken)| *x -= taken);
     }
+}
 
-    /// Takes whatever the work of `make` gives.
-    pub fn given(model: &Model, make: impl Fn() -> Operator + Send + Sync + 'static) -> Self {
-        Self {
-            given: Some(Arc::new(make)),
-            ..Self::new(model).expect("sound is cleaned by an additive model")
-        }
+/// The sum over the frames of each row of `left` times each row of `right`.
+fn products(left: &Block, right: &Block) -> DMatrix<f64> {
+    let [mut left, mut right] = [left.clone(), right.clone()];
+    left.zero_padding();
+    right.zero_padding();
+    let mut totals = vec![0.0; left.channels() * right.channels()];
+    for (mut left, mut right) in left.tiles().zip(right.tiles()) {
+        left.frames = left.frames.next_multiple_of(16);
+        right.frames = left.frames;
+        correlate(cpu::level(), left, right, Part::All, &mut totals);
     }
-
-    /// Takes `source` just as the model gives it, as suits sound.
-    pub fn take_as_it_is(&mut self, source: usize) {
-        self.parts.push(Part {
-            source,
-            ..Part::default()
-        });
-    }
-
-    /// Takes `source` less the offset and drift that it has in `traces`. Unless it is to go
-    /// `whole`, a source that comes in bursts leaves its background, and the answer is true.
-    /// `hum_hidden` says that its bursts were found under mains hum.
-    pub fn take(&mut self, source: usize, traces: &Traces, whole: bool, hum_hidden: bool) -> bool {
-        if matches!(self.kind, Kind::Room(_)) {
-            self.take_as_it_is(source);
-            return false;
-        }
-
-        let (trace, second) = (traces.source(source), traces.second);
-        let drifts = traces.drifts && !baseline::is_switched(trace, second);
-        let steady = drifts.then(|| Baseline::under_steady(trace, second));
-        let drift = drifts.then(|| Baseline::under_bursts(second));
-        let offset = drift.map_or_else(|| quantile(trace.to_vec(), 0.5), |_| 0.0);
-        let levelled = match drift {
-            Some(drift) => drift.subtracted_from(trace),
-            None => trace.iter().map(|x| x - offset).collect(),
-        };
-        let has_bursts = |trace: &[f32]| {
-            background::has_bursts(trace, second)
-                || hum_hidden && background::has_bursts(&traces.without_hum(trace), second)
-        };
-        // The quick baseline follows a slow wave, and leaves only its edges, which look like
-        // bursts.
-        let wave = steady.filter(|steady| steady.spans_a_wave());
-        let bursts = has_bursts(&levelled)
-            && wave.is_none_or(|steady| has_bursts(&steady.subtracted_from(trace)));
-        let spared = bursts && !whole;
-        self.parts.push(match bursts {
-            true => Part {
-                source,
-                offset: offset.into(),
-                drift,
-                background: spared.then(|| Background::of(&levelled, second)),
-            },
-            false => Part {
-                source,
-                offset: steady.map_or_else(|| mean(trace), |_| 0.0),
-                drift: steady,
-                background: None,
-            },
-        });
-        spared
-    }
-
-    /// The work that turns channels, less the model's origin, into what each must lose.
-    pub fn operator(&self) -> Operator {
-        if let Some(make) = &self.given {
-            return make();
-        }
-        let chosen: Vec<usize> = self.parts.iter().map(|part| part.source).collect();
-        let mixing = match Paths::of(&self.kind).expect("`new` has checked them") {
-            Paths::Room(room) => return room.images(&chosen),
-            Paths::Matrix(mixing) => mixing,
-        };
-        let needs_memory = |part: &Part| {
-            part.drift.is_some()
-                || part.background.is_some()
-                || self.smoothers.contains_key(&part.source)
-        };
-        let is_plain = !self.parts.iter().any(needs_memory);
-        let sources = match self.kind.separation().operator() {
-            _ if chosen.is_empty() => {
-                let nothing = DMatrix::zeros(mixing.nrows(), mixing.nrows());
-                return Operator::Instant(Box::new(Projection::new(&nothing)));
-            }
-            Operator::Instant(sources) if is_plain => {
-                let mut weights = DMatrix::zeros(mixing.nrows(), mixing.ncols());
-                let mut offsets = DVector::zeros(mixing.ncols());
-                for part in &self.parts {
-                    weights.set_column(part.source, &mixing.column(part.source));
-                    offsets[part.source] = part.offset;
-                }
-                let mixing = Projection::centred(&weights, &offsets);
-                return Operator::Instant(Box::new(Mixed { sources, mixing }));
-            }
-            sources => sources,
-        };
-        let stages = |part: &Part| {
-            let drift = part.drift.map(Baseline::stream);
-            let background = part.background.as_ref().map(Background::stream);
-            let smoother = self.smoothers.get(&part.source).cloned();
-            let smoother = smoother.map(|smoother| Box::new(smoother) as Box<dyn Stream>);
-            let stages = [smoother, drift, background]
-                .into_iter()
-                .flatten()
-                .collect();
-            (part.source, part.offset as f32, Chain::new(stages))
-        };
-        Operator::Stream(Box::new(Rows::new(
-            sources,
-            self.parts.iter().map(stages).collect(),
-            Projection::new(&mixing.select_columns(&chosen)),
-        )))
-    }
-
-    /// The work that turns channels into cleaned channels.
-    pub fn remainder(&self) -> Operator {
-        Operator::Stream(Box::new(Remainder::new(self.operator())))
-    }
+    DMatrix::from_row_slice(left.channels(), right.channels(), &totals)
 }
 
 /// The value that `share` of `values` are under. There must be some.

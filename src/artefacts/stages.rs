@@ -110,31 +110,31 @@ pub struct Remainder {
     correction: Operator,
     waiting: Queue,
     taken: Block,
-    position: u64,
+    /// That of the next output frame, once there has been input.
+    position: Option<u64>,
 }
 
 impl Remainder {
-    pub fn new(correction: Operator) -> Self {
-        Self {
+    pub fn of(correction: Operator) -> Operator {
+        Operator::Stream(Box::new(Self {
             correction,
             waiting: Queue::default(),
             taken: Block::default(),
-            position: 0,
-        }
+            position: None,
+        }))
     }
 
     fn subtract(&mut self, output: &mut Block) {
         self.waiting.take(self.taken.frames(), output);
-        for (row, taken) in output.rows_mut().zip(self.taken.rows()) {
-            row.iter_mut().zip(taken).for_each(|(x, taken)| *x -= taken);
-        }
-        output.start = self.position;
-        self.position += output.frames() as u64;
+        super::subtract(output, &self.taken);
+        output.start = self.position.unwrap_or(0);
+        self.position = Some(output.start + output.frames() as u64);
     }
 }
 
 impl Stream for Remainder {
     fn push(&mut self, input: &Block, output: &mut Block) {
+        self.position.get_or_insert(input.start);
         for (row, values) in input.rows().enumerate() {
             self.waiting.push(row, values);
         }

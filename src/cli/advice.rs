@@ -138,7 +138,8 @@ OnlyNoise => "; record the sources more strongly, or for longer",
             "; ask for no more --sources than there are channels, with --method entropy, or record \
              more channels"
         }
-        NothingToRecognise | NoCloseMicrophones => ". Give --like CHANNEL, --remove LIST or --keep LIST",
+        NoCloseMicrophones => ". Give --like CHANNEL, --remove LIST or --keep LIST",
+        NothingToRecognise => ". Choose sources with --like CHANNEL, --remove NUMBERS or --keep NUMBERS, or give --remove heart or --remove line",
         NotLive(_) => "; leave that out, or leave out --live",
         CannotTrack(_) => "; leave out --track on",
         TrackedModel => ". Fit one with --track off, or write the sources with `ica separate`",

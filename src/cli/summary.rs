@@ -22,7 +22,7 @@ pub fn summarise(
     json: bool,
 ) -> anyhow::Result<()> {
     if json {
-        print_json(console, inputs, model, outputs, None)?;
+        print_json(console, inputs, model, outputs, &[])?;
     } else {
         tell_fit(console, inputs, model);
     }
@@ -40,13 +40,13 @@ pub fn tell_fit(console: &Console, inputs: &[String], model: &Model) {
     ));
 }
 
-/// Prints the summary as one line of JSON, with a field `more` if a command has one.
+/// Prints the summary as one line of JSON, with any `more` fields that a command has.
 pub fn print_json(
     console: &Console,
     inputs: &[String],
     model: &Model,
     outputs: &[String],
-    more: Option<(&str, Value)>,
+    more: &[(&str, Value)],
 ) -> anyhow::Result<()> {
     let mut line = json!({
         "inputs": inputs,
@@ -60,8 +60,8 @@ pub fn print_json(
         "warnings": model.warnings,
         "notes": model.notes,
     });
-    if let Some((name, value)) = more {
-        line[name] = value;
+    for (name, value) in more {
+        line[name] = value.clone();
     }
     console.clear();
     Ok(writeln!(std::io::stdout().lock(), "{line}")?)

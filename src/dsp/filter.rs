@@ -1,7 +1,8 @@
-//! A high-pass filter, and sliding sums.
+//! A high-pass filter, sliding sums and a smoother.
 
 use std::array::from_fn;
 use std::f64::consts::{PI, SQRT_2};
+use std::iter::repeat_n;
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
@@ -132,6 +133,27 @@ fn slide<S: Simd, V: SimdFloat<S, Element: Default>>(
             }
         }
     }
+}
+
+/// `values` averaged twice over `width` samples, which need not be whole. There is no delay, and
+/// the ends repeat.
+pub fn smoothed(values: &[f32], width: f64) -> Vec<f32> {
+    let reach = (width.max(1.0) - 1.0) / 2.0;
+    let (whole, edge, scale) = (reach as usize, reach.fract(), (2.0 * reach + 1.0).recip());
+    let once = |values: &[f32]| {
+        let end = |value: Option<&f32>| repeat_n(value.copied().unwrap_or(0.0), whole + 1);
+        let padded = end(values.first()).chain(values.iter().copied());
+        let padded: Vec<f32> = padded.chain(end(values.last())).collect();
+        let mut sum: f64 = padded[..=2 * whole].iter().copied().map(f64::from).sum();
+        let step = |around: &[f32]| {
+            let [left, entering, right] =
+                [0, 2 * whole + 1, 2 * whole + 2].map(|at| f64::from(around[at]));
+            sum += entering - left;
+            ((sum + edge * (left + right)) * scale) as f32
+        };
+        Vec::from_iter(padded.windows(2 * whole + 3).map(step))
+    };
+    once(&once(values))
 }
 
 #[cfg(test)]

@@ -2,6 +2,9 @@
 
 pub mod delay;
 pub mod filter;
+pub mod octaves;
 pub mod prediction;
+pub mod spectrum;
 pub mod stft;
 pub mod welch;
+pub mod windows;

@@ -18,8 +18,8 @@ use crate::formats::fif::ica::decomposition;
 use crate::formats::output::Sink;
 use crate::formats::{Format, Sample, Values};
 use crate::methods::Options;
-use crate::model::Model;
-use crate::pipeline::{self, Choice, Cleaned, Sources, Style, Subtraction};
+use crate::model::{Choice, Model};
+use crate::pipeline::{self, Cleaned, Sources, Style, Subtraction};
 use crate::recording::{Block, Finding, Silent};
 
 fn attempt<T>(job: impl FnOnce() -> anyhow::Result<T>) -> Result<T, Error> {
@@ -141,6 +141,7 @@ impl Model {
         let (memory, recording) = (recording.memory, &mut recording.inner);
         attempt(|| {
             let run = pipeline::rescreened(recording, self, memory, &Silent)?;
+            let write = |copy: &Subtraction, _: &_| write(copy);
             let mut cleaned = pipeline::clean(recording, &run, choice, memory, &Silent, write)?.0;
             cleaned
                 .findings

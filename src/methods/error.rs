@@ -125,7 +125,10 @@ pub enum FitError {
     NotLive(&'static str),
     #[error("there is no source {}: the model has {}", index.saturating_add(1), counted(count, "source"))]
     NoSuchSource { index: usize, count: usize },
-    #[error("no artefact can be recognised in it, so the sources to take out must be chosen")]
+    #[error(
+        "its sources cannot be labelled, which takes EEG from four or more electrodes whose places \
+         are known, at 50 Hz or more"
+    )]
     NothingToRecognise,
     #[error("the microphones do not have a talker each, so nothing in them counts as bleed")]
     NoCloseMicrophones,

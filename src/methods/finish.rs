@@ -103,6 +103,8 @@ pub fn finish(
             .take(STRONGEST)
             .map(|&c| problem.names[c].clone());
         Source {
+            label: None,
+            confidence: None,
             variance_share: loadings.norm_squared() / live.max(1) as f64,
             kurtosis: outcome
                 .kurtosis
@@ -115,6 +117,7 @@ pub fn finish(
     };
     let sources = (0..count).map(describe).collect();
     let mut model = Model {
+        cleaning: None,
         format_version: FORMAT_VERSION,
         channels: problem.names.to_vec(),
         named_channels: description.named,

@@ -1,6 +1,7 @@
 //! What a fit yields: the separation itself, what is known of each source, and its file.
 
 pub mod apply;
+mod cleaning;
 mod curve;
 mod file;
 pub mod least_l1;
@@ -17,6 +18,7 @@ pub mod tracked;
 
 use serde::{Deserialize, Serialize};
 
+pub use cleaning::{Change, Choice, Followed, Label, Provenance, Removal, Treatment};
 pub use curve::{Curve, exprel, locate};
 pub use file::ModelError;
 pub use linear::Linear;
@@ -69,6 +71,9 @@ pub struct Model {
     /// The name of the file whose outputs these are, in a folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) input: Option<String>,
+    /// What was taken out, if a cleaning saved this model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cleaning: Option<Provenance>,
     /// The names of the files written beside this model by the run that made it.
     pub(crate) outputs: Vec<String>,
     #[serde(flatten)]
@@ -94,6 +99,7 @@ impl Model {
         Self {
             warnings: Vec::new(),
             notes: Vec::new(),
+            cleaning: None,
             ..self.clone()
         }
     }
@@ -136,6 +142,12 @@ pub struct Source {
     pub peak: f64,
     /// The channels where it is strongest, best first.
     pub strongest_channels: Vec<String>,
+    /// What it comes from, in EEG whose electrodes are known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<Label>,
+    /// How clearly it has that label, from 0.5 to 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<f64>,
 }
 
 /// The mixing model and its parameters.

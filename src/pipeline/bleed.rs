@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
-use super::{Choice, Cleaned, Recording, Subtraction};
+use super::{Cleaned, Recording, Subtraction};
 use crate::artefacts::Correction;
 use crate::methods::{FitError, room::loudspeaker};
-use crate::model::{Kind, Model};
+use crate::model::{Choice, Kind, Model};
 use crate::recording::sampling::thinned;
 use crate::recording::{Beside, Block, Finding, Instant, Operator, Progress, Spans, Stream};
 
@@ -34,7 +34,9 @@ impl Bleed {
         memory: u64,
         progress: &dyn Progress,
     ) -> Result<Option<Self>> {
-        if !recording.description.is_sound() || !choice.remove.is_empty() || choice.keep.is_some() {
+        let is_listed =
+            !choice.remove.is_empty() || !choice.labels.is_empty() || choice.keep.is_some();
+        if !recording.description.is_sound() || is_listed {
             return Ok(None);
         }
         match &choice.like {
@@ -164,6 +166,8 @@ impl Bleed {
             Cleaned {
                 output,
                 removals,
+                treatments: Vec::new(),
+                change: Vec::new(),
                 findings,
             },
             correction,

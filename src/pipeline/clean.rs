@@ -1,65 +1,17 @@
-//! Cleaning: which sources go, and their subtraction.
+//! Cleaning: what goes, and its subtraction.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
-use serde::{Serialize, Serializer};
 
 use super::bleed::Bleed;
-use super::{Recording, Subtraction, beside};
-use crate::artefacts::{Correction, Gatherer, Match, Reference, Traces};
-use crate::formats::Values;
+use super::examine::screening;
+use super::{Recording, Subtraction};
+use crate::artefacts::{Correction, Examined, Lead, Match, Plan, Pulse, Timing, Wanted};
 use crate::methods::FitError;
-use crate::model::Model;
-use crate::preprocess::Screening;
-use crate::recording::{Block, Finding, Progress};
-
-/// The part of the memory limit that may hold the sources while they are judged.
-const TRACE_SHARE: u64 = 8;
-
-/// Which sources to take out of a recording. Sources are indices, from 0.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Choice {
-    /// Take out whatever is recognised as an artefact.
-    pub automatic: bool,
-    /// Take out these.
-    pub remove: Vec<usize>,
-    /// Take out those that follow these channels, such as `Fp1` or `EOG,ECG`. The channels need
-    /// not be part of the fit, nor have its sample rate.
-    pub like: Option<String>,
-    /// Take out all but these, whole.
-    pub keep: Option<Vec<usize>>,
-    /// Subtract the whole of a source that comes in bursts, and not just the bursts.
-    pub whole: bool,
-}
-
-/// One source that was taken out.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Removal {
-    /// Its index. JSON holds its number, from 1.
-    #[serde(serialize_with = "number")]
-    pub source: usize,
-    /// Those channels of [`Choice::like`] that it follows.
-    pub follows: Vec<Followed>,
-    /// Whether all of it went, and not just its bursts.
-    pub whole: bool,
-    #[serde(skip)]
-    under_hum: bool,
-}
-
-fn number<S: Serializer>(index: &usize, serializer: S) -> Result<S::Ok, S::Error> {
-    (index + 1).serialize(serializer)
-}
-
-/// A channel that a source follows.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Followed {
-    /// Its name.
-    pub channel: String,
-    /// Its correlation with the source.
-    pub correlation: f64,
-}
+use crate::model::{Change, Choice, Followed, Kind, Label, Model, Provenance, Removal, Treatment};
+use crate::recording::{ChannelType, Finding, Progress};
 
 /// What a cleaning made and did.
 #[derive(Clone, Debug, PartialEq)]
@@ -68,11 +20,15 @@ pub struct Cleaned<T> {
     pub output: T,
     /// The sources that were taken out, in order.
     pub removals: Vec<Removal>,
+    /// What was done to the channels themselves.
+    pub treatments: Vec<Treatment>,
+    /// For EEG, how much each channel changed.
+    pub change: Vec<Change>,
     /// What choosing and writing gave reason to say.
     pub findings: Vec<Finding>,
 }
 
-/// Takes the chosen sources out of stored `recording`, whose channels in use are `model`'s.
+/// Takes what is chosen out of stored `recording`, whose channels in use are `model`'s.
 /// The model carries its [screening](super::rescreened). `write` makes the output.
 pub fn clean<T>(
     recording: &Recording,
@@ -80,18 +36,31 @@ pub fn clean<T>(
     choice: &Choice,
     memory: u64,
     progress: &dyn Progress,
-    write: impl FnOnce(&Subtraction) -> Result<(T, Vec<Finding>)>,
+    write: impl FnOnce(&Subtraction, &Provenance) -> Result<(T, Vec<Finding>)>,
 ) -> Result<(Cleaned<T>, Correction)> {
     if let Some(bleed) = Bleed::of(recording, model, choice, memory, progress)? {
-        return bleed.remove(recording, model, progress, write);
+        let provenance = Provenance {
+            choice: choice.clone(),
+            ..Provenance::default()
+        };
+        return bleed.remove(recording, model, progress, |copy| write(copy, &provenance));
     }
-    if choice.automatic {
-        return Err(FitError::NothingToRecognise).with_context(|| recording.name.clone());
+    let named = || recording.name.clone();
+    let mut job = Job {
+        recording,
+        model,
+        choice,
+        progress,
+        correction: Correction::new(model).with_context(named)?,
+        removals: choice.listed(model.sources.len()).with_context(named)?,
+        findings: Vec::new(),
+    };
+    if recording.scalp(model).is_none() {
+        choice.check_unlabelled(recording).with_context(named)?;
     }
-    let mut correction = Correction::new(model).with_context(|| recording.name.clone())?;
-    let (removals, mut findings) =
-        choice.apply(recording, model, &mut correction, memory, progress)?;
-    let (output, remarks) = write(&Subtraction {
+    let provenance = job.decide(memory)?;
+    let (correction, mut findings) = (job.correction, job.findings);
+    let subtraction = Subtraction {
         recording,
         origin: model.kind.separation().origin(),
         linear: model.linear(),
@@ -103,147 +72,252 @@ pub fn clean<T>(
         },
         bounded: false,
         progress,
-    })?;
+    };
+    let (output, remarks) = write(&subtraction, &provenance)?;
     findings.extend(remarks);
-    if removals.is_empty() {
+    if provenance.removed.is_empty() && provenance.treatments.is_empty() {
         findings.retain(|finding| !matches!(finding, Finding::RowsNotCleaned { .. }));
     }
-    Ok((
-        Cleaned {
-            output,
-            removals,
-            findings,
-        },
-        correction,
-    ))
-}
-
-fn screening(model: &Model) -> &Screening {
-    model
-        .screening
-        .as_ref()
-        .expect("the recording has been fitted or screened again")
+    let cleaned = Cleaned {
+        output,
+        removals: provenance.removed,
+        treatments: provenance.treatments,
+        change: provenance.change,
+        findings,
+    };
+    Ok((cleaned, correction))
 }
 
 impl Choice {
+    /// Refuses, before any fit, what cannot be chosen in `recording`.
+    pub(crate) fn check(&self, recording: &Recording) -> Result<()> {
+        self.leads(recording)?;
+        let description = &recording.description;
+        let is_bleed = self.automatic && description.is_sound();
+        if !is_bleed && recording.scalp_at(description.sample_rate).is_none() {
+            (self.check_unlabelled(recording)).with_context(|| recording.name.clone())?;
+        }
+        Ok(())
+    }
+
+    /// Refuses what needs labels, for a `recording` that has none.
+    fn check_unlabelled(&self, recording: &Recording) -> Result<(), FitError> {
+        let needs_electrodes = |label: &Label| ![Label::Heart, Label::Line].contains(label);
+        let needs_electrodes = self.automatic || self.labels.iter().any(needs_electrodes);
+        let would_do = recording.scalp_at(Some(f64::MAX)).is_some() || !needs_electrodes;
+        if self.labels.is_empty() && !self.automatic {
+            Ok(())
+        } else if would_do && recording.description.sample_rate.is_none() {
+            let needed_by = "recognising artefacts";
+            Err(FitError::NoSampleRate { needed_by })
+        } else if needs_electrodes {
+            Err(FitError::NothingToRecognise)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn leads(&self, recording: &Recording) -> Result<Vec<usize>> {
+        (self.like.as_ref()).map_or(Ok(Vec::new()), |list| recording.leads(list))
+    }
+
     /// Those of `count` sources that are chosen by index.
-    fn listed(&self, count: usize) -> Result<impl Iterator<Item = usize>, FitError> {
+    fn listed(&self, count: usize) -> Result<BTreeMap<usize, Removal>, FitError> {
         let mut named = self.remove.iter().chain(self.keep.iter().flatten());
         if let Some(&index) = named.find(|&&index| index >= count) {
             return Err(FitError::NoSuchSource { index, count });
         }
-        let is_unkept = |source| {
-            self.keep
-                .as_ref()
-                .is_some_and(|keep| !keep.contains(&source))
+        let is_unkept = |source| (self.keep.as_ref()).is_some_and(|keep| !keep.contains(&source));
+        let listed =
+            (0..count).filter(|&source| self.remove.contains(&source) || is_unkept(source));
+        Ok(listed.map(|source| (source, Removal::default())).collect())
+    }
+}
+
+/// A choice on its way to a correction.
+struct Job<'a> {
+    recording: &'a Recording,
+    model: &'a Model,
+    choice: &'a Choice,
+    progress: &'a dyn Progress,
+    correction: Correction,
+    removals: BTreeMap<usize, Removal>,
+    findings: Vec<Finding>,
+}
+
+impl Job<'_> {
+    /// Fills in the correction, and says what it does.
+    fn decide(&mut self, memory: u64) -> Result<Provenance> {
+        let (recording, model, choice) = (self.recording, self.model, self.choice);
+        let (is_sound, scalp) = (recording.description.is_sound(), recording.scalp(model));
+        // Sound has no offset, drift or background to leave.
+        let as_they_are = is_sound || matches!(model.kind, Kind::Room(_));
+        let leads = choice.leads(recording)?;
+        let by_label = choice.automatic || !choice.labels.is_empty();
+        let mut provenance = Provenance {
+            choice: choice.clone(),
+            ..Provenance::default()
         };
-        Ok((0..count).filter(move |&source| self.remove.contains(&source) || is_unkept(source)))
-    }
-
-    /// Adds the chosen sources to `correction`, and says what they are.
-    fn apply(
-        &self,
-        recording: &Recording,
-        model: &Model,
-        correction: &mut Correction,
-        memory: u64,
-        progress: &dyn Progress,
-    ) -> Result<(Vec<Removal>, Vec<Finding>)> {
-        let references =
-            &(self.like.as_ref()).map_or(Ok(Vec::new()), |list| recording.leads(list))?;
-        let listed = self
-            .listed(model.sources.len())
-            .with_context(|| recording.name.clone())?;
-        let mut removals = BTreeMap::from_iter(listed.map(|source| (source, Removal::default())));
-        let mut findings = Vec::new();
-
-        let audio = recording.description.is_sound();
-        let mut traces = (!references.is_empty() || !audio && !removals.is_empty())
-            .then(|| traces(recording, model, references, memory, progress))
+        let excerpt = (by_label || !leads.is_empty() || !as_they_are && !self.removals.is_empty())
+            .then(|| recording.excerpt(model, &leads, memory, self.progress))
             .transpose()?;
-        if let Some(traces) = &mut traces {
-            let mut all = matches(recording, references, traces);
-            let listed = removals.keys().copied().collect_vec();
-            let hidden = correction.spare_hum(&all, &listed, traces);
-            if !hidden.is_empty() {
-                findings.push(Finding::UnderHum { sources: hidden });
-                all = matches(recording, references, traces);
+        if let Some(excerpt) = &excerpt {
+            let examined = Examined::new(model, excerpt, scalp.as_ref(), is_sound);
+            let mut wanted = self.by_label(&examined, scalp.is_some());
+            let mut clock = None;
+            for lead in &excerpt.leads[..leads.len()] {
+                clock = self.follow(&examined, lead, &mut wanted).or(clock);
             }
-            for (&channel, matches) in references.iter().zip(all) {
-                let name = &recording.description.channels[channel].name;
-                if !matches.iter().any(|found| found.follows) {
-                    findings.push(no_match(name, &matches[0]));
+            let is_heart = |&source: &usize| wanted.labels.get(source) == Some(&Label::Heart);
+            if choice.wants(Label::Heart) || !self.is_whole() && self.removals.keys().any(is_heart)
+            {
+                clock = clock.or_else(|| examined.heartbeat(&wanted.labels));
+                if clock.is_none() && choice.labels.contains(&Label::Heart) {
+                    self.findings.push(Finding::NoHeartbeat { channel: None });
                 }
-                for found in matches.iter().filter(|found| found.follows) {
-                    let removal = removals.entry(found.source).or_default();
-                    removal.under_hum |= found.under_hum;
-                    removal.follows.push(Followed {
-                        channel: name.clone(),
-                        correlation: found.correlation,
-                    });
-                }
+            }
+            if let Some(clock) = &clock {
+                let beats = recording.beats(model, clock, self.progress)?;
+                provenance
+                    .treatments
+                    .push(self.heartbeat(clock.0, beats.len()));
+                wanted.beats = Some(beats);
+            }
+            if !as_they_are {
+                self.apportion(&examined, &mut wanted);
+            }
+            self.correction.plan = Plan::learn(&examined, wanted);
+        }
+        for (&source, removal) in &mut self.removals {
+            removal.source = source;
+            if as_they_are {
+                self.correction.take_as_it_is(source);
+                removal.whole = true;
             }
         }
+        provenance.removed = self.removals.values().cloned().collect();
+        let plan = self.correction.plan.iter();
+        (provenance.treatments).extend(plan.flat_map(|plan| plan.treatments(&model.channels)));
+        if let Some((scalp, excerpt)) = scalp.zip(excerpt) {
+            self.correction.spared = scalp.others;
+            provenance.change = self.correction.change(&excerpt, &model.channels);
+        }
+        Ok(provenance)
+    }
 
-        let whole = self.whole || self.keep.is_some();
-        for (&source, removal) in &mut removals {
-            (removal.source, removal.whole) = (source, true);
-            match traces.as_ref().filter(|_| !audio) {
-                Some(traces) => {
-                    removal.whole = !correction.take(source, traces, whole, removal.under_hum);
+    fn is_whole(&self) -> bool {
+        self.choice.whole || self.choice.keep.is_some()
+    }
+
+    /// Chooses the sources whose labels are asked for, which there are only `in_eeg`.
+    fn by_label(&mut self, examined: &Examined, in_eeg: bool) -> Wanted {
+        let saved = self
+            .model
+            .sources
+            .iter()
+            .map(|source| source.label.filter(|_| in_eeg));
+        let found = || {
+            examined
+                .labels()
+                .into_iter()
+                .map(|(label, _)| label)
+                .collect()
+        };
+        let labels: Vec<Label> = saved.collect::<Option<_>>().unwrap_or_else(found);
+        for source in labels.iter().positions(|&label| self.choice.wants(label)) {
+            self.removals.entry(source).or_default();
+        }
+        Wanted {
+            labels,
+            hum: self.choice.wants(Label::Line),
+            muscle: self.choice.wants(Label::Muscle),
+            repairs: self.choice.wants(Label::Channel),
+            ..Wanted::default()
+        }
+    }
+
+    /// Chooses the sources that follow `lead`. Returns its pulse, if it is the ECG of some EEG.
+    fn follow(
+        &mut self,
+        examined: &Examined,
+        lead: &Lead,
+        wanted: &mut Wanted,
+    ) -> Option<(Timing, Pulse)> {
+        let (name, kind, labels) = (&lead.channel.name, lead.channel.kind(), &wanted.labels);
+        let may_beat = !labels.is_empty() && kind != ChannelType::Eeg;
+        let pulse = may_beat.then(|| examined.pulse_of(lead)).flatten();
+        if may_beat && kind == ChannelType::Ecg && pulse.is_none() {
+            let channel = Some(name.clone());
+            self.findings.push(Finding::NoHeartbeat { channel });
+            return None;
+        }
+        let matches = examined.matches(lead, labels);
+        let counts = |found: &&Match| {
+            found.follows && (pulse.is_none() || labels[found.source] == Label::Heart)
+        };
+        if pulse.is_none() && !matches.iter().any(|found| found.follows) {
+            self.findings.push(no_match(name, &matches[0], labels));
+        }
+        for found in matches.iter().filter(counts) {
+            wanted.under_hum |= found.under_hum;
+            self.removals
+                .entry(found.source)
+                .or_default()
+                .follows
+                .push(Followed {
+                    channel: name.clone(),
+                    correlation: found.correlation,
+                });
+            // The eyes move as one, and take several sources.
+            if labels.get(found.source) == Some(&Label::Eye) && !self.choice.whole {
+                for source in labels.iter().positions(|&label| label == Label::Eye) {
+                    self.removals.entry(source).or_default();
                 }
-                None => correction.take_as_it_is(source),
             }
         }
-        Ok((removals.into_values().collect(), findings))
+        pulse.map(|pulse| (Timing::Lead(lead.index), pulse))
+    }
+
+    fn heartbeat(&self, timing: Timing, beats: usize) -> Treatment {
+        let timed_by = match timing {
+            Timing::Lead(index) => self.recording.description.channels[index].name.clone(),
+            Timing::Source(source) => format!("source {}", source + 1),
+        };
+        Treatment::Heart { timed_by, beats }
+    }
+
+    /// Settles how much of each chosen source goes.
+    fn apportion(&mut self, examined: &Examined, wanted: &mut Wanted) {
+        let is_whole = self.is_whole();
+        for (&source, removal) in &mut self.removals {
+            removal.label = wanted.labels.get(source).copied();
+            let is_treated = removal.label.is_some_and(|label| match label {
+                Label::Line => wanted.hum,
+                Label::Heart => wanted.beats.is_some() || self.choice.wants(label),
+                _ => label.is_artefact(),
+            });
+            if is_treated && !is_whole {
+                wanted.labelled.push(source);
+                continue;
+            }
+            let under_hum = wanted.under_hum && !removal.follows.is_empty();
+            let (whole, has_bursts) = examined.whole(source, under_hum);
+            removal.whole = is_whole || !has_bursts;
+            match (removal.whole, under_hum) {
+                (false, _) => wanted.bursts.push(source),
+                (true, true) => wanted.all_but_hum.push(source),
+                (true, false) => self.correction.wholes.push(whole),
+            }
+        }
     }
 }
 
-/// The sources of `recording`, beside the channels that are `references`.
-fn traces(
-    recording: &Recording,
-    model: &Model,
-    references: &[usize],
-    memory: u64,
-    progress: &dyn Progress,
-) -> Result<Traces> {
-    let (separation, description) = (model.kind.separation(), &recording.description);
-    let kind = model.kind.clone();
-    let mut gatherer = Gatherer::new(
-        model.sources.len(),
-        references.len(),
-        screening(model),
-        memory / TRACE_SHARE,
-    );
-    let mut visit = |sources: &Block, values: &mut Values| gatherer.push(sources, values.rows());
-    beside(
-        recording,
-        separation.origin(),
-        screening(model).bridged(description.sample_rate, move || {
-            kind.separation().operator()
-        }),
-        references,
-        progress,
-        &mut visit,
-    )?;
-    let traces = gatherer.finish(model, description);
-    traces.with_context(|| recording.name.clone())
-}
-
-/// How the sources follow each of the channels `references`.
-fn matches(recording: &Recording, references: &[usize], traces: &Traces) -> Vec<Vec<Match>> {
-    let of = |(row, channel): (usize, &usize)| {
-        let fitted = recording.chosen().contains(channel);
-        traces.matches(&Reference { row, fitted })
-    };
-    references.iter().enumerate().map(of).collect()
-}
-
-fn no_match(channel: &str, closest: &Match) -> Finding {
+fn no_match(channel: &str, closest: &Match, labels: &[Label]) -> Finding {
     Finding::NoSourceFollows {
         channel: channel.to_owned(),
         closest: closest.source,
         correlation: closest.correlation,
         kurtosis: closest.kurtosis,
+        brain: labels.get(closest.source) == Some(&Label::Brain),
     }
 }

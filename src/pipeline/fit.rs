@@ -93,6 +93,7 @@ pub fn fit(
     model.picked_from = picked_from;
     model.describe(chosen.iter().map(|&index| &description.channels[index]));
     model.add_findings(loaded.findings);
+    recordings[0].label(&mut model, max_memory, progress)?;
     Ok(model)
 }
 

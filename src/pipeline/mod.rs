@@ -6,6 +6,7 @@ mod bleed;
 mod clean;
 mod each;
 mod events;
+mod examine;
 mod fit;
 mod join;
 mod lag;
@@ -19,7 +20,7 @@ mod subtract;
 mod transform;
 
 pub use apply::{beside, write_sources};
-pub use clean::{Choice, Cleaned, Followed, Removal, clean};
+pub use clean::{Cleaned, clean};
 pub use fit::{fit, rescreened};
 pub use join::{from_channels, join};
 pub use load::load;

@@ -95,6 +95,7 @@ impl Stream for Bridged {
                 (self.work, self.held) = ((self.make)(), Vec::new());
             }
             piece.gather(input, &[frames]);
+            piece.start = self.taken;
             if piece.frames() > 0 {
                 level(&mut piece, self.taken, &self.joins, &self.levels);
                 self.hold(&mut piece);

@@ -236,14 +236,14 @@ findings! {
     Note "bleed" FeedRemoved { feeds: Vec<(String, f64)> }
         => "the other channels lose their bleed from {}",
             list(feeds.iter().map(|(name, lag)| format!("{name} (lag {:.0} ms)", 1000.0 * lag)));
-    Note "under_hum" UnderHum { sources: Vec<usize> }
-        => "mains hum hides the artefact, so {} were separated again with the hum averaged out. \
-            The hum stays in the recording", named(sources);
     Warning "no_source_follows" NoSourceFollows
-        { channel: String, closest: usize, correlation: f64, kurtosis: f64 }
+        { channel: String, closest: usize, correlation: f64, kurtosis: f64, brain: bool }
         => "no source follows {channel} as an artefact would, so none is removed for it. The \
-            closest is source {} (correlation {correlation:.2}, kurtosis {kurtosis:.1})",
-            closest + 1;
+            closest is source {} (correlation {correlation:.2}, kurtosis {kurtosis:.1}){}",
+            closest + 1, if *brain { ", which looks like brain" } else { "" };
+    Warning "no_heartbeat" NoHeartbeat { channel: Option<String> }
+        => "no heartbeat shows in {}, so none is removed",
+            channel.as_deref().unwrap_or("any source or ECG lead");
     Warning "rows_not_cleaned" RowsNotCleaned { rows: u64 }
         => "left as they were, since a missing value hides the sources there: {}",
             counted(rows, "row");

@@ -37,6 +37,9 @@ pub fn summary(model: &Model) -> String {
         columns.push(("separation", Align::Right));
     }
     columns.push(("strongest in", Align::Left));
+    if model.sources.iter().any(|source| source.label.is_some()) {
+        columns.push(("label", Align::Left));
+    }
     if model
         .warnings
         .iter()
@@ -53,11 +56,18 @@ pub fn summary(model: &Model) -> String {
         let separation = source
             .separation
             .map(|decibels| format!("{} dB", decibels.round() + 0.0));
-        let words = [
-            source.strongest_channels.join(", "),
-            model.doubts(number).join(", "),
-        ];
-        figures.into_iter().chain(separation).chain(words).collect()
+        let label = (source.label.zip(source.confidence))
+            .map(|(label, sure)| format!("{:7} {sure:.2}", label.name()));
+        let words = [source.strongest_channels.join(", ")]
+            .into_iter()
+            .chain(label);
+        let doubts = [model.doubts(number).join(", ")];
+        figures
+            .into_iter()
+            .chain(separation)
+            .chain(words)
+            .chain(doubts)
+            .collect()
     });
     format!(
         "{}\n{}",

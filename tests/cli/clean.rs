@@ -329,7 +329,7 @@ fn what_cannot_be_done_is_refused_before_anything_is_written() {
     let folder = eeg();
     folder.run("fit eeg.edf -o model.json");
     for (options, status, phrase) in [
-        ("", 1, "--remove"),
+        ("--remove eyes", 2, "eye, muscle"),
         ("--remove 0", 2, "from 1 up"),
         ("--remove 1 --keep 2", 2, "cannot be used with"),
         (

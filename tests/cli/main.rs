@@ -13,6 +13,7 @@ mod codecs;
 mod conversions;
 mod distortion;
 mod edf;
+mod eeg;
 mod entropy;
 mod export;
 mod faults;

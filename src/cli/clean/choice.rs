@@ -1,28 +1,26 @@
-//! The flags that say which sources `clean` takes, and the account of what it took.
+//! The flags that say which sources `clean` takes.
 
 use std::ops::RangeInclusive;
 
 use clap::Args;
-use itertools::Itertools;
 
-use crate::pipeline::{Choice, Followed, Removal};
-use crate::report::text::printable;
-
-/// More removals than this are summed up in one line.
-const MOST_LISTED: usize = 8;
+use crate::model::{Choice, Label};
 
 #[derive(Args)]
 #[command(next_help_heading = "Sources")]
 pub struct ChoiceArgs {
-    /// Sources to take out, numbered as `separate` does: 1,3 or 2-4, or `none`
-    #[arg(long, value_name = "LIST", value_parser = numbers)]
-    remove: Option<Numbers>,
+    /// What to take out: eye,muscle,heart,line,channel, sources such as 1,3 or 2-4, or `none`
+    ///
+    /// Sources are numbered as `separate` does. With no choice, EEG loses all five kinds of
+    /// artefact. Only heart and line can be found without named electrodes.
+    #[arg(long, value_name = "LIST", value_parser = labels_and_numbers)]
+    remove: Option<(Vec<Label>, Numbers)>,
 
     /// Take out the sources that follow these channels, such as Fp1 or EOG,ECG
     ///
     /// The channels need not be part of the fit, nor have its sample rate.
     #[arg(long, value_name = "CHANNELS")]
-    pub like: Option<String>,
+    like: Option<String>,
 
     /// Take out all sources but these
     #[arg(
@@ -33,10 +31,10 @@ pub struct ChoiceArgs {
     )]
     keep: Option<Numbers>,
 
-    /// Subtract the whole of a source that comes in bursts, and not just the bursts
+    /// Subtract the whole of each source, and not just its artefact
     ///
     /// By default a source such as blinks leaves its steady background, which is brain signal.
-    /// Steady sources, sound, and what --keep does not keep always go whole.
+    /// Steady sources with no label, sound, and what --keep does not keep always go whole.
     #[arg(long, hide_short_help = true)]
     whole: bool,
 }
@@ -60,10 +58,27 @@ fn numbers(text: &str) -> Result<Numbers, &'static str> {
         .ok_or("give source numbers from 1 up, such as 1,3 or 2-4")
 }
 
+fn labels_and_numbers(text: &str) -> Result<(Vec<Label>, Numbers), String> {
+    let (mut labels, mut rest) = (Vec::new(), Vec::new());
+    for item in text.split(',') {
+        let is_named = |label: &Label| item.trim().eq_ignore_ascii_case(label.name());
+        match Label::ALL.into_iter().find(is_named) {
+            Some(label) => labels.push(label),
+            None => rest.push(item),
+        }
+    }
+    let names = Label::ALL.map(Label::name).join(", ");
+    let numbers =
+        numbers(&rest.join(",")).map_err(|error| format!("{error}, or labels: {names}"))?;
+    Ok((labels, numbers))
+}
+
 impl ChoiceArgs {
     /// Whether no source is to go, whatever the sources are.
     pub fn is_nothing(&self) -> bool {
-        self.like.is_none() && self.remove.as_ref().is_some_and(|list| list.0.is_empty())
+        let is_empty =
+            |(labels, numbers): &(Vec<_>, Numbers)| labels.is_empty() && numbers.0.is_empty();
+        self.like.is_none() && self.remove.as_ref().is_some_and(is_empty)
     }
 
     /// The choice among `count` sources.
@@ -76,41 +91,17 @@ impl ChoiceArgs {
         let indices = |numbers: &Numbers| numbers.0.iter().flat_map(bounded).collect();
         Choice {
             automatic: self.remove.is_none() && self.like.is_none() && self.keep.is_none(),
-            remove: self.remove.as_ref().map_or(Vec::new(), indices),
+            remove: self
+                .remove
+                .as_ref()
+                .map_or(Vec::new(), |list| indices(&list.1)),
+            labels: self
+                .remove
+                .as_ref()
+                .map_or(Vec::new(), |list| list.0.clone()),
             like: self.like.clone(),
             keep: self.keep.as_ref().map(indices),
             whole: self.whole,
         }
     }
-}
-
-/// A line for each of `removals`: which source, why, and how much of it.
-pub fn account(removals: &[Removal]) -> String {
-    let is_plain = |removal: &Removal| removal.whole && removal.follows.is_empty();
-    if removals.is_empty() {
-        return "removed nothing".to_owned();
-    }
-    if removals.len() > MOST_LISTED && removals.iter().all(is_plain) {
-        let numbers = removals.iter().map(|removal| removal.source + 1).join(", ");
-        return format!("removed sources {numbers}: all of each");
-    }
-    let line = |removal: &Removal| {
-        let followed = |followed: &Followed| {
-            let channel = printable(&followed.channel, false);
-            format!("{channel} (correlation {:.2})", followed.correlation)
-        };
-        let why = match &removal.follows[..] {
-            [] => String::new(),
-            follows => format!(
-                ", which follows {}",
-                follows.iter().map(followed).join(" and ")
-            ),
-        };
-        let how = match removal.whole {
-            true => "all of it",
-            false => "its bursts, leaving its steady background (--whole takes that too)",
-        };
-        format!("removed source {}{why}: {how}", removal.source + 1)
-    };
-    removals.iter().map(line).join("\n")
 }

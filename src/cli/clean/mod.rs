@@ -1,14 +1,17 @@
 //! `ica clean`: a recording without some of its sources.
 
+mod account;
 mod choice;
 mod convert;
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
+use self::account::{Verdict, account};
 use self::choice::ChoiceArgs;
 use super::Status;
 use super::advice::advise;
@@ -20,23 +23,24 @@ use super::page::PageArgs;
 use super::plan::{OutputArgs, Plan};
 use super::summary::{conclude, print_json, tell_fit};
 
-use crate::model::Model;
-use crate::pipeline::rescreened;
-use crate::pipeline::{Removal, clean};
+use crate::model::{Label, Model, Provenance, Removal};
+use crate::pipeline::{clean, rescreened};
 use crate::recording::{Finding, Progress, Record, Severity};
 use crate::report::page::Cleaning;
 
 const EXAMPLES: &str = "\
 Examples:
-  ica clean rec.edf --like Fp1 -o clean.edf
-  ica clean rec.edf --channels 'EEG*' --like EOG,ECG -o clean.edf
+  ica clean rec.edf -o clean.edf
+  ica clean rec.edf --remove eye,heart,7 -o clean.edf
+  ica clean board.csv --like 2 -o clean.csv
+  ica clean abdomen.edf --remove heart | ica separate - -o foetal.edf
   ica clean host.wav guest.flac -o clean/
   ica clean call.wav --like 2 -o clean.wav
   ica clean talk.wav -m out/talk_model.json --remove 2 -o clean.wav
-  ica clean runs/*.edf --like Fp1 -o clean/
+  ica clean runs/*.edf -o clean/
   sensor | ica clean - --keep 1 > motor.csv";
 
-/// Take sources out of a recording, and keep everything else
+/// Take artefacts or chosen sources out of a recording, and keep everything else
 #[derive(Args)]
 #[command(
     after_long_help = EXAMPLES,
@@ -81,7 +85,7 @@ pub struct Clean {
 struct Done {
     /// The model, with what this run gave reason to say.
     model: Model,
-    removals: Vec<Removal>,
+    provenance: Provenance,
     written: Vec<String>,
 }
 
@@ -110,9 +114,21 @@ impl Clean {
             let done = self.clean(files, &plan, saved.as_ref(), in_batch, progress);
             self.page.noting(files, done)
         };
+        let name = |files: &Files| labels(files).join(", ");
+        let verdicts = RefCell::new(Vec::from_iter(
+            recordings.iter().map(name).map(Verdict::failed),
+        ));
         let status = batch::each(console, &recordings, memory, work, |files, done| {
+            let place = recordings
+                .iter()
+                .position(|other| std::ptr::eq(other, files));
+            verdicts.borrow_mut()[place.expect("they are among the recordings")] =
+                Verdict::of(name(files), &done.model, &done.provenance);
             self.report(console, &labels(files), &done)
         })?;
+        if in_batch {
+            console.say(&Verdict::table(verdicts.into_inner()));
+        }
         self.page.write_index(&plan.guard, console)?;
         Ok(status)
     }
@@ -132,9 +148,8 @@ impl Clean {
         let page = self
             .page
             .plan(&plan.guard, std::slice::from_ref(files), in_batch)?;
-        // A channel that is not there is refused before the fit.
-        if let Some(list) = &self.choice.like {
-            opened[0].leads(list)?;
+        if saved.is_none() {
+            self.choice.among(0).check(&opened[0])?;
         }
         let mut run = match saved {
             Some(model) => {
@@ -151,15 +166,26 @@ impl Clean {
                 .fit(&mut opened, memory, progress)?,
         };
         let (recording, choice) = (&opened[0], self.choice.among(run.sources.len()));
-        let mut subtracted = None;
-        let (cleaned, _) = clean(recording, &run, &choice, memory, progress, |copy| {
+        let (mut provenance, mut subtracted) = (Provenance::default(), None);
+        let (cleaned, _) = clean(recording, &run, &choice, memory, progress, |copy, done| {
             subtracted = page.is_some().then(|| copy.into());
-            plan.write_copy(copy, files, saved.unwrap_or(&run))
+            provenance = done.clone();
+            let model = Model {
+                cleaning: Some(done.clone()),
+                ..saved.unwrap_or(&run).clone()
+            };
+            plan.write_copy(copy, files, &model)
         })?;
 
-        let removed = Vec::from_iter(cleaned.removals.iter().map(|removal| removal.source));
-        excuse_blends(&mut run, &removed);
+        let is_as_fitted =
+            |removal: &&Removal| removal.whole || !removal.label.is_some_and(Label::is_artefact);
+        let as_fitted = cleaned.removals.iter().filter(is_as_fitted);
+        excuse_blends(
+            &mut run,
+            &Vec::from_iter(as_fitted.map(|removal| removal.source)),
+        );
         advise(&mut run, cleaned.findings);
+        run.cleaning = Some(provenance.clone());
         let page = page.zip(subtracted).map(|(page, subtracted)| {
             let cleaning = Some(Cleaning {
                 removals: &cleaned.removals,
@@ -169,7 +195,7 @@ impl Clean {
         });
         Ok(Done {
             written: cleaned.output.commit(page.transpose()?)?,
-            removals: cleaned.removals,
+            provenance,
             model: run,
         })
     }
@@ -177,17 +203,21 @@ impl Clean {
     fn report(&self, console: &Console, inputs: &[String], done: &Done) -> Result<Status> {
         let Done {
             model,
-            removals,
+            provenance,
             written,
         } = done;
         if self.verdict.json {
-            let more = Some(("removed", json!(removals)));
-            print_json(console, inputs, model, written, more)?;
+            let more = [
+                ("removed", json!(provenance.removed)),
+                ("treatments", json!(provenance.treatments)),
+                ("change", json!(provenance.change)),
+            ];
+            print_json(console, inputs, model, written, &more)?;
             conclude(console, model, &[]);
         } else {
             tell_fit(console, inputs, model);
             if !model.notes.iter().any(|note| note.code() == "bleed") {
-                console.say(&choice::account(removals));
+                console.say(&account(provenance));
             }
             conclude(console, model, written);
         }
@@ -195,8 +225,8 @@ impl Clean {
     }
 }
 
-/// Turns into notes the warnings about sources that all stay. However they are blended with one
-/// another, the same is subtracted.
+/// Turns into notes the warnings about sources of which none is `removed` as the fit gave it.
+/// However they are blended, much the same is subtracted: an artefact with a label is measured anew.
 fn excuse_blends(model: &mut Model, removed: &[usize]) {
     let is_moot = |warning: &mut Finding| {
         let doubted = warning.doubted();

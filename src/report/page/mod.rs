@@ -30,8 +30,8 @@ pub use verdict::Verdict;
 
 use super::text::printable;
 use crate::formats::output::Sink;
-use crate::model::Model;
-use crate::pipeline::{Recording, Removal, Subtraction, load};
+use crate::model::{Model, Removal};
+use crate::pipeline::{Recording, Subtraction, load};
 use crate::preprocess::Screening;
 use crate::recording::sampling::thinned;
 use crate::recording::{Channel, ChannelType, Operator, Progress, Timeline};

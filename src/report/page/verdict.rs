@@ -3,8 +3,7 @@
 use itertools::Itertools;
 
 use super::portrait::Landscape;
-use crate::model::Model;
-use crate::pipeline::Removal;
+use crate::model::{Model, Removal};
 use crate::report::summary::heading;
 use crate::wording::{counted, list, numbered};
 
@@ -130,7 +129,11 @@ pub fn reason(removal: &Removal) -> String {
     let follows =
         follows.map(|lead| format!("{} (correlation {:.2})", lead.channel, lead.correlation));
     let why = match removal.follows.is_empty() {
-        true => "It was chosen by number".to_owned(),
+        true => removal
+            .label
+            .map_or("It was chosen by number".to_owned(), |label| {
+                format!("It is labelled {label}")
+            }),
         false => format!("It follows {}", list(follows)),
     };
     match removal.whole {
@@ -145,5 +148,10 @@ pub fn treatments(
     safe: &dyn Fn(&str) -> String,
 ) -> Vec<(String, Option<&'static str>)> {
     let bleed = model.notes.iter().filter(|note| note.code() == "bleed");
-    bleed.map(|note| (safe(&note.to_string()), None)).collect()
+    let treated = model.cleaning.iter().flat_map(|done| &done.treatments);
+    let treated = treated.map(|done| (safe(&done.to_string()), Some(done.label().name())));
+    bleed
+        .map(|note| (safe(&note.to_string()), None))
+        .chain(treated)
+        .collect()
 }
