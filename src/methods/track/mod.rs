@@ -164,15 +164,15 @@ impl Tracker<'_> {
                 (false, true) => cut.evidence > FIRST_EVIDENCE && cut.size > LEAST_SIZE,
                 (false, false) => cut.evidence > FURTHER_EVIDENCE,
             });
-        let mut cuts = Vec::from_iter(cut.map(|cut| cut.at));
-        if self.in_room && cuts.is_empty() {
-            cuts.extend(change::handover(&moments, least));
+        // Voices change outputs only at a cut, so a swap has the first say in where that is.
+        let swap = self.in_room.then(|| change::swap(&moments, least));
+        let ends = (swap.into_iter().flatten()).flat_map(|span| [span.start, span.end]);
+        let mut cuts = ends.filter(|&at| at < moments.len()).collect_vec();
+        if cuts.is_empty() {
+            cuts.extend(cut.map(|cut| cut.at));
         }
         if self.in_room && cuts.is_empty() {
-            let ends = change::swap(&moments, least)
-                .into_iter()
-                .flat_map(|span| [span.start, span.end]);
-            cuts.extend(ends.filter(|&at| at < moments.len()).dedup());
+            cuts.extend(change::handover(&moments, least));
         }
         Ok(cuts
             .into_iter()
