@@ -96,7 +96,9 @@ function lane(title, name, unit, signals, size = "") {
     const up = (value) => clamp((height * (high - value)) / (high - low), -height, 2 * height);
     digits = (high - low) / 100;
     const marksOf = (count) => ticks(low, high, count).filter(([value]) => up(value) > 6 && up(value) < height - 6);
-    const marks = [height / 35, height / 22, height / 14].map(marksOf).find((some) => some.length > 1) ?? marksOf(2);
+    const enough = [height / 35, height / 22, height / 14].map(marksOf).find((some) => some.length > 1) ?? marksOf(2);
+    const isCrowded = enough.length > 2 && up(enough[0][0]) - up(enough[1][0]) < 18;
+    const marks = enough.filter((_, n) => !isCrowded || n % 2 === 0);
     for (const [value] of marks) line(pen, "line", [[0, up(value)], [width, up(value)]]);
     for (const [n, runs] of all.entries()) {
       const ink = colour(signals[n][0]);

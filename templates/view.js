@@ -156,7 +156,7 @@ function timeBar() {
     centre(event);
     track(event, centre);
   };
-  const go = element("input", { type: "number", step: "any", min: 0, id: "go" });
+  const go = element("input", { type: "number", step: "any", min: 0, id: "go", placeholder: "Go to", "aria-label": "Time of the cursor" });
   go.onchange = () => go.value && visit(go.valueAsNumber);
   const shown = element("span", { id: "shown" });
   followers.push(() => {
