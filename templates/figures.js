@@ -136,7 +136,7 @@ function spectrum(signals, unit) {
     repaint([figure.lastChild]);
   };
   const axes = hasRhythms && menu("Axis", { Linear: false, Log: true }, onchoice);
-  const power = unit && data.time.rate ? `dB re 1 ${unit}²/Hz` : "dB";
+  const power = unit && data.time.rate ? `dB re 1 ${unit.includes("/") ? `(${unit})` : unit}²/Hz` : "dB";
   const figure = chart("Spectrum", [frequencyUnit, power], describe, axes);
   return figure;
 }
@@ -199,7 +199,8 @@ function map(source, montage = data.montages[0]) {
       const [u, v] = [((x + 0.5) / pixels) * (side - 1), ((y + 0.5) / pixels) * (side - 1)];
       const [n, a, b] = [Math.floor(v) * side + Math.floor(u), u % 1, v % 1];
       const [near, far] = [grid[n] + a * (grid[n + 1] - grid[n]), grid[n + side] + a * (grid[n + side + 1] - grid[n + side])];
-      return 0.5 + 0.5 * (near + b * (far - near));
+      // A gradient's length has no sign, though the spline may overshoot.
+      return 0.5 + 0.5 * Math.max(near + b * (far - near), montage.kind === "grad" ? 0 : -1);
     };
     pen.translate(size / 2, size / 2 + 0.02 * size);
     pen.scale(radius, radius);

@@ -1,6 +1,6 @@
 // Signals drawn through time, with the pauses and the spans that the fit left out.
 
-const CAUSES = { missing: "missing values", stuck: "a stuck channel", marked: "marked as bad", skipped: "skipped" };
+const CAUSES = { missing: "missing values", stuck: "a stuck channel", marked: "marked as bad", absent: "a recorder not running" };
 /** What the fit left out, with times. Silence is no fault, and shows for itself. */
 const leftOut = data.time.excluded
   .filter(({ cause }) => !["silence", "rest"].includes(cause))

@@ -138,13 +138,28 @@ struct Tally {
 
 const EMPTY: (f32, f32) = (f32::INFINITY, f32::NEG_INFINITY);
 
+/// The count, the sum and the sum of squares of the values that are not missing.
+fn moments(values: &[f32]) -> [f64; 3] {
+    let total = sum(values);
+    if total.is_nan() {
+        let present = values.iter().copied().filter(|value| value.is_finite());
+        return moments(&present.collect_vec());
+    }
+    // In lanes, so that it vectorises.
+    let (chunks, rest) = values.as_chunks::<8>();
+    let mut squares = [0.0; 8];
+    let mut add = |chunk: &[f32]| {
+        (squares.iter_mut().zip(chunk)).for_each(|(square, &x)| *square += f64::from(x).powi(2));
+    };
+    chunks.iter().for_each(|chunk| add(chunk));
+    add(rest);
+    [values.len() as f64, total, squares.iter().sum()]
+}
+
 impl Tally {
     /// Takes in `values`, of which the first is frame `at`.
     fn push(&mut self, grain: &Grain, mut at: u64, mut values: &[f32]) {
-        for &value in values.iter().filter(|value| !value.is_nan()) {
-            let ([count, sum, squares], value) = (self.moments, f64::from(value));
-            self.moments = [count + 1.0, sum + value, squares + value * value];
-        }
+        (self.moments.iter_mut().zip(moments(values))).for_each(|(total, more)| *total += more);
         if grain.step == 1 {
             return values.iter().for_each(|&value| self.packer.push(value));
         }
