@@ -1,7 +1,7 @@
 // The overview of the sources, the panel of each, and the command that the ticks make.
 
 /** Up to this many sources or channels all have their panels open. */
-const FEW = 8;
+const FEW = data.hearing ? 8 : 4;
 
 /** The sources that are ticked, as indices. They start as what was removed, or is proposed. */
 const proposal = sources.filter((source) => source.reason).map((source) => source.index);
@@ -209,7 +209,10 @@ function commandBar() {
   });
   tickers.push(() => {
     const isAsShown = choice !== null && ticked.size === proposal.length && proposal.every((index) => ticked.has(index));
-    const list = [...[...ticked].sort((a, b) => a - b).map((index) => index + 1), ...data.treatments.flatMap(([, word]) => word ?? [])].join(",");
+    // A label in the list keeps its treatment, but would take an unticked source that bears it.
+    const isWanted = (label) => label && sources.every((source) => source.label !== label || ticked.has(source.index));
+    const labels = new Set(data.treatments.map(([, label]) => label).filter(isWanted));
+    const list = [...[...ticked].sort((a, b) => a - b).map((index) => index + 1), ...labels].join(",");
     const words = isAsShown ? [choice] : ["--remove", list || "none", manner];
     copy.hidden = !list && !isCleaning;
     copy.textContent = "Copy";

@@ -92,6 +92,19 @@ pub struct Provenance {
     pub change: Vec<Change>,
 }
 
+impl Provenance {
+    /// The sources that went as the fit gave them, so that what is blended into them went too.
+    pub(crate) fn taken_as_fitted(&self) -> Vec<usize> {
+        let is_as_fitted =
+            |removal: &&Removal| removal.whole || !removal.label.is_some_and(Label::is_artefact);
+        self.removed
+            .iter()
+            .filter(is_as_fitted)
+            .map(|removal| removal.source)
+            .collect()
+    }
+}
+
 /// One source that was taken out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Removal {

@@ -7,7 +7,7 @@ use std::fmt::Write;
 use assert_cmd::assert::OutputAssertExt;
 use serde_json::{Value, json};
 
-use crate::support::{Folder, Rows, covariance, easy_sources, mix, rng};
+use crate::support::{Folder, Rows, covariance, easy_sources, fixture, mix, rng};
 
 fn page(folder: &Folder, name: &str) -> String {
     String::from_utf8(folder.read(name)).unwrap()
@@ -305,4 +305,28 @@ fn a_report_on_200_channels_keeps_within_max_memory() {
             .len(),
         200
     );
+}
+
+#[test]
+fn labels_propose_removals_and_a_cleaning_shows_its_own_band_figures() {
+    let folder = Folder::new();
+    folder.take(&fixture("eeg.edf"));
+    folder.run("clean eeg.edf -o out/ --report clean.html");
+    folder.run("fit eeg.edf -o m.json --report fit.html");
+    let [cleaned, fitted] = ["clean.html", "fit.html"].map(|name| data(&folder, name));
+    for data in [&cleaned, &fitted] {
+        let first = &data["sources"][0]["about"];
+        assert!(first["label"] == "eye" && first["reason"].as_str().unwrap().contains("blinks"));
+    }
+    let model: Value = serde_json::from_slice(&folder.read("out/eeg_model.json")).unwrap();
+    assert_eq!(
+        cleaned["changes"]["channels"][0],
+        model["cleaning"]["change"][0]["bands"]
+    );
+    assert_eq!(cleaned["locked"][0]["names"], json!(["blinks", "source 1"]));
+    folder
+        .shell(&command(&folder, "clean.html"))
+        .assert()
+        .success();
+    assert!(folder.read("clean/eeg_clean.edf") == folder.read("out/eeg_clean.edf"));
 }

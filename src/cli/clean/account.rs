@@ -91,7 +91,7 @@ pub struct Verdict {
     removed: String,
     /// The share of its alpha that the usual channel lost.
     alpha: Option<f64>,
-    doubts: Vec<String>,
+    pub doubts: Vec<String>,
     failed: bool,
 }
 

@@ -23,7 +23,7 @@ use super::page::PageArgs;
 use super::plan::{OutputArgs, Plan};
 use super::summary::{conclude, print_json, tell_fit};
 
-use crate::model::{Label, Model, Provenance, Removal};
+use crate::model::{Model, Provenance};
 use crate::pipeline::{clean, rescreened};
 use crate::recording::{Finding, Progress, Record, Severity};
 use crate::report::page::Cleaning;
@@ -177,18 +177,13 @@ impl Clean {
             plan.write_copy(copy, files, &model)
         })?;
 
-        let is_as_fitted =
-            |removal: &&Removal| removal.whole || !removal.label.is_some_and(Label::is_artefact);
-        let as_fitted = cleaned.removals.iter().filter(is_as_fitted);
-        excuse_blends(
-            &mut run,
-            &Vec::from_iter(as_fitted.map(|removal| removal.source)),
-        );
+        excuse_blends(&mut run, &provenance.taken_as_fitted());
         advise(&mut run, cleaned.findings);
-        run.cleaning = Some(provenance.clone());
         let page = page.zip(subtracted).map(|(page, subtracted)| {
             let cleaning = Some(Cleaning {
-                removals: &cleaned.removals,
+                done: &provenance,
+                // The warnings are on the page already.
+                doubts: Verdict::of(String::new(), &run.rerun(), &provenance).doubts,
                 subtracted,
             });
             page.write(&mut opened, &run, None, cleaning, memory, progress)

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::passes::Course;
 use super::trace::Grain;
+use crate::model::Change;
 
 /// Bands of two octaves each, down from the highest frequency. The lowest takes the rest.
 const BANDS: i32 = 5;
@@ -18,6 +19,18 @@ pub struct Changes {
 }
 
 impl Changes {
+    /// The figures that the cleaning of EEG gave, for the channels of these `names`.
+    pub fn recorded(changes: &[Change], names: &[String]) -> Self {
+        let of = |name: &String| changes.iter().find(|change| change.channel == *name);
+        Self {
+            bands: Change::BANDS.into(),
+            channels: names
+                .iter()
+                .map(|name| Some(of(name)?.bands.into()))
+                .collect(),
+        }
+    }
+
     /// From the spectra of `channels`, which are sampled at `rate`.
     pub fn measured(channels: &[Course], grain: &Grain, rate: f64) -> Self {
         let frequencies = grain.frequencies();

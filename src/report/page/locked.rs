@@ -6,8 +6,11 @@ use serde::Serialize;
 
 use super::packed::{Bytes, pack};
 use super::trace::Grain;
+use crate::model::{Label, Model, Provenance, Treatment};
 use crate::numeric::quantile::{median, quantile};
-use crate::recording::Block;
+use crate::pipeline::Recording;
+use crate::recording::{Block, ChannelType};
+use crate::report::text::printable;
 
 /// A signal is reduced to cells of this many seconds, or longer where there would be too many.
 const CELL: f64 = 0.1;
@@ -24,6 +27,74 @@ const FEWEST: usize = 3;
 const REACH: f64 = 0.5;
 const POINTS: usize = 256;
 
+/// A source of this kurtosis has peaks to average around.
+const PEAKED: f64 = 2.0;
+
+/// The signal that times some events.
+#[derive(Clone, Copy)]
+pub enum Clock {
+    Source(usize),
+    /// An index into all of the recording's channels.
+    Lead(usize),
+}
+
+/// What finds the blinks and the heartbeats of `recording`. Where the sources have no labels, the
+/// peaks of two that were removed stand in.
+pub fn triggers(model: &Model, recording: &Recording, done: &Provenance) -> Vec<(Clock, Trigger)> {
+    let (description, sources) = (&recording.description, &model.sources);
+    let timed = description.sample_rate.zip(description.frames);
+    let Some((rate, frames)) = timed.filter(|_| !description.is_sound()) else {
+        return Vec::new();
+    };
+    let name = |clock: &Clock| match *clock {
+        Clock::Source(source) => format!("source {}", source + 1),
+        Clock::Lead(lead) => description.channels[lead].name.clone(),
+    };
+    // Sources are strongest first, and glances are less peaked than blinks.
+    let peaked = |&source: &usize| sources[source].kurtosis > PEAKED;
+    let labelled = |label| {
+        sources
+            .iter()
+            .positions(move |source| source.label == Some(label))
+    };
+    let blinks = labelled(Label::Eye)
+        .find(peaked)
+        .or(labelled(Label::Eye).next());
+    let leads = (0..description.channels.len()).map(Clock::Lead);
+    let mut clocks = leads.chain((0..sources.len()).map(Clock::Source));
+    let used = done
+        .treatments
+        .iter()
+        .find_map(|treatment| match treatment {
+            Treatment::Heart { timed_by, .. } => clocks.find(|clock| name(clock) == *timed_by),
+            _ => None,
+        });
+    let lead = description
+        .channels
+        .iter()
+        .position(|channel| channel.kind() == ChannelType::Ecg);
+    let beats = used
+        .or(lead.map(Clock::Lead))
+        .or(labelled(Label::Heart).next().map(Clock::Source));
+    let removed = done.removed.iter().map(|removal| removal.source);
+    let unlabelled = removed
+        .filter(|&source| sources[source].label.is_none())
+        .filter(peaked);
+    let known = [("blinks", blinks.map(Clock::Source)), ("heartbeats", beats)];
+    let others = unlabelled
+        .take(2)
+        .map(|source| ("peaks", Some(Clock::Source(source))));
+    let trigger = |(events, clock): (&str, Option<Clock>)| {
+        let names = [events.to_owned(), printable(&name(&clock?), false)];
+        Some((clock?, Trigger::new(names, rate, frames)))
+    };
+    known
+        .into_iter()
+        .chain(others)
+        .filter_map(trigger)
+        .collect()
+}
+
 /// The frame and the value of the least and of the greatest sample, the latter negated.
 type Cell = [(u64, f32); 2];
 
@@ -38,7 +109,7 @@ pub struct Trigger {
 }
 
 impl Trigger {
-    pub fn new(names: [String; 2], rate: f64, frames: u64) -> Self {
+    fn new(names: [String; 2], rate: f64, frames: u64) -> Self {
         Self {
             names,
             rate,

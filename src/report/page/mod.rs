@@ -30,15 +30,15 @@ pub use verdict::Verdict;
 
 use super::text::printable;
 use crate::formats::output::Sink;
-use crate::model::{Model, Removal};
+use crate::model::{Label, Model, Provenance};
 use crate::pipeline::{Recording, Subtraction, load};
 use crate::preprocess::Screening;
 use crate::recording::sampling::thinned;
-use crate::recording::{Channel, ChannelType, Operator, Progress, Timeline};
+use crate::recording::{Channel, Operator, Progress, Timeline};
 use change::Changes;
 use digest::Digest;
-use locked::{Averager, Locked, Trigger};
-use passes::{Clock, Course, Passes};
+use locked::{Averager, Locked, triggers};
+use passes::{Course, Passes};
 use portrait::{Landscape, Portrait, Portraits};
 use sound::{Hearing, LOWEST_RATE, MOST_HEARD};
 use topography::Montage;
@@ -49,12 +49,10 @@ const BUDGET: usize = 9_600_000;
 /// The part of those that is for clips and spectrograms, where there is sound.
 const SOUND_SHARE: f64 = 0.7;
 /// The page's signals may take this part of the memory allowed, and so may each kind of buffer.
-const MEMORY_SHARE: u64 = 16;
+const MEMORY_SHARE: u64 = 32;
 /// The most sensor curves, and the most annotations of the file, that are shown.
 const CURVES: usize = 16;
 const EVENTS: usize = 5000;
-/// A source of this kurtosis has peaks to average around.
-const PEAKED: f64 = 2.0;
 
 /// What a page is about.
 pub struct Subject<'a> {
@@ -99,7 +97,9 @@ impl From<&Subtraction<'_>> for Subtracted {
 
 /// What `clean` did.
 pub struct Cleaning<'a> {
-    pub removals: &'a [Removal],
+    pub done: &'a Provenance,
+    /// Reasons to doubt it, besides the model's warnings.
+    pub doubts: Vec<String>,
     pub subtracted: Subtracted,
 }
 
@@ -119,7 +119,7 @@ struct Data {
     landscape: Option<(Landscape, String)>,
     curves: Value,
     /// What went besides sources, each with its word in `--remove` if it has one.
-    treatments: Vec<(String, Option<&'static str>)>,
+    treatments: Vec<(String, Option<Label>)>,
     changes: Option<Changes>,
     locked: Vec<Locked>,
     command: Option<Command>,
@@ -173,9 +173,9 @@ pub fn page(recordings: &mut [Recording], subject: Subject, sink: &Sink) -> Resu
     let digest = Digest::new(model, &loaded.view(screening), memory)?;
     let portraits = Portraits::new(model, &channels, digest);
 
-    let removals = cleaning.as_ref().map(|cleaning| cleaning.removals);
-    let removed = removals.map(|all| all.iter().map(|removal| removal.source).collect_vec());
-    let (grain, hearing) = share_out(model, first, &loaded.timeline, removed.is_some(), memory);
+    let done = cleaning.as_ref().map(|cleaning| cleaning.done);
+    let verdict = Verdict::new(model, portraits.landscape.as_ref(), cleaning.as_ref(), safe);
+    let (grain, hearing) = share_out(model, first, &loaded.timeline, done.is_some(), memory);
     let passes = Passes {
         recordings: loaded.recordings,
         model,
@@ -188,17 +188,21 @@ pub fn page(recordings: &mut [Recording], subject: Subject, sink: &Sink) -> Resu
         .iter()
         .map(|source| source.weights[0].0)
         .collect_vec();
-    let mut triggers = removed
-        .as_ref()
-        .map_or(Vec::new(), |removed| triggers(model, first, removed));
-    let [sources, mut courses] = passes.sources(&strongest, removed.is_none(), &mut triggers)?;
+    let mut triggers = done.map_or(Vec::new(), |done| triggers(model, first, done));
+    let [sources, mut courses] = passes.sources(&strongest, done.is_none(), &mut triggers)?;
     let averagers = triggers
         .into_iter()
         .filter_map(|(_, trigger)| trigger.averager(&grain, channels.len()));
     let (mut averagers, mut changes) = (averagers.collect_vec(), None);
-    if let Some(Cleaning { subtracted, .. }) = cleaning {
+    if let Some(Cleaning {
+        subtracted, done, ..
+    }) = cleaning
+    {
         courses = passes.cleaned(&subtracted.origin, subtracted.correction, &mut averagers)?;
-        changes = Some(Changes::measured(&courses, &grain, rate.unwrap_or(1.0)));
+        changes = Some(match &done.change[..] {
+            [] => Changes::measured(&courses, &grain, rate.unwrap_or(1.0)),
+            recorded => Changes::recorded(recorded, &model.channels),
+        });
     }
 
     let unit = |channel: &Channel| match &channel.unit {
@@ -206,11 +210,16 @@ pub fn page(recordings: &mut [Recording], subject: Subject, sink: &Sink) -> Resu
         unit => plain(unit.as_deref().unwrap_or_default()),
     };
     let source = |(index, portrait, course): (usize, Portrait, Course)| {
-        let removal = removals
-            .into_iter()
-            .flatten()
-            .find(|removal| removal.source == index);
-        let mut about = json!(model.sources[index]);
+        let source = &model.sources[index];
+        let reason = match done {
+            Some(done) => done
+                .removed
+                .iter()
+                .find(|removal| removal.source == index)
+                .map(|removal| verdict::reason(source, removal, &done.choice)),
+            None => verdict::proposal(source),
+        };
+        let mut about = json!(source);
         about["strongest_channels"].take();
         about["unit"] = json!(if model.unit_variance {
             "σ".to_owned()
@@ -218,7 +227,7 @@ pub fn page(recordings: &mut [Recording], subject: Subject, sink: &Sink) -> Resu
             unit(channels[strongest[index]])
         });
         about["doubts"] = json!(model.doubts(index + 1));
-        about["reason"] = json!(removal.map(|removal| plain(&verdict::reason(removal))));
+        about["reason"] = json!(reason.as_deref().map(plain));
         Shown {
             about,
             figures: (portrait, course),
@@ -228,8 +237,9 @@ pub fn page(recordings: &mut [Recording], subject: Subject, sink: &Sink) -> Resu
         about: json!({ "name": plain(&channel.name), "unit": unit(channel) }),
         figures,
     };
-    let landscape = portraits.landscape;
-    let verdict = Verdict::new(model, landscape.as_ref(), removed.as_deref(), &[], safe);
+    let treatments = done
+        .into_iter()
+        .flat_map(|done| verdict::treatments(model, done));
     let mut key = DefaultHasher::new();
     (json!(model.sources).to_string(), &subject.command).hash(&mut key);
     let data = Data {
@@ -241,8 +251,8 @@ pub fn page(recordings: &mut [Recording], subject: Subject, sink: &Sink) -> Resu
         channels: channels.iter().zip(courses).map(channel).collect(),
         hearing,
         montages: portraits.montages,
-        landscape: landscape.map(|landscape| {
-            let reading = verdict::reading(&landscape, removed.as_deref()).0;
+        landscape: portraits.landscape.map(|landscape| {
+            let reading = verdict::reading(&landscape, done).0;
             (landscape, reading)
         }),
         curves: json!(
@@ -254,7 +264,9 @@ pub fn page(recordings: &mut [Recording], subject: Subject, sink: &Sink) -> Resu
                 .take(CURVES)
                 .collect_vec()
         ),
-        treatments: verdict::treatments(model, safe),
+        treatments: treatments
+            .map(|(text, label)| (plain(&text), label))
+            .collect(),
         changes,
         locked: averagers.into_iter().map(Averager::finish).collect(),
         command: subject.command,
@@ -309,35 +321,6 @@ fn share_out(
         ),
         hearing,
     )
-}
-
-/// What times the events around which a cleaning is averaged.
-fn triggers(model: &Model, recording: &Recording, removed: &[usize]) -> Vec<(Clock, Trigger)> {
-    let description = &recording.description;
-    let timed = description.sample_rate.zip(description.frames);
-    let Some((rate, frames)) = timed.filter(|_| !description.is_sound()) else {
-        return Vec::new();
-    };
-    let peaked = removed
-        .iter()
-        .filter(|&&source| model.sources[source].kurtosis > PEAKED);
-    let mut clocks = peaked
-        .take(2)
-        .map(|&source| ("peaks", Clock::Source(source)))
-        .collect_vec();
-    let lead = description
-        .channels
-        .iter()
-        .position(|channel| channel.kind() == ChannelType::Ecg);
-    clocks.extend(lead.map(|lead| ("heartbeats", Clock::Lead(lead))));
-    let trigger = |(events, clock): (&str, Clock)| {
-        let name = match clock {
-            Clock::Source(source) => format!("source {}", source + 1),
-            Clock::Lead(lead) => plain(&description.channels[lead].name),
-        };
-        (clock, Trigger::new([events.to_owned(), name], rate, frames))
-    };
-    clocks.into_iter().map(trigger).collect()
 }
 
 /// When each frame was recorded, and what is known of it.

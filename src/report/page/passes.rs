@@ -4,7 +4,7 @@ use anyhow::Result;
 use itertools::{Itertools, izip};
 use serde::Serialize;
 
-use super::locked::{Averager, Trigger};
+use super::locked::{Averager, Clock, Trigger};
 use super::sound::{Hearing, Listener, MOST_HEARD, Sound};
 use super::trace::{Grain, Trace, Tracer};
 use crate::formats::Values;
@@ -18,14 +18,6 @@ use crate::recording::{Block, Operator, Progress};
 pub struct Course {
     pub trace: Trace,
     sound: Option<Sound>,
-}
-
-/// The signal that times some events.
-#[derive(Clone, Copy)]
-pub enum Clock {
-    Source(usize),
-    /// An index into all of the recording's channels.
-    Lead(usize),
 }
 
 pub struct Passes<'a> {

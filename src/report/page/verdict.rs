@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 
+use super::Cleaning;
 use super::portrait::Landscape;
-use crate::model::{Model, Removal};
+use crate::model::{Choice, Label, Model, Provenance, Removal, Source};
 use crate::report::summary::heading;
 use crate::wording::{counted, list, numbered};
 
@@ -24,18 +25,18 @@ pub struct Verdict {
 }
 
 /// What a landscape shows, in words, and whether that is a reason for doubt.
-pub fn reading(landscape: &Landscape, removed: Option<&[usize]>) -> (String, bool) {
+pub fn reading(landscape: &Landscape, done: Option<&Provenance>) -> (String, bool) {
     let Landscape { pair, gain, .. } = landscape;
     let named = numbered("source", pair.iter().map(|source| source + 1));
     let blended = format!("a rotation of {named} would lower their entropy by {gain:.2} nats");
-    let alike = |removed: &[usize]| removed.contains(&pair[0]) == removed.contains(&pair[1]);
+    let alike = |taken: Vec<usize>| taken.contains(&pair[0]) == taken.contains(&pair[1]);
     match *gain < MATERIAL_GAIN {
         true => (
             format!("no rotation of {named} does much better than the fit"),
             false,
         ),
-        false if removed.is_some_and(alike) => (
-            format!("{blended}, but the cleaning treats both alike, so it is not affected"),
+        false if done.map(Provenance::taken_as_fitted).is_some_and(alike) => (
+            format!("{blended}, but the cleaning does not need them apart, so it is not affected"),
             false,
         ),
         false => (format!("{blended}, so they are still blended"), true),
@@ -43,15 +44,24 @@ pub fn reading(landscape: &Landscape, removed: Option<&[usize]>) -> (String, boo
 }
 
 impl Verdict {
-    /// `removed` is what a cleaning took out, and `proposed` what one would. `safe` makes text fit
-    /// for the page.
+    /// `safe` makes text fit for the page.
     pub fn new(
         model: &Model,
         landscape: Option<&Landscape>,
-        removed: Option<&[usize]>,
-        proposed: &[usize],
+        cleaning: Option<&Cleaning>,
         safe: &dyn Fn(&str) -> String,
     ) -> Self {
+        let done = cleaning.map(|cleaning| cleaning.done);
+        let removed = done.map(|done| {
+            done.removed
+                .iter()
+                .map(|removal| removal.source)
+                .collect_vec()
+        });
+        let (removed, proposed) = (
+            removed.as_deref(),
+            model.sources.iter().filter_map(proposal).collect_vec(),
+        );
         let mut doubts = model.warnings.iter().map(ToString::to_string).collect_vec();
         let mut doubted = model
             .warnings
@@ -59,7 +69,7 @@ impl Verdict {
             .flat_map(|warning| warning.doubted())
             .collect_vec();
         if let Some(landscape) = landscape
-            && let (doubt, true) = reading(landscape, removed)
+            && let (doubt, true) = reading(landscape, done)
         {
             doubts.push(doubt);
             doubted.extend(landscape.pair);
@@ -74,6 +84,11 @@ impl Verdict {
         {
             doubts.push("the fit had not converged. Fit again with a higher --max-iter".into());
         }
+        doubts.extend(
+            cleaning
+                .into_iter()
+                .flat_map(|cleaning| cleaning.doubts.clone()),
+        );
         let named = |sources: &[usize]| {
             let numbers = sources.iter().map(|source| source + 1).sorted();
             numbered("source", numbers.collect_vec().into_iter())
@@ -123,35 +138,58 @@ impl Verdict {
     }
 }
 
-/// Why a source was taken out, and how much of it.
-pub fn reason(removal: &Removal) -> String {
+/// Why a source looks like what its label says, if that is an artefact.
+pub fn proposal(source: &Source) -> Option<String> {
+    let signs = match source.label? {
+        Label::Eye => "blinks or eye movements: slow, and with the field of the eyes",
+        Label::Muscle => "muscle: its power rises past 20 Hz",
+        Label::Heart => "the heartbeat: sharp, regular pulses",
+        Label::Line => "mains hum: most of its power is at the mains frequency",
+        Label::Channel => "the noise of one electrode: loud there, and faint at all others",
+        Label::Brain | Label::Other => return None,
+    };
+    Some(format!(
+        "It looks like {signs}. It is strongest in {}.",
+        list(&source.strongest_channels)
+    ))
+}
+
+/// Why `source` was taken out by `choice`, and how much of it.
+pub fn reason(source: &Source, removal: &Removal, choice: &Choice) -> String {
     let follows = removal.follows.iter();
     let follows =
         follows.map(|lead| format!("{} (correlation {:.2})", lead.channel, lead.correlation));
-    let why = match removal.follows.is_empty() {
-        true => removal
-            .label
-            .map_or("It was chosen by number".to_owned(), |label| {
-                format!("It is labelled {label}")
-            }),
-        false => format!("It follows {}", list(follows)),
+    let labelled = Source {
+        label: removal.label,
+        ..source.clone()
     };
-    match removal.whole {
-        true => format!("{why}. All of it was subtracted."),
-        false => format!("{why}. Its artefact was subtracted, and its background stays."),
-    }
+    let sentences = [
+        choice
+            .remove
+            .contains(&removal.source)
+            .then(|| "It was chosen by number.".to_owned()),
+        choice
+            .keep
+            .is_some()
+            .then(|| "It is not among those kept.".to_owned()),
+        (!removal.follows.is_empty()).then(|| format!("It follows {}.", list(follows))),
+        proposal(&labelled),
+        Some(match removal.whole {
+            true => "All of it was subtracted.".to_owned(),
+            false => "Its artefact was subtracted, and its background stays.".to_owned(),
+        }),
+    ];
+    sentences.into_iter().flatten().join(" ")
 }
 
-/// What a cleaning took out that belongs to no one source, and its word in `--remove`.
-pub fn treatments(
-    model: &Model,
-    safe: &dyn Fn(&str) -> String,
-) -> Vec<(String, Option<&'static str>)> {
+/// What a cleaning took out that belongs to no one source, and the kind of artefact that it is.
+pub fn treatments(model: &Model, done: &Provenance) -> Vec<(String, Option<Label>)> {
     let bleed = model.notes.iter().filter(|note| note.code() == "bleed");
-    let treated = model.cleaning.iter().flat_map(|done| &done.treatments);
-    let treated = treated.map(|done| (safe(&done.to_string()), Some(done.label().name())));
-    bleed
-        .map(|note| (safe(&note.to_string()), None))
-        .chain(treated)
+    let treated = done
+        .treatments
+        .iter()
+        .map(|treatment| (treatment.to_string(), Some(treatment.label())));
+    treated
+        .chain(bleed.map(|note| (note.to_string(), None)))
         .collect()
 }
