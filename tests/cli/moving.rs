@@ -187,7 +187,7 @@ fn real_eeg_and_ecg_keep_one_model() {
     for name in [
         "eeg/eeglab_32ch.edf",
         "eeg/muse_n170.csv",
-        "ecg/cinc2013_a01.edf",
+        "ecg/cinc2013_a06.edf",
     ] {
         let folder = Folder::new();
         folder

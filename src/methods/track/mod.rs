@@ -36,8 +36,9 @@ const SHORT: u64 = 3;
 const BRIEF: u64 = 64;
 
 /// The evidence for a cut: in a room, and among sensors at first and once they are known to move.
+/// Real ECG reaches 26, and a turn by 45° gives several hundred.
 const ROOM_EVIDENCE: f32 = 1.45;
-const FIRST_EVIDENCE: f32 = 25.0;
+const FIRST_EVIDENCE: f32 = 60.0;
 const FURTHER_EVIDENCE: f32 = 4.0;
 /// A leak between sensor sources that changes by less than this power may be only their noise.
 const LEAST_SIZE: f32 = 0.01;
