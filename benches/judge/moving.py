@@ -24,11 +24,12 @@ def moving(
     rng = np.random.default_rng(seed)
     time = np.arange(seconds * RATE) / RATE
     seats = rng.uniform(0, 360) + np.array([0, 140, 240]) + rng.uniform(-20, 20, 3)
-    mics, images, dry = around(0.05, np.arange(4) * 90.0, 1.0), [], []
+    mics, heard, dry = around(0.05, np.arange(4) * 90.0, 1.0), [], []
     for i, voice in enumerate(rng.permutation(len(voices))[:talkers]):
         edges = np.cumsum(rng.uniform([3, 0.5], [8, 3], (seconds, 2))) - rng.uniform(0, 3)
         talking = np.searchsorted(edges, time) % 2 == 0
-        degrees, step = seats[[i]], 0.0
+        degrees = seats[[i]]
+        step: np.ndarray | float = 0.0
         if kind == "jump" and i == 0:
             degrees, step = seats[0] + np.array([0, 14.4]), 1.0 * (time >= seconds / 2)
         elif kind == "swap" and i < 2:
@@ -37,8 +38,8 @@ def moving(
         elif kind == "walk" and i == 0:
             degrees, step = seats[0] + np.arange(63), 62 * np.clip(3 * time / seconds - 1, 0, 1)
         dry.append(speak(rng, voices[voice], talking))
-        images.append(play(dry[-1], around(1.2, degrees, 1.3), step, mics, rt60))
-    images = np.array([image / image[:, 0].std() for image in images])
+        heard.append(play(dry[-1], around(1.2, degrees, 1.3), step, mics, rt60))
+    images = np.array([image / image[:, 0].std() for image in heard])
     mixture = images.sum(axis=0) + 10 ** (-35 / 20) * rng.standard_normal(images.shape[1:])
     gain = 0.9 / np.abs(mixture).max()
     return mixture * gain, images[:, :, 0].T * gain, np.transpose(dry)

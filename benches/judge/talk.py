@@ -63,7 +63,7 @@ def podcast(seed: int, voices: Voices, people: int = 2, guest: bool = False, rec
     visits = list(rng.uniform([0.4, 0.65], [0.5, 0.75]) * seconds) if guest else []
     while start < seconds:
         visit = bool(visits) and start > visits[0] and bool(visits.pop(0))
-        who = who if visit else (who + rng.integers(1, max(hosts, 2))) % hosts
+        who = who if visit else (who + int(rng.integers(1, max(hosts, 2)))) % hosts
         start = end - 0.6 if visit else start  # A guest butts in.
         end = start + (0.015 * seconds if visit else rng.uniform(2, 7))
         talking[int(start * RATE) : int(end * RATE), -1 if visit else who] = True

@@ -1,7 +1,5 @@
 //! What to take off each channel: whole sources, less their offset and drift, and then a plan.
 
-use std::sync::Arc;
-
 use itertools::Itertools;
 use nalgebra::{DMatrix, DVector};
 
@@ -92,8 +90,6 @@ pub struct Correction {
     pub plan: Option<Plan>,
     /// The rows that come back as they were.
     pub spared: Vec<usize>,
-    /// What makes the whole correction, if that is not by sources.
-    given: Option<Arc<dyn Fn() -> Operator + Send + Sync>>,
 }
 
 impl Correction {
@@ -105,16 +101,7 @@ impl Correction {
             wholes: Vec::new(),
             plan: None,
             spared: Vec::new(),
-            given: None,
         })
-    }
-
-    /// Takes whatever the work of `make` gives.
-    pub fn given(model: &Model, make: impl Fn() -> Operator + Send + Sync + 'static) -> Self {
-        Self {
-            given: Some(Arc::new(make)),
-            ..Self::new(model).expect("sound is cleaned by an additive model")
-        }
     }
 
     /// Takes `source` just as the model gives it, as suits sound.
@@ -127,9 +114,6 @@ impl Correction {
 
     /// The work that turns channels, less the model's origin, into what each must lose.
     pub fn operator(&self) -> Operator {
-        if let Some(make) = &self.given {
-            return make();
-        }
         match &self.plan {
             None => self.of_wholes(),
             Some(plan) if self.wholes.is_empty() => plan.operator(),

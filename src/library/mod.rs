@@ -142,7 +142,7 @@ impl Model {
         attempt(|| {
             let run = pipeline::rescreened(recording, self, memory, &Silent)?;
             let write = |copy: &Subtraction, _: &_| write(copy);
-            let mut cleaned = pipeline::clean(recording, &run, choice, memory, &Silent, write)?.0;
+            let mut cleaned = pipeline::clean(recording, &run, choice, memory, &Silent, write)?;
             cleaned
                 .findings
                 .splice(0..0, [run.notes, run.warnings].concat());

@@ -43,7 +43,11 @@ pub struct Model {
     pub(crate) picked_from: Option<usize>,
     /// The type, unit and position of each channel, where any were stated. In a file, `sensors`
     /// belongs to the sparse kind.
-    #[serde(default, rename = "channel_info", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        rename = "channel_info",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub(crate) sensors: Vec<sensor::Stated>,
     /// That of the fitted recording, if it had one.
     pub sample_rate: Option<f64>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::{Cleaned, Recording, Subtraction};
-use crate::artefacts::Correction;
+
 use crate::methods::{FitError, room::loudspeaker};
 use crate::model::{Choice, Kind, Model};
 use crate::recording::sampling::thinned;
@@ -135,7 +135,7 @@ impl Bleed {
         model: &Model,
         progress: &dyn Progress,
         write: impl FnOnce(&Subtraction) -> Result<(T, Vec<Finding>)>,
-    ) -> Result<(Cleaned<T>, Correction)> {
+    ) -> Result<Cleaned<T>> {
         let origin = model.kind.separation().origin();
         let limits = |(&channel, &origin): (&usize, &f64)| {
             let part = recording
@@ -147,31 +147,27 @@ impl Bleed {
         };
         let limits = Limits(recording.chosen.iter().zip(origin).map(limits).collect());
         let (bounded, estimate) = (limits.0.iter().any(Option::is_some), self.estimate);
-        let correction = Correction::given(model, move || {
+        let correction = move || {
             let beside: Box<dyn Stream> =
                 Box::new(Beside::new((0..limits.0.len()).collect(), estimate()));
             Operator::Stream(beside.then(Box::new(Operator::Instant(Box::new(limits.clone())))))
-        });
+        };
         let (output, mut findings) = write(&Subtraction {
             recording,
             origin,
-            correction: &|| correction.operator(),
+            correction: &correction,
             linear: None,
             bounded,
             progress,
         })?;
         findings.insert(0, self.finding);
-        let removals = Vec::new();
-        Ok((
-            Cleaned {
-                output,
-                removals,
-                treatments: Vec::new(),
-                change: Vec::new(),
-                findings,
-            },
-            correction,
-        ))
+        Ok(Cleaned {
+            output,
+            removals: Vec::new(),
+            treatments: Vec::new(),
+            change: Vec::new(),
+            findings,
+        })
     }
 }
 

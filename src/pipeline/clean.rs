@@ -37,7 +37,7 @@ pub fn clean<T>(
     memory: u64,
     progress: &dyn Progress,
     write: impl FnOnce(&Subtraction, &Provenance) -> Result<(T, Vec<Finding>)>,
-) -> Result<(Cleaned<T>, Correction)> {
+) -> Result<Cleaned<T>> {
     if let Some(bleed) = Bleed::of(recording, model, choice, memory, progress)? {
         let provenance = Provenance {
             choice: choice.clone(),
@@ -78,14 +78,13 @@ pub fn clean<T>(
     if provenance.removed.is_empty() && provenance.treatments.is_empty() {
         findings.retain(|finding| !matches!(finding, Finding::RowsNotCleaned { .. }));
     }
-    let cleaned = Cleaned {
+    Ok(Cleaned {
         output,
         removals: provenance.removed,
         treatments: provenance.treatments,
         change: provenance.change,
         findings,
-    };
-    Ok((cleaned, correction))
+    })
 }
 
 impl Choice {

@@ -167,7 +167,7 @@ impl Clean {
         };
         let (recording, choice) = (&opened[0], self.choice.among(run.sources.len()));
         let (mut provenance, mut subtracted) = (Provenance::default(), None);
-        let (cleaned, _) = clean(recording, &run, &choice, memory, progress, |copy, done| {
+        let cleaned = clean(recording, &run, &choice, memory, progress, |copy, done| {
             subtracted = page.is_some().then(|| copy.into());
             provenance = done.clone();
             let model = Model {
