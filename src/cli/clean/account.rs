@@ -80,8 +80,13 @@ fn percent(share: f64) -> String {
 fn change(changes: &[Change]) -> Option<String> {
     let bands = Change::BANDS.map(|(name, _)| (name, Align::Right));
     let columns = [&[("RMS taken from", Align::Left)], &bands[..]].concat();
-    let row =
-        |change: &Change| [&[change.channel.clone()], &change.bands.map(percent)[..]].concat();
+    let row = |change: &Change| {
+        [
+            std::slice::from_ref(&change.channel),
+            &change.bands.map(percent)[..],
+        ]
+        .concat()
+    };
     (!changes.is_empty()).then(|| table(&columns, &changes.iter().map(row).collect_vec()))
 }
 

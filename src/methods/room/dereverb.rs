@@ -6,8 +6,6 @@
 //! and a beamformer in one (Nakatani and Kinoshita, 2019). Each estimate tells the next when the
 //! source is silent and where it is.
 
-use std::array;
-
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16};
 use rayon::prelude::*;
@@ -220,7 +218,7 @@ fn add_shifted<'a, S: Simd, const N: usize>(
     weights: &[Reals],
     cells: impl Iterator<Item = &'a mut Phasors>,
 ) {
-    let mut sums: [Complex<S>; N] = array::repeat(Complex::splat(simd, 0.0));
+    let mut sums = [Complex::splat(simd, 0.0); N];
     for ((a, b), weights) in a.iter().zip(b).zip(weights.windows(N)) {
         let product = a.load(simd) * b.load(simd).conj();
         for shift in 0..N {

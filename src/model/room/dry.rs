@@ -34,10 +34,7 @@ impl Dry {
         let (filters, sources) = (self.filters.clone(), gains.len());
         let past = filters[0].columns() / channels - 1;
         let silence = Grid::filled(channels, past, Phasors::default());
-        let mut bands = vec![
-            <[Grid<Phasors>; 3]>::from([silence, Grid::default(), Grid::default()]);
-            filters.len()
-        ];
+        let mut bands = vec![[silence, Grid::default(), Grid::default()]; filters.len()];
         let edit = move |input: &Spectra, output: &mut Spectra| {
             let frames = input.frames();
             let all = (&mut bands, &filters).into_par_iter().enumerate();
