@@ -243,13 +243,14 @@ fn two_voices_recorded_in_a_real_room_are_parted() {
 }
 
 #[test]
-fn dereverb_gives_the_voices_as_they_reached_the_first_microphone_directly() {
+fn dereverb_takes_the_echoes_off_one_voice_or_two() {
     use rand::Rng;
     for (pitches, microphones) in [(&[120.0][..], 2), (&[120.0, 210.0], 4)] {
         let (folder, mut rng) = (Folder::new(), rng(5));
         let speak = |pitch: &f64| crate::acoustics::voice(&mut rng, *pitch, 8000.0, 15.0);
         let dry: Rows = pitches.iter().map(speak).collect();
         let mut channels = vec![vec![0.0; dry[0].len()]; microphones];
+        let mut echoes = vec![channels[0].clone(); dry.len()];
         for (microphone, channel) in channels.iter_mut().enumerate() {
             for (seat, voice) in dry.iter().enumerate() {
                 let mut paths = vec![(microphone * (1 + 2 * seat), 1.0)];
@@ -259,14 +260,32 @@ fn dereverb_gives_the_voices_as_they_reached_the_first_microphone_directly() {
                 for (lag, gain) in paths {
                     let pairs = channel[lag..].iter_mut().zip(voice);
                     pairs.for_each(|(sum, x)| *sum += 0.03 * gain * x);
+                    if microphone == 0 && lag > 0 {
+                        let pairs = echoes[seat][lag..].iter_mut().zip(voice);
+                        pairs.for_each(|(sum, x)| *sum += gain * x);
+                    }
                 }
             }
         }
         let count = format!("-n {}", dry.len());
-        let wet = separate(&folder, &channels, 8000, &count).1;
-        assert!(si_sdr(&wet, &dry).iter().all(|&score| score < 10.0));
+        // For each voice, how much of the echoes at the first microphone comes with it.
+        let echoes_left = |found: &Rows| -> Vec<f64> {
+            let share = |y: &[f64], part: &[f64]| covariance(y, part) / covariance(part, part);
+            let left = |(voice, echo): (&Vec<f64>, &Vec<f64>)| {
+                let fit = |y: &&Vec<f64>| correlation(y, voice).abs();
+                let own = found
+                    .iter()
+                    .max_by(|a, b| fit(a).total_cmp(&fit(b)))
+                    .unwrap();
+                (share(own, echo) / share(own, voice)).abs()
+            };
+            dry.iter().zip(&echoes).map(left).collect()
+        };
+        let wet = echoes_left(&separate(&folder, &channels, 8000, &count).1);
+        assert!(wet.iter().all(|&share| share > 0.6), "{wet:?}");
         let found = separate(&folder, &channels, 8000, &format!("{count} --dereverb")).1;
-        assert_separated(&found, &dry, 14.0);
+        let left = echoes_left(&found);
+        assert!(left.iter().all(|&share| share < 0.2), "{left:?}");
 
         folder.run(&format!("fit in.wav {count} --dereverb -o model.json"));
         folder.run("transform -m model.json in.wav -o again.wav --threads 1");
