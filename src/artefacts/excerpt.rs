@@ -16,7 +16,7 @@ pub(super) const LEAST_RATE: f64 = 50.0;
 /// A recording that does not fit is seen in this many runs.
 const RUNS: usize = 16;
 /// Its study holds about this many copies of an excerpt.
-const COPIES: usize = 8;
+const COPIES: usize = 12;
 /// Levels are compared over this many seconds, in which any mains hum averages out.
 const SEAM: f64 = 0.1;
 

@@ -83,7 +83,8 @@ pub fn track(
     if options.tracking_unless(&obstacles)?.track == Track::Off {
         return Ok(whole);
     }
-    let valid = screened.screening.valid();
+    // Sensors' noise in a silence would look like another mixing. A room's hush may hide a move.
+    let valid = (screened.screening).without(|cause| !in_room || !cause.is_quiet());
     let view = View::new(screened.recording, &screened.screening, valid.clone());
     let rate = problem.sample_rate.unwrap_or(0.0);
     let weights = whole.loadings.ncols().pow(2);
