@@ -90,6 +90,7 @@ complete -c ica -n "__fish_ica_using_subcommand separate" -l threads -d 'Threads
 complete -c ica -n "__fish_ica_using_subcommand separate" -l live -d 'Adapt as the samples arrive, with no fit beforehand and at most 64 ms of lag'
 complete -c ica -n "__fish_ica_using_subcommand separate" -s f -l force -d 'Replace files that exist'
 complete -c ica -n "__fish_ica_using_subcommand separate" -l transpose -d 'Read each row of a table or array as a channel'
+complete -c ica -n "__fish_ica_using_subcommand separate" -l dereverb -d 'Also take the room\'s echoes off the voices'
 complete -c ica -n "__fish_ica_using_subcommand separate" -l post-nonlinear -d 'Also learn and undo each sensor\'s distortion'
 complete -c ica -n "__fish_ica_using_subcommand separate" -l json -d 'Print the summary as JSON on standard output, one line a recording'
 complete -c ica -n "__fish_ica_using_subcommand separate" -l strict -d 'Exit with status 3 if there is any warning'
@@ -133,6 +134,7 @@ complete -c ica -n "__fish_ica_using_subcommand fit" -l seed -d 'Picks the rando
 complete -c ica -n "__fish_ica_using_subcommand fit" -l threads -d 'Threads to use [default: all cores]' -r
 complete -c ica -n "__fish_ica_using_subcommand fit" -s f -l force -d 'Replace a file that exists'
 complete -c ica -n "__fish_ica_using_subcommand fit" -l transpose -d 'Read each row of a table or array as a channel'
+complete -c ica -n "__fish_ica_using_subcommand fit" -l dereverb -d 'Also take the room\'s echoes off the voices'
 complete -c ica -n "__fish_ica_using_subcommand fit" -l post-nonlinear -d 'Also learn and undo each sensor\'s distortion'
 complete -c ica -n "__fish_ica_using_subcommand fit" -l json -d 'Print the summary as JSON on standard output, one line a recording'
 complete -c ica -n "__fish_ica_using_subcommand fit" -l strict -d 'Exit with status 3 if there is any warning'
@@ -228,6 +230,7 @@ complete -c ica -n "__fish_ica_using_subcommand clean" -l transpose -d 'Read eac
 complete -c ica -n "__fish_ica_using_subcommand clean" -l post-nonlinear -d 'Also learn and undo each sensor\'s distortion'
 complete -c ica -n "__fish_ica_using_subcommand clean" -l json -d 'Print the summary as JSON on standard output, one line a recording'
 complete -c ica -n "__fish_ica_using_subcommand clean" -l strict -d 'Exit with status 3 if there is any warning'
+complete -c ica -n "__fish_ica_using_subcommand clean" -l dereverb -d 'Also take the room\'s echoes off the voices'
 complete -c ica -n "__fish_ica_using_subcommand clean" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ica -n "__fish_ica_using_subcommand clean" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ica -n "__fish_ica_using_subcommand inspect" -l plot -d 'Also draw the result in an .svg or .png file' -r -F

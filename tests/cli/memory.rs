@@ -184,7 +184,7 @@ fn a_few_sources_are_found_in_more_channels_than_samples() {
 
 #[test]
 #[ignore = "needs ICA_DATA"]
-fn the_sources_of_dense_eeg_keep_their_numbers_at_every_vector_level() {
+fn the_sources_of_dense_eeg_are_the_same_at_every_vector_level() {
     let folder = Folder::new();
     folder.take(&real("eeg/eegmmidb_S088R10.edf"));
     let [best, lower] = ["", "avx2"].map(|level| {
@@ -192,9 +192,7 @@ fn the_sources_of_dense_eeg_keep_their_numbers_at_every_vector_level() {
         command.env("ICA_SIMD", level).assert().success();
         folder.read_sources("out.csv")
     });
-    let same = best
-        .iter()
-        .zip(&lower)
-        .filter(|(a, b)| correlation(a, b) > 0.99);
-    assert!(same.count() >= 60);
+    for source in &best {
+        assert!(lower.iter().any(|other| correlation(source, other) > 0.99));
+    }
 }

@@ -37,6 +37,10 @@ const SAMPLES: [(&str, Sample); 4] = [
 
 fn recognise(input: &mut Input) -> io::Result<bool> {
     input.refuse_as_part(&SIBLINGS, "vhdr")?;
+    // A table on a live pipe must not wait for bytes that only a header needs.
+    if !input.peek(8)?.windows(5).any(|word| word == b"Brain") {
+        return Ok(false);
+    }
     let start = String::from_utf8_lossy(input.peek(80)?).replace([' ', '\u{feff}'], "");
     let line = start.lines().next().unwrap_or_default();
     Ok(line.starts_with("BrainVision") && line.contains("HeaderFile"))

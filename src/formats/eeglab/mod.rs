@@ -25,6 +25,10 @@ pub const EEGLAB: Format = Format {
     content: Content::Annotated,
     recognise: Some(|input| {
         input.refuse_as_part(&["fdt"], "set")?;
+        // A table on a live pipe must not wait for a whole header.
+        if input.peek(6)? != b"MATLAB" {
+            return Ok(false);
+        }
         let header = input.peek(mat::HEADER_BYTES as usize)?;
         Ok(matches!(
             header.get(124..),

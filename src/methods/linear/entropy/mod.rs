@@ -40,10 +40,6 @@ const ESCAPES: usize = 2;
 /// A descent this short has not changed the outputs' densities.
 const SHORT_DESCENT: usize = 3;
 
-/// Dependent sources are many and of similar strength. They settle to this share of the tolerance,
-/// so that where a descent happens to stop seldom changes their order.
-const STEADY: f64 = 0.1;
-
 /// The frames on which predictors are fitted, for each output and at least, in passages this long.
 const FRAMES_AN_OUTPUT: usize = 256;
 const FEWEST_FRAMES: usize = 1 << 15;
@@ -115,10 +111,6 @@ pub fn fit(
             unmixing: prior.target.clone(),
             iterations: 0,
             settled: vec![false; size],
-        };
-        let limits = Limits {
-            tolerance: limits.tolerance * STEADY,
-            ..limits
         };
         return by_samples(white, start, Some(&prior), limits, progress);
     }
