@@ -119,12 +119,17 @@ pub fn rescreened(
     let (mut run, mut declared) = (model.rerun(), loaded.declared(&[]));
     // Too few frames show no covariance, and so no glitches.
     if !methods::is_wide(model.channels.len(), declared.valid().frames() as usize) {
+        // The allocator holds on to what screening's threads used, while the cleaning needs its own.
+        const SHARE: usize = 8;
+        const KEPT_A_CHANNEL: usize = 32;
+        let affordable = max_memory as usize / SHARE / (size_of::<f32>() * model.channels.len());
         let highpass = model.highpass.map_or(Highpass::Off, Highpass::At);
         declared = screen(
             &loaded,
             declared,
             Conditions {
                 highpass,
+                most_kept: Some(affordable.max(KEPT_A_CHANNEL * model.channels.len())),
                 ..loaded.conditions()
             },
         )?

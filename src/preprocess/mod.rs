@@ -60,6 +60,8 @@ pub struct Conditions {
     pub highpass: Highpass,
     /// The most frames that memory allows a fit, if it is short.
     pub most_frames: Option<usize>,
+    /// The most frames to keep a copy of, where no fit will need them.
+    pub most_kept: Option<usize>,
 }
 
 /// A recording that is ready to fit.
@@ -111,7 +113,7 @@ pub fn screen<'a>(
     let (mut screening, window) = (declared, drift::window(conditions.sample_rate));
     let present = screening.without(|cause| matches!(cause, Cause::Missing | Cause::Absent));
     let complete = Selection::new(recording, &present);
-    let survey = Survey::new(&complete, window)?;
+    let survey = Survey::new(&complete, window, conditions.most_kept)?;
     let rounding = rank::rounding(&survey);
     stuck::find(&survey, &rounding, &complete, &present, &mut screening)?;
     // Electrodes settle anew after a long gap.
@@ -162,7 +164,10 @@ impl<'a> Screen<'a> {
             let view = View::new(self.recording, &screening, spans);
             let copy = cutoff.map(|cutoff| view.highpassed(cutoff)).transpose()?;
             let signals = copy.as_ref().map_or(&view as &dyn Signals, |copy| copy);
-            let survey = (survey.take()).map_or_else(|| Survey::new(signals, self.window), Ok)?;
+            let survey = (survey.take()).map_or_else(
+                || Survey::new(signals, self.window, self.conditions.most_kept),
+                Ok,
+            )?;
             let pilot = Pilot::new(&survey)?;
             let (mut moments, far, powers) = pilot.measure(signals)?;
             let any_huge = far.iter().any(|frame| pilot.is_huge(frame));
@@ -239,7 +244,7 @@ impl<'a> Screen<'a> {
             active = Spans::first(signals.frames() as u64);
         } else if heard != look.view.spans {
             let signals = Selection::new(signals, &active);
-            look.survey = Survey::new(&signals, self.window)?;
+            look.survey = Survey::new(&signals, self.window, self.conditions.most_kept)?;
             look.moments = look.moments.refined(&signals)?;
             axes = self.axes(&look);
         }
@@ -290,7 +295,7 @@ impl Screened<'_> {
     pub fn subset(&self) -> Result<Stored, ReadError> {
         let subset = std::mem::take(&mut *self.subset.lock().expect("taking does not panic"));
         match subset.blocks.is_empty() {
-            true => Ok(Survey::new(&self.fitted(), drift::window(None))?.subset),
+            true => Ok(Survey::new(&self.fitted(), drift::window(None), None)?.subset),
             false => Ok(subset),
         }
     }

@@ -38,8 +38,12 @@ struct Part {
 }
 
 impl Survey {
-    /// Surveys `signals`, with means over about `window` frames.
-    pub fn new(signals: &dyn Signals, window: usize) -> Result<Self, ReadError> {
+    /// Surveys `signals`, with means over about `window` frames. Its subset has at `most` so many.
+    pub fn new(
+        signals: &dyn Signals,
+        window: usize,
+        most: Option<usize>,
+    ) -> Result<Self, ReadError> {
         let (channels, frames, starts) = (signals.channels(), signals.frames(), signals.starts());
         let parts = (FEWEST_WINDOWS * window).div_ceil(frames.max(1));
         let window = (window / parts)
@@ -48,6 +52,7 @@ impl Survey {
         // Enough for FastICA to find every source, and worth it only if it is a small share.
         let step = frames / (256 * channels).max(16_384);
         let step = if step >= 3 { step } else { 1 };
+        let step = step.max(most.map_or(1, |most| frames.div_ceil(most)));
         let start = || Part {
             ranges: vec![(f32::INFINITY, f32::NEG_INFINITY); channels],
             windows: Vec::new(),

@@ -294,8 +294,8 @@ fn a_report_on_200_channels_keeps_within_max_memory() {
     let folder = Folder::new();
     folder.write_wav("in.wav", &easy_sources(&mut rng(1), 200, 25_000), 1000);
     folder.run("fit in.wav -o m.json --method fastica --max-iter 1");
-    // The limit counts all of each thread's stack, used or not, and likewise each thread's heap.
-    let script = "ulimit -d 65536; RUST_BACKTRACE=0 RAYON_NUM_THREADS=2 MALLOC_ARENA_MAX=1 \
+    // The limit counts all of each thread's stack, used or not.
+    let script = "ulimit -d 65536; RUST_BACKTRACE=0 RAYON_NUM_THREADS=2  \
         ica clean in.wav -m m.json --remove 1 -o out.wav --max-memory 64M --report page.html";
     folder.shell(script).assert().success();
     assert_eq!(

@@ -128,6 +128,7 @@ impl Live {
             .or(model.and_then(|model| model.sample_rate));
         let fitter = Fitter {
             conditions: Conditions {
+                most_kept: None,
                 sample_rate,
                 sound: feed.sound,
                 highpass: dispatch::highpass(&options, sample_rate)?,
