@@ -22,6 +22,8 @@ const BURST_REACH: usize = 12;
 const STEADY_REACH: usize = 24;
 /// The same under a glance, which may be held for seconds.
 const GLANCE_REACH: usize = 20;
+/// Cells this many times shorter resolve a blink.
+const FINER: usize = 8;
 /// A slow wave is the source's own if it has this many cycles, and its power stands this far above
 /// that of the frequencies beside it.
 const FEWEST_CYCLES: usize = 6;
@@ -55,6 +57,17 @@ impl Baseline {
         Self {
             reach: GLANCE_REACH,
             ..Self::under_bursts(second)
+        }
+    }
+
+    /// As slow, but through cells so short that a blink lifts none beside it.
+    pub fn of_usual_sample(second: f64) -> Self {
+        let slow = Self::under_glances(second);
+        let cell = (slow.cell / FINER).max(1);
+        Self {
+            cell,
+            reach: slow.reach * slow.cell / cell,
+            ..slow
         }
     }
 

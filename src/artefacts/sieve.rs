@@ -133,6 +133,10 @@ impl Sieve {
                 weigh(row, powers.map(|power| (floor as f32 / power).min(1.0)));
             }
             subtract(waves, &kept);
+        }
+        // Dense blinks and their undershoots leave an offset in what is taken.
+        let waves = levelled(octaves, waves, Baseline::of_usual_sample(octaves.rate()));
+        for (band, waves) in waves.iter().enumerate() {
             let taken = Projection::new(&self.patterns[band]).of(&with_quadrature(waves));
             subtract(&mut bands[band], &taken);
         }
@@ -143,10 +147,12 @@ impl Sieve {
 fn waves(octaves: &Octaves, bands: &[Block], filters: &[DMatrix<f64>]) -> Vec<Block> {
     let through = |(filter, band)| Projection::new(filter).of(band);
     let waves = filters.iter().zip(bands).map(through).collect_vec();
-    let (baseline, traces) = (
-        Baseline::under_glances(octaves.rate()),
-        octaves.synthesise(&waves),
-    );
+    levelled(octaves, waves, Baseline::under_glances(octaves.rate()))
+}
+
+/// `waves` less the `baseline` of their signals.
+fn levelled(octaves: &Octaves, waves: Vec<Block>, baseline: Baseline) -> Vec<Block> {
+    let traces = octaves.synthesise(&waves);
     let mut drifts = traces.clone();
     let levelled = traces.rows().map(|row| baseline.subtracted_from(row));
     subtract(&mut drifts, &Block::from_rows(&levelled.collect_vec()));

@@ -376,13 +376,12 @@ fn one_command_takes_the_blinks_out_of_real_recordings() {
                 .map(|pair| (pair[1] - pair[0]).abs())
                 .collect();
             swings.sort_by(|a, b| b.total_cmp(a));
-            (mean(&swings[..6]), channel)
+            (mean(&swings[..6]), mean(&channel))
         };
         let (before, after) = (swing(name), swing(&format!("clean_{name}")));
-        // Blinks and glances have a mean of their own, so the offset shows in the usual sample.
-        let mut moves = Vec::from_iter(after.1.iter().zip(&before.1).map(|(a, b)| a - b));
-        moves.sort_by(f64::total_cmp);
-        let (left, moved) = (after.0 / before.0, moves[moves.len() / 2]);
-        assert!(left < 0.45 && moved.abs() < 15.0, "{name}: {left} {moved}");
+        assert!(
+            after.0 < 0.45 * before.0 && (after.1 - before.1).abs() < 15.0,
+            "{name}: {before:?} {after:?}"
+        );
     }
 }
