@@ -165,10 +165,7 @@ pub fn is_switched(trace: &[f32], second: f64) -> bool {
 /// The period, in cells, of the slowest regular wave in `cells`.
 fn slowest_period(cells: &[f64]) -> Option<f64> {
     // The steps of a random walk have a flat spectrum, from which a wave stands out.
-    let steps: Vec<f32> = cells
-        .windows(2)
-        .map(|pair| (pair[1] - pair[0]) as f32)
-        .collect();
+    let steps: Vec<f32> = cells.array_windows().map(|[a, b]| (b - a) as f32).collect();
     let length = steps.len() & !1;
     if length < 8 * FEWEST_CYCLES {
         return None;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use nalgebra::DMatrix;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::pulse::FEWEST;

@@ -91,7 +91,7 @@ pub fn self_products(taps: &[f64]) -> Vec<f64> {
 
 #[cfg(test)]
 mod tests {
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
     use crate::numeric::Generator;

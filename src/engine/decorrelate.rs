@@ -109,7 +109,7 @@ pub fn symmetrically(
 #[cfg(all(test, feature = "cli"))]
 mod tests {
     use nalgebra::DMatrix;
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
 

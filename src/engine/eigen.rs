@@ -128,7 +128,7 @@ pub fn rotate<R: Real>(matrix: &mut [R], size: usize, i: usize, j: usize, cos: R
 #[cfg(all(test, feature = "cli"))]
 mod tests {
     use nalgebra::{DMatrix, DVector};
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
 

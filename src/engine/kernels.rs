@@ -269,7 +269,7 @@ pub fn multiply(level: Level, left: Rows, right: Rows, product: &mut [f32]) {
 mod tests {
     use nalgebra::DMatrix;
     use proptest::prelude::*;
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
     use crate::numeric::cpu::levels;

@@ -1,7 +1,7 @@
 //! The mutual information of pairs of signals, from joint counts of their octiles.
 
 use itertools::Itertools;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
 use crate::numeric::Generator;
@@ -112,7 +112,7 @@ impl Octiles {
     /// Every pair, the most dependent first.
     pub fn ranked_pairs(&self) -> Vec<Pair> {
         let size = self.codes.len();
-        let all = Vec::from_iter((0..size).tuple_combinations().map(|(i, j)| [i, j]));
+        let all = Vec::from_iter((0..size).array_combinations());
         let pair = |&outputs: &[usize; 2]| Pair {
             outputs,
             significance: self.information(outputs, 0) / self.chance(),

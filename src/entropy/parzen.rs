@@ -168,7 +168,7 @@ fn gaussian(bandwidth: f64) -> Vec<f64> {
 #[cfg(test)]
 mod tests {
     use fearless_simd::dispatch;
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
     use rand_distr::StandardNormal;
 
     use super::*;

@@ -149,7 +149,7 @@ pub struct Smoothed {
 mod tests {
     use std::f64::consts::{LN_2, PI};
 
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
     use rand_distr::{Exp1, StandardNormal};
 
     use super::*;

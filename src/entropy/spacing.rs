@@ -97,7 +97,7 @@ fn sorted_keys(samples: &[f32], low: f32, keys_per_unit: f32) -> Vec<u32> {
 
 #[cfg(test)]
 mod tests {
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
     use rand_distr::StandardNormal;
 
     use super::*;

@@ -9,7 +9,7 @@ use std::iter::once;
 use std::ops::Range;
 
 use itertools::Itertools;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_distr::Exp1;
 use serde::Serialize;
 

@@ -260,12 +260,12 @@ impl Identities {
 
         let nothing = Timbre::default();
         for _ in 0..outputs {
-            let gain = |(a, b): (usize, usize)| {
+            let gain = |[a, b]: [usize; 2]| {
                 let parts = [a, b].map(|output| sources[output].map_or(&nothing, |s| &timbres[s]));
                 let rests = [a, b].map(|output| &self.timbres[output]);
                 (Timbre::exchange_gain(rests, parts), a, b)
             };
-            let gains = (0..outputs).tuple_combinations().map(gain);
+            let gains = (0..outputs).array_combinations().map(gain);
             match gains.max_by(|a, b| a.0.total_cmp(&b.0)) {
                 Some((gain, a, b)) if gain > 0.0 => sources.swap(a, b),
                 _ => break,

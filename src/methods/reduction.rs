@@ -5,7 +5,7 @@
 //! their own, and the model is carried back to the channels.
 
 use nalgebra::{DMatrix, DVector};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use crate::engine::kernels::{MAX_LANES, Part, correlate};
 use crate::engine::rows::Rows;

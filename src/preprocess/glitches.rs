@@ -57,12 +57,12 @@ fn is_source(group: &[FarFrame], largest: &DVector<f64>, pilot: &Pilot) -> bool 
     let comparable = |frame: &&FarFrame| frame.white.norm() > COMPARABLE * largest.norm();
     let frames: Vec<&FarFrame> = group.iter().filter(comparable).collect();
     // A dropout or a fill value is the same every time, with nothing else riding on it.
-    if frames.windows(2).all(|pair| pair[0].white == pair[1].white) {
+    if frames.array_windows().all(|[a, b]| a.white == b.white) {
         return false;
     }
     let events = 1 + frames
-        .windows(2)
-        .filter(|pair| pair[1].position != pair[0].position + 1)
+        .array_windows()
+        .filter(|[a, b]| b.position != a.position + 1)
         .count();
     let repeats = events >= RECURRING || frames.len() >= FEWEST_FRAMES;
 

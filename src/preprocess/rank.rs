@@ -196,8 +196,8 @@ fn rounding_variance(mut values: Vec<f32>, origin: f64) -> f64 {
 /// The least gap between sorted values, or zero if fewer than `fewest` differ.
 fn least_gap(values: &[f32], fewest: usize) -> f64 {
     let gaps = values
-        .windows(2)
-        .map(|pair| f64::from(pair[1] - pair[0]))
+        .array_windows()
+        .map(|[a, b]| f64::from(b - a))
         .filter(|&gap| gap > 0.0);
     let (count, least) = gaps.fold((1, f64::INFINITY), |(count, least), gap| {
         (count + 1, gap.min(least))

@@ -102,7 +102,7 @@ fn change_point(trace: &[f64]) -> Option<usize> {
     let rise = mean(&near[ABRUPT..]) - mean(&near[..ABRUPT]);
     let variance = |values: &[f64]| DVector::from_column_slice(values).variance();
     // A quick movement rises as far, but not from one frame to the next.
-    let mut changes = Vec::from_iter(trace.windows(2).map(|pair| (pair[1] - pair[0]).abs()));
+    let mut changes = Vec::from_iter(trace.array_windows().map(|[a, b]| (b - a).abs()));
     let is_abrupt = trace[place] - trace[place - 1] > 0.8 * rise - 3.0 * median(&mut changes);
     let stands_out = variance(&trace[..place]) + variance(&trace[place..]) < 2.0;
     (rise > 0.5 && is_abrupt && stands_out).then_some(place)

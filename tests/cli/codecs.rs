@@ -66,7 +66,7 @@ fn flac_keeps_every_sample_at_any_rate_and_a_copy_its_depth_and_comments() {
 
 #[test]
 fn loud_noise_clicks_and_silence_in_24_bits_come_back_from_flac_and_never_grow() {
-    use rand::Rng;
+    use rand::RngExt;
     let (folder, mut rng) = (Folder::new(), rng(3));
     // Past block 127, a block's number takes two bytes.
     let sample = |t: usize| match t / 4096 {

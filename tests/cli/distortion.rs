@@ -1,6 +1,6 @@
 //! `--post-nonlinear` with as many sources as channels.
 
-use rand::Rng;
+use rand::RngExt;
 
 use crate::support::*;
 

@@ -3,7 +3,7 @@
 
 use std::f64::consts::TAU;
 
-use rand::Rng;
+use rand::RngExt;
 use serde_json::{Value, json};
 
 use crate::clean::{distance, removed, values};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rand::Rng;
+use rand::RngExt;
 use serde_json::{Value, json};
 
 use crate::clean::{distance, eeg, electrodes, removed, values};

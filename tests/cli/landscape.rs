@@ -3,7 +3,7 @@
 use std::f64::consts::{LN_2, PI};
 use std::path::Path;
 
-use rand::Rng;
+use rand::RngExt;
 use rand_distr::StandardNormal;
 use serde_json::Value;
 

@@ -1,6 +1,6 @@
 //! The linear methods, on mixtures with known sources.
 
-use rand::Rng;
+use rand::RngExt;
 use rand_distr::StandardNormal;
 use serde_json::Value;
 

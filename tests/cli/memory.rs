@@ -1,6 +1,6 @@
 //! The default on sources with memory, its own figure of merit, and honest counts.
 
-use rand::Rng;
+use rand::RngExt;
 use rand_distr::{Poisson, StandardNormal, StudentT};
 use serde_json::{Value, json};
 

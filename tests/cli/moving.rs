@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::process::Stdio;
 
-use rand::Rng;
+use rand::RngExt;
 use serde_json::Value;
 
 use crate::support::*;

@@ -244,7 +244,7 @@ fn two_voices_recorded_in_a_real_room_are_parted() {
 
 #[test]
 fn dereverb_takes_the_echoes_off_one_voice_or_two() {
-    use rand::Rng;
+    use rand::RngExt;
     for (pitches, microphones) in [(&[120.0][..], 2), (&[120.0, 210.0], 4)] {
         let (folder, mut rng) = (Folder::new(), rng(5));
         let speak = |pitch: &f64| crate::acoustics::voice(&mut rng, *pitch, 8000.0, 15.0);

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use rand::Rng;
+use rand::RngExt;
 use rand_distr::StandardNormal;
 use serde_json::Value;
 

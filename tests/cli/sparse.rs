@@ -1,6 +1,6 @@
 //! More sources than channels: `--method sparse` and `--method cluster-mlp`.
 
-use rand::Rng;
+use rand::RngExt;
 
 use crate::support::*;
 

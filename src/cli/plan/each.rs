@@ -22,8 +22,8 @@ impl Plan {
         }
         let parts = recording.parts().zip(files);
         let names = Vec::from_iter(parts.map(|(part, file)| self.copy_name(part, file)));
-        let mut pairs = names.iter().zip(files).tuple_combinations();
-        if let Some(((name, a), (_, b))) = pairs.find(|(a, b)| a.0 == b.0) {
+        let mut pairs = names.iter().zip(files).array_combinations();
+        if let Some([(name, a), (_, b)]) = pairs.find(|[a, b]| a.0 == b.0) {
             bail!(UsageError(format!(
                 "{} and {} would both write {name}. Rename one",
                 label(&a.path),

@@ -240,7 +240,7 @@ fn whiten([first, second]: &mut [Vec<f32>; 2]) -> Result<f32, PairError> {
 
 #[cfg(test)]
 mod tests {
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
     use rand_distr::StandardNormal;
 
     use super::*;

@@ -43,8 +43,8 @@ impl Files {
             .filter(|_| sample != self.pcm.sample);
         let is_in_order = chain
             .tags
-            .windows(2)
-            .all(|pair| pair[0].place().end == pair[1].start);
+            .array_windows()
+            .all(|[a, b]| a.place().end == b.start);
         // Where tags move, the directory and all other offsets go. Readers follow the chain instead.
         let moves =
             float.is_some() || self.parts.len() > 1 || !is_in_order || !chain.unclosed.is_empty();

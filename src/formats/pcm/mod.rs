@@ -161,7 +161,7 @@ fn encode(level: Level, block: &Block, sample: Sample, bytes: &mut Vec<u8>) {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
 
     use super::Sample::*;
     use super::*;

@@ -237,8 +237,8 @@ impl Survey {
     fn is_sparse(&self, series: &Series) -> bool {
         let adjoining = series
             .0
-            .windows(2)
-            .filter(|pair| pair[1].0 == pair[0].0 + 1)
+            .array_windows()
+            .filter(|[a, b]| b.0 == a.0 + 1)
             .count();
         series.0.len() * 2 <= self.rows.len()
             && adjoining * 4 < series.0.len()

@@ -176,8 +176,8 @@ impl Shape {
             data > 1
                 && whole[0] <= 1
                 && whole
-                    .windows(2)
-                    .all(|pair| pair[0].checked_add(1) == Some(pair[1]))
+                    .array_windows()
+                    .all(|[a, b]| a.checked_add(1) == Some(*b))
         });
         // `0,1,2` is pandas' header, unless the rows below it hold such small whole numbers too.
         let is_like = |row: &Vec<String>| {

@@ -116,7 +116,7 @@ impl Matrices {
 #[cfg(test)]
 mod tests {
     use nalgebra::DVector;
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
     use crate::recording::Silent;

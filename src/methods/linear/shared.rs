@@ -34,7 +34,7 @@ pub fn warning(white: &White, unmixing: &DMatrix<f64>) -> Result<Option<Finding>
         for (output, spectrum) in outputs.rows().zip(&mut spectra) {
             stft.analyse_frame(output, (run * TILE) as isize, spectrum, &mut work);
         }
-        for ((first, second), sums) in spectra.iter().tuple_combinations().zip(&mut sums) {
+        for ([first, second], sums) in spectra.iter().array_combinations().zip(&mut sums) {
             let (mut shared, mut all) = (0.0, 0.0);
             // The lowest bins are real, and so always in phase.
             for (a, b) in first.iter().zip(second).take(TILE / 2).skip(2) {

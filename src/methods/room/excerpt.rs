@@ -6,7 +6,7 @@
 
 use std::f32::consts::FRAC_PI_2;
 
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use super::microphones::Microphones;
 use super::novelty::Passages;

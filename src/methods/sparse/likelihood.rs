@@ -342,7 +342,7 @@ fn log_odds_index(model: &Sparse, source: usize, level: usize) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
     use crate::model::Matrix;

@@ -36,7 +36,7 @@ impl WeightedFrames {
         let (channels, frames) = values.shape();
         let least_noise = DVector::from_fn(channels, |channel, _| {
             let levels = sorted(values.row(channel).iter().copied());
-            let gaps = levels.windows(2).map(|pair| pair[1] - pair[0]);
+            let gaps = levels.array_windows().map(|[a, b]| b - a);
             let step = gaps.filter(|&gap| gap > 0.0).fold(f64::INFINITY, f64::min);
             (step / 12f64.sqrt()).max(LEAST_NOISE)
         });

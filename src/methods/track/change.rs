@@ -137,7 +137,7 @@ pub fn swap(moments: &[Moment], least: usize) -> Option<Range<usize>> {
         let outside = (power(moments) - inside) / (count - span.len()) as f32;
         (1.0 / LEVELS..LEVELS).contains(&(inside / span.len() as f32 / outside))
     };
-    let best = |(first, second): (usize, usize)| {
+    let best = |[first, second]: [usize; 2]| {
         let (a, b) = (&before[first], &before[second]);
         let gain = |from: usize, to: usize| {
             let parts = [a, b].map(|totals| &totals[to] - &totals[from]);
@@ -148,16 +148,16 @@ pub fn swap(moments: &[Moment], least: usize) -> Option<Range<usize>> {
         let ends = (least..count).step_by(step).chain([count]).collect_vec();
         let spans = ends
             .iter()
-            .tuple_combinations()
-            .filter(|&(from, to)| from + least <= *to);
-        let tried = spans.map(|(&from, &to)| (gain(from, to), to));
+            .array_combinations()
+            .filter(|&[from, to]| from + least <= *to);
+        let tried = spans.map(|[&from, &to]| (gain(from, to), to));
         let (_, to) = tried.max_by(|a, b| a.0.total_cmp(&b.0))?;
         let from = peak(least..to + 1 - least, |from| gain(from, to))?.0;
         let (to, gain) = peak(from + least..count + 1, |to| gain(from, to))?;
         let span = from..to;
         (is_heard(first, &span) && is_heard(second, &span)).then_some((gain, span))
     };
-    let swaps = (0..before.len()).tuple_combinations().filter_map(best);
+    let swaps = (0..before.len()).array_combinations().filter_map(best);
     let (gain, span) = swaps.max_by(|a, b| a.0.total_cmp(&b.0))?;
     let hush = |at: usize| {
         let half = least.div_ceil(3);

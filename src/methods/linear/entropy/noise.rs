@@ -131,7 +131,7 @@ impl Sensors {
         let sensors = paths.ncols();
         let (mut normal, mut target) =
             (DMatrix::identity(sensors, sensors), DVector::zeros(sensors));
-        for (i, j) in (0..paths.nrows()).tuple_combinations() {
+        for [i, j] in (0..paths.nrows()).array_combinations() {
             let mut leaks = Matrix2::identity() * LEAK_PRECISION;
             let (mut with_noise, mut with_seen) = (Vector2::zeros(), Vector2::zeros());
             let (mut weights, mut seen) = (0.0, 0.0);

@@ -80,7 +80,7 @@ impl Bands {
     /// squares. Cells are first whitened and brought to unit length, so that no burst decides.
     pub fn have_lags(&self) -> bool {
         let size = self.bands[0].1.channels();
-        let pairs: Vec<(usize, usize)> = (0..size).tuple_combinations().collect();
+        let pairs: Vec<[usize; 2]> = (0..size).array_combinations().collect();
         let ratios = each(self.bands.len(), |band| {
             let (bins, cells) = &self.bands[band];
             let mut cells = Projection::new(&inverse_root(cross_spectrum(cells))).of(cells);
@@ -103,7 +103,7 @@ impl Bands {
                     .for_each(|(x, gain)| *x *= gain);
             }
             let (mut together, mut apart) = (0.0, f32::MIN_POSITIVE);
-            for &(i, j) in &pairs {
+            for &[i, j] in &pairs {
                 let frames = cells
                     .row(i)
                     .chunks(2 * width)

@@ -181,7 +181,7 @@ impl Likelihood for Clusters {
         let sensors = model.mlps.len();
         let forward: Vec<_> = model.mlps.iter().map(Mlp::forward).collect();
         let parameters = sensors * WEIGHTS + model.lines.len();
-        let pairs: Vec<(usize, usize)> = (0..sensors).tuple_combinations().collect();
+        let pairs = Vec::from_iter((0..sensors).array_combinations().map(|[a, b]| (a, b)));
         let weights = vec![1.0; self.labels.len() * pairs.len()];
         let mut assessment = Assessment::of_frames(parameters, &weights, |terms, scores, pulls| {
             let (mut loss, mut outputs) = (0.0, Vec::with_capacity(sensors));
