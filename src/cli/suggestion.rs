@@ -104,7 +104,9 @@ pub fn clean_command(groups: &[Files], first: &Recording, saved: Option<&Path>) 
 }
 
 fn is_pipe(path: &Path) -> bool {
-    is_standard(path) || path.exists() && !path.is_file() || path.starts_with("/dev")
+    // These can lead to a file, but not in another shell.
+    let is_descriptor = path.starts_with("/dev/fd") || path == Path::new("/dev/stdin");
+    is_standard(path) || is_descriptor || path.exists() && !path.is_file()
 }
 
 /// The real folder of `path`, which need not exist yet.

@@ -32,6 +32,7 @@ pub struct Stft {
 pub struct Workspace {
     samples: Vec<f32>,
     scratch: Vec<Complex32>,
+    spectrum: Vec<Complex32>,
 }
 
 impl Stft {
@@ -101,7 +102,7 @@ impl Stft {
         spectrum: &mut [Complex32],
         work: &mut Workspace,
     ) {
-        let Workspace { samples, scratch } = work;
+        let (samples, scratch) = (&mut work.samples, &mut work.scratch);
         samples.resize(self.length(), 0.0);
         scratch.resize(self.forward.get_scratch_len(), Complex32::ZERO);
         let (in_frame, in_signal) = self.overlap(start, signal.len());
@@ -118,6 +119,20 @@ impl Stft {
             .expect("the spectrum has one value a bin");
     }
 
+    /// As [`Self::analyse_frame`], into a buffer of `work`.
+    pub fn spectrum<'a>(
+        &self,
+        signal: &[f32],
+        start: isize,
+        work: &'a mut Workspace,
+    ) -> &'a [Complex32] {
+        let mut spectrum = std::mem::take(&mut work.spectrum);
+        spectrum.resize(self.bins(), Complex32::ZERO);
+        self.analyse_frame(signal, start, &mut spectrum, work);
+        work.spectrum = spectrum;
+        &work.spectrum
+    }
+
     /// Adds to `signal` the frame that begins at `start`. `spectrum` is used up.
     pub fn synthesise_frame(
         &self,
@@ -126,7 +141,7 @@ impl Stft {
         signal: &mut [f32],
         work: &mut Workspace,
     ) {
-        let Workspace { samples, scratch } = work;
+        let (samples, scratch) = (&mut work.samples, &mut work.scratch);
         samples.resize(self.length(), 0.0);
         scratch.resize(self.inverse.get_scratch_len(), Complex32::ZERO);
         spectrum[0].im = 0.0;

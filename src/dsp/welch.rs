@@ -1,16 +1,16 @@
 //! Power spectra by Welch's method: the mean periodogram of Hann-windowed frames.
 
-use super::stft::{Complex32, Stft, Workspace};
+use super::stft::{Stft, Workspace};
 
 /// The mean power in each bin of `stft`, over frames of `signal` that start `step` apart. Zeros
 /// pad any frame that passes the end. White noise has its variance in every bin.
 pub fn welch(stft: &Stft, signal: &[f32], step: usize) -> Vec<f64> {
-    let (mut spectrum, mut work) = (vec![Complex32::ZERO; stft.bins()], Workspace::default());
+    let mut work = Workspace::default();
     let mut powers = vec![0.0; stft.bins()];
     let frames = signal.len().div_ceil(step) as f64;
     for start in (0..signal.len()).step_by(step) {
-        stft.analyse_frame(signal, start as isize, &mut spectrum, &mut work);
-        for (power, value) in powers.iter_mut().zip(&spectrum) {
+        let spectrum = stft.spectrum(signal, start as isize, &mut work);
+        for (power, value) in powers.iter_mut().zip(spectrum) {
             // The square of a large or small f32 is out of its range.
             *power += (f64::from(value.re).powi(2) + f64::from(value.im).powi(2)) / frames;
         }

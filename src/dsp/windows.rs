@@ -74,21 +74,15 @@ impl Windows {
 
 struct Windowed<F>(Windows, F);
 
-fn part(whole: &Block, frames: Range<usize>) -> Block {
-    let mut part = Block::default();
-    part.gather(whole, &[frames]);
-    part
-}
-
 impl<F: Fn(&Block) -> Block + Send> Stream for Windowed<F> {
     fn push(&mut self, input: &Block, output: &mut Block) {
         let mut made = vec![Block::zeros(input.channels(), 0)];
-        (self.0).push(input, |window, core| made.push(part(&self.1(window), core)));
+        (self.0).push(input, |window, core| made.push(self.1(window).part(core)));
         *output = Block::joined(&made);
     }
 
     fn finish(&mut self, output: &mut Block) {
         output.truncate(0);
-        (self.0).finish(|window, core| *output = part(&self.1(window), core));
+        (self.0).finish(|window, core| *output = self.1(window).part(core));
     }
 }

@@ -1,6 +1,7 @@
 //! What a format provides in order to be read.
 
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
 use csv::ByteRecord;
@@ -110,6 +111,13 @@ pub trait Indexed: Send + Sync {
 
     fn chunks(&self) -> usize {
         self.frames().div_ceil(self.chunk_frames() as u64) as usize
+    }
+
+    /// The frames that the chunk at `index` holds.
+    fn span(&self, index: usize) -> Range<u64> {
+        let length = self.chunk_frames() as u64;
+        let first = index as u64 * length;
+        first..self.frames().min(first + length)
     }
 }
 

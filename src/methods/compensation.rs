@@ -6,7 +6,7 @@
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
-use super::excerpt::sorted;
+use super::excerpt::{sorted, subtract_mean};
 use crate::model::{Curve, exprel, locate};
 use crate::numeric::bhhh::{Assessment, roughness};
 
@@ -62,10 +62,7 @@ impl Readings {
             let pairs = values.iter_mut().zip(curves.iter().cycle());
             pairs.for_each(|(x, curve)| *x = curve.at(*x));
         });
-        let mean = frames.column_mean();
-        frames
-            .column_iter_mut()
-            .for_each(|mut frame| frame -= &mean);
+        let mean = subtract_mean(&mut frames);
         Compensated { frames, mean }
     }
 

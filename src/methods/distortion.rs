@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use crate::dsp::stft::{Complex32, Spectra, Stft};
 use crate::methods::compensation::{Readings, finished};
-use crate::methods::excerpt::block;
+use crate::methods::excerpt::{block, subtract_mean};
 use crate::model::Curve;
 use crate::numeric::bhhh::{Assessment, Likelihood, Limits, maximise};
 use crate::recording::Block;
@@ -145,8 +145,7 @@ impl Likelihood for Patches {
             let by_floor = by_floors[channel] * FLOOR * value / length as f64;
             share * (f64::from(by_samples.row(channel)[frame]) + by_floor)
         });
-        let mean = pull.column_mean();
-        pull.column_iter_mut().for_each(|mut frame| frame -= &mean);
+        subtract_mean(&mut pull);
         let mut assessment = self.readings.assess(curves, &straight, &pull, 0, |_, _| ());
         assessment.loss += share * loss;
         assessment

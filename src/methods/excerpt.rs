@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 
 use super::arrangement::Arrangement;
 use super::{FitError, Outcome, Problem};
@@ -157,6 +157,13 @@ impl Excerpt {
         }
         all
     }
+}
+
+/// Takes their mean off `frames`, a column each, and returns it.
+pub fn subtract_mean(frames: &mut DMatrix<f64>) -> DVector<f64> {
+    let mean = frames.column_mean();
+    (frames.column_iter_mut()).for_each(|mut frame| frame -= &mean);
+    mean
 }
 
 /// A matrix with a column a frame, as a block.

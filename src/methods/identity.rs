@@ -68,11 +68,11 @@ impl Timbre {
         bins: usize,
         floor: impl Fn(usize) -> f32,
     ) {
-        let (mut spectrum, mut work) = (vec![Complex32::ZERO; stft.bins()], Workspace::default());
+        let mut work = Workspace::default();
         let mut powers = vec![Vec::new(); rows.len()];
         for start in (0..(rows[0].len() + 1).saturating_sub(stft.length())).step_by(stft.hop()) {
             for (row, powers) in rows.iter().zip(&mut powers) {
-                stft.analyse_frame(row, start as isize, &mut spectrum, &mut work);
+                let spectrum = stft.spectrum(row, start as isize, &mut work);
                 powers.clear();
                 powers.extend(spectrum[..bins].iter().map(Complex32::norm_sqr));
             }

@@ -7,10 +7,8 @@
 use nalgebra::{DMatrix, DVector};
 use rand::{RngExt, SeedableRng};
 
-use crate::engine::kernels::{MAX_LANES, Part, correlate};
-use crate::engine::rows::Rows;
 use crate::model::{Kind, Matrix, Model};
-use crate::numeric::{Generator, cpu};
+use crate::numeric::Generator;
 use crate::preprocess::ChannelState;
 use crate::recording::sampling::Selection;
 use crate::recording::{Projection, ReadError, Signals, Spans, Stored};
@@ -74,12 +72,7 @@ impl Reduction {
                     let (mut scores, mut block) = (scores.of(block), block.clone());
                     scores.zero_padding();
                     block.zero_padding();
-                    for tiles in scores.tiles().zip(block.tiles()) {
-                        let frames = tiles.0.frames.next_multiple_of(MAX_LANES);
-                        let [scores, block] =
-                            [tiles.0, tiles.1].map(|tile| Rows { frames, ..tile });
-                        correlate(cpu::level(), scores, block, Part::All, sums);
-                    }
+                    scores.add_products(&block, sums);
                 },
             )?;
             basis = standardised(&DMatrix::from_vec(channels, size, valid.average(sums)))

@@ -87,8 +87,7 @@ pub struct Model {
 impl Model {
     /// For a linear model, the weights that give the sources: a row a source, a column a channel.
     pub fn unmixing(&self) -> Option<Vec<Vec<f64>>> {
-        let rows = self.linear()?.unmixing.0.row_iter();
-        Some(rows.map(|row| row.iter().copied().collect()).collect())
+        Some(self.linear()?.unmixing.clone().into())
     }
 
     pub(crate) fn linear(&self) -> Option<&Linear> {

@@ -111,10 +111,9 @@ impl Reading {
     ) -> Result<()> {
         let never_missing = recording.description.audio || recording.decoder.always_finite();
         if let Some(body) = recording.indexed().filter(|_| never_missing) {
-            let length = body.chunk_frames() as u64;
             for index in 0..body.chunks() {
-                let frames = length.min(body.frames() - index as u64 * length);
-                self.add(number, index, frames as usize, None);
+                let span = body.span(index);
+                self.add(number, index, (span.end - span.start) as usize, None);
             }
             return Ok(());
         }

@@ -156,6 +156,13 @@ impl Block {
         }
     }
 
+    /// A copy of these `frames`.
+    pub fn part(&self, frames: Range<usize>) -> Self {
+        let mut part = Self::default();
+        part.gather(self, &[frames]);
+        part
+    }
+
     /// Copies these `frames` of `source` to its own, from frame `at` on.
     pub fn pick(&mut self, at: usize, source: &Self, frames: &[usize]) {
         for (to, from) in self.rows_mut().zip(source.rows()) {

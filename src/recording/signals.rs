@@ -130,13 +130,12 @@ pub struct Stored {
 impl Stored {
     /// Cuts `whole` into blocks of the usual length, with an origin of zero.
     pub fn split(whole: &Block) -> Self {
-        let length = Block::usual_frames(whole.channels());
-        let piece = |start: usize| {
-            let mut block = Block::default();
-            let frames = start..whole.frames().min(start + length);
-            block.gather(whole, &[frames]);
-            block
-        };
+        Self::split_every(whole, Block::usual_frames(whole.channels()))
+    }
+
+    /// The same, in blocks of `length` frames.
+    pub fn split_every(whole: &Block, length: usize) -> Self {
+        let piece = |start: usize| whole.part(start..whole.frames().min(start + length));
         Self {
             origin: vec![0.0; whole.channels()],
             blocks: (0..whole.frames()).step_by(length).map(piece).collect(),

@@ -6,6 +6,7 @@ use aligned_vec::{AVec, avec};
 use fearless_simd::{Level, dispatch};
 
 use super::{Block, Progress, ReadError, Signals};
+use crate::engine::kernels::{MAX_LANES, Part, correlate};
 use crate::engine::rows::{Rows, Tile};
 use crate::engine::sums::{Samples, Sum};
 use crate::numeric::cpu;
@@ -34,6 +35,16 @@ impl Block {
         (0..self.frames())
             .step_by(TILE)
             .map(|start| self.as_rows().tile(start, TILE))
+    }
+
+    /// Adds to `totals`, row by row, the products of its rows with those of `other`. Both must
+    /// have [zero padding](Self::zero_padding).
+    pub fn add_products(&self, other: &Self, totals: &mut [f64]) {
+        for (left, right) in self.tiles().zip(other.tiles()) {
+            let frames = left.frames.next_multiple_of(MAX_LANES);
+            let [left, right] = [left, right].map(|tile| Rows { frames, ..tile });
+            correlate(cpu::level(), left, right, Part::All, totals);
+        }
     }
 }
 

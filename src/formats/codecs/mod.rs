@@ -10,10 +10,8 @@ mod stream;
 use std::io;
 
 use super::foreign::{shell_word, undecoded};
-use super::pcm::Pcm;
 use super::records::Located;
-use super::{Body, Chunk, Content, Decoder, Format, Input, Opened, ReadOptions, Tags, Values};
-use crate::recording::Block;
+use super::{Body, Content, Format, Input, Opened, ReadOptions, Tags};
 use stream::Stream;
 
 /// A container that has its index at the end is kept in memory up to this size if it comes from a
@@ -69,54 +67,14 @@ fn open(mut input: Input, _: &ReadOptions) -> io::Result<Opened> {
         frames: None,
         findings: Vec::new(),
     };
-    let opened = pcm.opened(format, located, Some(rate.into()), None);
-    let decoded = Decoded {
-        array: opened.decoder,
-        tags: Tags {
-            flac,
-            bits,
-            ..Tags::default()
-        },
+    let mut opened = pcm.opened(format, located, Some(rate.into()), None);
+    let tags = Tags {
+        flac,
+        bits,
+        ..Tags::default()
     };
-    Ok(Opened {
-        decoder: Box::new(decoded),
-        ..opened
-    })
-}
-
-/// The chunks are plain samples already, but unlike a WAV file's they cannot be written back.
-struct Decoded {
-    array: Box<dyn Decoder>,
-    tags: Tags,
-}
-
-impl Decoder for Decoded {
-    fn values(&self, chunk: &Chunk, channels: &[usize], values: &mut Values) -> io::Result<()> {
-        self.array.values(chunk, channels, values)
-    }
-
-    fn block(
-        &self,
-        chunk: &Chunk,
-        channels: &[usize],
-        origin: &[f64],
-        block: &mut Block,
-        work: &mut Values,
-    ) -> io::Result<()> {
-        self.array.block(chunk, channels, origin, block, work)
-    }
-
-    fn pcm(&self) -> Option<Pcm> {
-        self.array.pcm()
-    }
-
-    fn always_finite(&self) -> bool {
-        self.array.always_finite()
-    }
-
-    fn tags(&self) -> Tags {
-        self.tags.clone()
-    }
+    opened.decoder = pcm.decoder(None, tags);
+    Ok(opened)
 }
 
 /// `error` in our words, for the input that a shell calls `file`.

@@ -127,11 +127,7 @@ impl Indexed for Buffers {
     }
 
     fn read(&self, index: usize, chunk: &mut Chunk) -> io::Result<()> {
-        let (size, first) = (
-            self.pcm.frame_bytes(),
-            index as u64 * self.chunk_frames() as u64,
-        );
-        let end = self.frames().min(first + self.chunk_frames() as u64);
+        let (size, Range { start: first, end }) = (self.pcm.frame_bytes(), self.span(index));
         chunk.position = first;
         chunk.bytes.resize((end - first) as usize * size, 0);
         let runs = &self.runs[self.runs.partition_point(|run| run.frames.end <= first)..];

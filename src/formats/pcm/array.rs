@@ -13,6 +13,7 @@ use crate::recording::{Block, Channel, Description, Role};
 struct Array {
     pcm: Pcm,
     epoch: Option<u64>,
+    /// Without one, the samples cannot be written back into their file.
     wrap: Option<Wrap>,
     tags: Tags,
 }
@@ -106,7 +107,7 @@ impl Decoder for Array {
     }
 
     fn rewriter<'a>(&'a self, original: Original<'a>) -> Option<io::Result<Box<dyn Encoder + 'a>>> {
-        Some(rewriter(self.pcm, original, self.epoch, self.wrap))
+        Some(rewriter(self.pcm, original, self.epoch, self.wrap?))
     }
 
     fn epoch(&self) -> Option<u64> {

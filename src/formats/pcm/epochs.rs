@@ -56,8 +56,8 @@ impl Indexed for Epochs {
 
     fn read(&self, index: usize, chunk: &mut Chunk) -> io::Result<()> {
         let (size, channels) = (self.pcm.sample.bytes(), self.pcm.channels);
-        let first = index as u64 * self.chunk_frames() as u64;
-        let frames = (self.frames - first).min(self.chunk_frames() as u64) as usize;
+        let Range { start: first, end } = self.span(index);
+        let frames = (end - first) as usize;
         chunk.position = first;
         chunk.bytes.resize(frames * self.pcm.frame_bytes(), 0);
         let mut epoch = Vec::new();

@@ -30,10 +30,10 @@ pub fn rewriter<'a>(
     from: Pcm,
     original: Original<'a>,
     epoch: Option<u64>,
-    wrap: Option<Wrap>,
+    wrap: Wrap,
 ) -> io::Result<Box<dyn Encoder + 'a>> {
     let to = from.holding(original.extremes)?;
-    let (head, tail) = wrap.map_or(Ok(Default::default()), |wrap| wrap(&original, from, to))?;
+    let (head, tail) = wrap(&original, from, to)?;
     Ok(Box::new(Rewriter {
         from,
         to,

@@ -30,7 +30,8 @@ pub const RAW: Format = Format {
     open: |input, options| {
         let (sample, channels) = options.raw.ok_or(io::ErrorKind::InvalidInput)?;
         let pcm = frames_of(sample, channels, false)?;
-        Ok(pcm.opened(RAW, pcm.records(None).locate(input), None, None))
+        let located = pcm.records(None).locate(input);
+        Ok(pcm.opened(RAW, located, None, Some(|_, _, _| Ok(Default::default()))))
     },
     ..WAV
 };

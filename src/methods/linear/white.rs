@@ -57,24 +57,13 @@ impl<'a> View<'a> {
             passages(self.frames(), frames, length),
         );
         let white = Projection::centred(&self.whitening, &self.mean);
-        let (mut blocks, whole) = (Vec::new(), white.of(&self.signals.take(&spans)?));
+        let whole = white.of(&self.signals.take(&spans)?);
         let length = if spans.iter().len() > 1 {
             length
         } else {
             Block::usual_frames(size).max(length)
         };
-        for start in (0..whole.frames()).step_by(length) {
-            let mut block = Block::default();
-            block.gather(
-                &whole,
-                std::slice::from_ref(&(start..whole.frames().min(start + length))),
-            );
-            blocks.push(block);
-        }
-        Ok(Stored {
-            origin: vec![0.0; size],
-            blocks,
-        })
+        Ok(Stored::split_every(&whole, length))
     }
 }
 

@@ -11,7 +11,7 @@ use nalgebra::{DMatrix, DVector, DVectorView};
 
 use self::densities::{Sources, first_prior};
 use self::factors::{Factors, most_factors};
-use super::excerpt::{Excerpt, block};
+use super::excerpt::{Excerpt, block, subtract_mean};
 use super::{Count, FitError, Options, Outcome, Problem, Unmix};
 use crate::model::Kind;
 use crate::model::noisy::Noisy;
@@ -38,10 +38,7 @@ pub fn fit(problem: &Problem, options: &Options, unmix: Unmix) -> Result<Outcome
     problem.afford(|frames| 28 * problem.excerpt_values(frames, MOST_FRAMES))?;
     let excerpt = Excerpt::take(problem, MOST_FRAMES, 3..=MOST_CHANNELS)?;
     let mut frames = excerpt.values.clone();
-    let mean = frames.column_mean();
-    frames
-        .column_iter_mut()
-        .for_each(|mut frame| frame -= &mean);
+    let mean = subtract_mean(&mut frames);
     let covariance = &frames * frames.transpose() / frames.ncols() as f64;
     let mut findings = Vec::new();
     let (factors, variances) =

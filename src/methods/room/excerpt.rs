@@ -174,17 +174,11 @@ impl Excerpt {
         let length = self.samples.frames();
         let mut sources = Block::zeros(outputs, length);
         let (mut input, mut output) = (Block::default(), Block::default());
-        let mut keep = |output: &Block| {
-            for (to, from) in sources.rows_mut().zip(output.rows()) {
-                to[output.start as usize..][..from.len()].copy_from_slice(from);
-            }
-        };
+        let mut keep = |output: &Block| sources.place(output.start as usize, output);
         let piece = Block::usual_frames(self.samples.channels()).max(2 * window);
         for start in (0..length).step_by(piece) {
-            input.reshape(self.samples.channels(), piece.min(length - start));
-            for (to, from) in input.rows_mut().zip(self.samples.rows()) {
-                to.copy_from_slice(&from[start..][..to.len()]);
-            }
+            let frames = start..length.min(start + piece);
+            input.gather(&self.samples, &[frames]);
             stream.push(&input, &mut output);
             keep(&output);
         }

@@ -19,16 +19,17 @@ pub fn overlap(sources: &Block, rate: f64) -> f64 {
     let stft = Stft::with_hop(length, length / 2);
     let frames = stft.frames(sources.frames());
     let job = |job: usize| {
-        let (mut spectrum, mut work) = (vec![Complex32::ZERO; stft.bins()], Workspace::default());
-        let (mut sums, mut magnitudes) = (spectrum.clone(), vec![0.0; stft.bins()]);
+        let mut work = Workspace::default();
+        let (mut sums, mut magnitudes) =
+            (vec![Complex32::ZERO; stft.bins()], vec![0.0; stft.bins()]);
         let (mut products, mut powers) = (magnitudes.clone(), magnitudes.clone());
         for frame in job * FRAMES_A_JOB..frames.min((job + 1) * FRAMES_A_JOB) {
             sums.fill(Complex32::ZERO);
             magnitudes.fill(0.0);
             for source in sources.rows() {
-                stft.analyse_frame(source, stft.start(frame), &mut spectrum, &mut work);
+                let spectrum = stft.spectrum(source, stft.start(frame), &mut work);
                 let totals = sums.iter_mut().zip(&mut magnitudes).zip(&mut products);
-                for (((sum, earlier), product), value) in totals.zip(&spectrum) {
+                for (((sum, earlier), product), value) in totals.zip(spectrum) {
                     let magnitude = value.norm_sqr().sqrt();
                     *product += *earlier * magnitude;
                     *earlier += magnitude;

@@ -105,15 +105,11 @@ fn syllables(excerpt: &Excerpt) -> Vec<Syllable> {
     }
     // The level of each cell, and whether it is 15 dB over its band's floor.
     let cells = |&channel: &usize| {
-        let (mut spectrum, mut work) = (vec![Complex32::ZERO; stft.bins()], Workspace::default());
+        let mut work = Workspace::default();
         let mut levels = Vec::with_capacity(frames * bands);
         for frame in 0..frames {
-            stft.analyse_frame(
-                excerpt.samples.row(channel),
-                stft.start(frame),
-                &mut spectrum,
-                &mut work,
-            );
+            let spectrum =
+                stft.spectrum(excerpt.samples.row(channel), stft.start(frame), &mut work);
             let power = |bins: &[Complex32]| bins.iter().map(Complex32::norm_sqr).sum::<f32>();
             levels.extend(
                 spectrum

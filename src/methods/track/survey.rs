@@ -89,11 +89,8 @@ fn each_moment<T: Send>(
 /// The spectra of the frames that `block` holds end to end.
 fn analyse(stft: &Stft, block: &Block) -> Vec<Frame> {
     let mut work = Workspace::default();
-    let mut spectrum = |row: &[f32], start: usize| {
-        let mut spectrum = vec![Complex32::ZERO; stft.bins()];
-        stft.analyse_frame(row, start as isize, &mut spectrum, &mut work);
-        spectrum
-    };
+    let mut spectrum =
+        |row: &[f32], start: usize| stft.spectrum(row, start as isize, &mut work).to_vec();
     let starts = (0..block.frames()).step_by(stft.length());
     let frame = |start| block.rows().map(|row| spectrum(row, start)).collect();
     starts.map(frame).collect()

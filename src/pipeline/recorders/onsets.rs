@@ -6,9 +6,9 @@
 use std::io;
 
 use rayon::prelude::*;
-use realfft::RealFftPlanner;
 
 use super::track::Track;
+use crate::dsp::spectrum::Transform;
 use crate::dsp::stft::{Complex32, Stft, Workspace};
 
 /// Frames a second.
@@ -49,15 +49,10 @@ impl Onsets {
             let length = (start(last) - start(first)) as usize + stft.length();
             let samples = track.read(start(first) * stride as i64, length * stride)?;
             let low = Vec::from_iter(samples.chunks(stride).map(|run| run.iter().sum::<f32>()));
-            let (mut spectrum, mut work) =
-                (vec![Complex32::ZERO; stft.bins()], Workspace::default());
+            let mut work = Workspace::default();
             let levels = Vec::from_iter((first..=last).map(|frame| -> [f32; BANDS] {
-                stft.analyse_frame(
-                    &low,
-                    (start(frame) - start(first)) as isize,
-                    &mut spectrum,
-                    &mut work,
-                );
+                let at = (start(frame) - start(first)) as isize;
+                let spectrum = stft.spectrum(&low, at, &mut work);
                 let bins = |band: usize| spectrum[edges[band]..edges[band + 1]].iter();
                 std::array::from_fn(|band| bins(band).map(Complex32::norm_sqr).sum::<f32>().ln())
             }));
@@ -106,39 +101,23 @@ impl Onsets {
 /// The peak of the cross-correlation, against what chance gives for its overlap, and the middle of
 /// that overlap in each.
 fn best_match(long: &[[i8; BANDS]], short: &[[i8; BANDS]]) -> (f32, [usize; 2]) {
-    let size = (long.len() + short.len()).next_power_of_two();
-    let mut planner = RealFftPlanner::<f32>::new();
-    let (forward, inverse) = (
-        planner.plan_fft_forward(size),
-        planner.plan_fft_inverse(size),
-    );
-    let transform = |frames: &[[i8; BANDS]], band: usize| {
-        let (mut values, mut spectrum) = (forward.make_input_vec(), forward.make_output_vec());
-        (values.iter_mut().zip(frames)).for_each(|(value, frame)| *value = frame[band].into());
-        forward
-            .process(&mut values, &mut spectrum)
-            .expect("the lengths are the plan's");
-        spectrum
-    };
-    let (mut cross, mut lags) = (inverse.make_input_vec(), inverse.make_output_vec());
+    let transform = Transform::at_least(long.len() + short.len());
+    let mut cross = vec![Complex32::ZERO; transform.bins()];
     for band in 0..BANDS {
-        let pairs = transform(long, band)
-            .into_iter()
-            .zip(transform(short, band));
-        cross
-            .iter_mut()
-            .zip(pairs)
-            .for_each(|(sum, (a, b))| *sum += a * b.conj());
+        let [a, b] = [long, short].map(|frames| {
+            transform.forward(frames.iter().map(|frame| f32::from(frame[band])).collect())
+        });
+        for ((sum, a), b) in cross.iter_mut().zip(a).zip(b) {
+            *sum += a * b.conj();
+        }
     }
-    inverse
-        .process(&mut cross, &mut lags)
-        .expect("the spectrum has real ends");
+    let lags = transform.inverse(cross);
     let at = |lag: isize| {
         let (from, to) = (
             lag.max(0),
             (long.len() as isize).min(lag + short.len() as isize),
         );
-        let sum = lags[lag.rem_euclid(size as isize) as usize] / size as f32;
+        let sum = lags[lag.rem_euclid(lags.len() as isize) as usize];
         let middle = (from + to) / 2;
         (
             sum / ((to - from) as f32 + RATE as f32).sqrt(),

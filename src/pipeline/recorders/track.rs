@@ -163,10 +163,9 @@ impl Indexed for Tracks {
     }
 
     fn read(&self, index: usize, chunk: &mut Chunk) -> io::Result<()> {
-        chunk.position = (index * self.chunk_frames()) as u64;
-        let frames = self
-            .chunk_frames()
-            .min((self.frames() - chunk.position) as usize);
+        let span = self.span(index);
+        let frames = (span.end - span.start) as usize;
+        chunk.position = span.start;
         chunk.bytes.clear();
         for (track, shift) in &self.tracks {
             chunk

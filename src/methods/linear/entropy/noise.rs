@@ -70,9 +70,7 @@ impl Sensors {
         let (_, highest) = &bands.bands[bands.bands.len() - 1];
         let parts = Vec::from_iter((0..PARTS).map(|part| {
             let [start, end] = [part, part + 1].map(|edge| edge * highest.frames() / PARTS);
-            let mut cells = Block::default();
-            cells.gather(highest, std::slice::from_ref(&(start..end)));
-            seen(cross_spectrum(&cells))
+            seen(cross_spectrum(&highest.part(start..end)))
         }));
         let usual = |c: usize| median(&mut Vec::from_iter(parts.iter().map(|part| part[c])));
         let mut precisions = RowDVector::from_fn(whitening.ncols(), |_, c| {

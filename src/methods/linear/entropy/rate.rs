@@ -10,8 +10,6 @@ use nalgebra::{DMatrix, DVector};
 use super::densities::{Kernels, least_blurs};
 use crate::dsp::filter::correlate_into;
 use crate::dsp::prediction::{Autocovariance, self_products};
-use crate::engine::kernels::{MAX_LANES, Part, correlate};
-use crate::engine::rows::Rows;
 use crate::entropy::grid::{Grid, Histogram, Place, Shares};
 use crate::entropy::parzen::Score;
 use crate::entropy::spacing;
@@ -180,11 +178,7 @@ impl Filters {
             correlate_into(&held, &narrow(taps.iter()), work.instruments.row_mut(row));
         }
         work.instruments.zero_padding();
-        for tiles in work.pulls.tiles().zip(work.instruments.tiles()) {
-            let frames = tiles.0.frames.next_multiple_of(MAX_LANES);
-            let [pulls, outputs] = [tiles.0, tiles.1].map(|tile| Rows { frames, ..tile });
-            correlate(cpu::level(), pulls, outputs, Part::All, totals);
-        }
+        work.pulls.add_products(&work.instruments, totals);
     }
 }
 

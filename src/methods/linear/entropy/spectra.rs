@@ -6,9 +6,7 @@ use itertools::Itertools;
 use nalgebra::DMatrix;
 
 use crate::dsp::stft::{Complex32, Stft, Workspace};
-use crate::engine::kernels::{MAX_LANES, Part, correlate};
-use crate::engine::rows::Rows;
-use crate::numeric::cpu::{self, each};
+use crate::numeric::cpu::each;
 use crate::recording::{Block, Projection, Stored};
 
 pub const WINDOW: usize = 256;
@@ -127,14 +125,8 @@ impl Bands {
 
 /// The real part of the mean cross-spectrum of a band's `cells`.
 pub fn cross_spectrum(cells: &Block) -> DMatrix<f64> {
-    let mut sums = DMatrix::zeros(cells.channels(), cells.channels());
-    for tile in cells.tiles() {
-        let tile = Rows {
-            frames: tile.frames.next_multiple_of(MAX_LANES),
-            ..tile
-        };
-        correlate(cpu::level(), tile, tile, Part::All, sums.as_mut_slice());
-    }
+    let mut sums = DMatrix::<f64>::zeros(cells.channels(), cells.channels());
+    cells.add_products(cells, sums.as_mut_slice());
     sums * 2.0 / cells.frames() as f64
 }
 
