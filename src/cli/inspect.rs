@@ -12,6 +12,7 @@ use super::advice::advised;
 use super::console::Console;
 use super::input::{InputArgs, Passes, label};
 use super::plot::{PlotArgs, on_terminal};
+use crate::formats::Values;
 use crate::model::Model;
 use crate::pipeline::Recording;
 use crate::recording::Finding;
@@ -187,11 +188,12 @@ fn tally(recording: &Recording, console: &Console) -> Result<(u64, Vec<Option<Ta
             .iter()
             .partition(|&&index| channels[index].sample_rate == rate);
         let mut length = 0;
-        recording.read_values(&group, console, |values| {
+        let digest = |values: &Values| Vec::from_iter(values.rows().map(Tally::of));
+        recording.digest_values(&group, console, digest, |values, parts| {
             length += values.frames() as u64;
-            for (&index, row) in group.iter().zip(values.rows()) {
+            for (&index, part) in group.iter().zip(parts) {
                 let tally = tallies[index].get_or_insert_default();
-                tally.add(row);
+                tally.merge(part);
                 let (file, channel) = (&recording.name, &channels[index].name);
                 ensure!(
                     tally.is_finite(),

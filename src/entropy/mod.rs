@@ -14,6 +14,8 @@ pub mod ties;
 
 use std::f64::consts::{E, TAU};
 
+use crate::numeric::quantile::sum_of;
+
 /// The entropy of a Gaussian, which is the greatest for its standard deviation.
 pub fn gaussian_entropy(sigma: f64) -> f64 {
     0.5 * (TAU * E).ln() + sigma.ln()
@@ -25,17 +27,10 @@ pub fn mean_and_sigma<T: Copy + Into<f64>>(values: &[T]) -> (f64, f64) {
     (mean, average(values, |x| (x - mean).powi(2)).sqrt())
 }
 
-/// The mean of `term` over `values`, in lanes so that no addition waits for the one before.
+/// The mean of `term` over `values`.
 #[inline]
 pub fn average<T: Copy + Into<f64>>(values: &[T], term: impl Fn(f64) -> f64) -> f64 {
-    let (mut sums, (whole, rest)) = ([0.0; 8], values.as_chunks::<8>());
-    let mut add = |values: &[T]| {
-        let lanes = sums.iter_mut().zip(values);
-        lanes.for_each(|(sum, &value)| *sum += term(value.into()));
-    };
-    whole.iter().for_each(|values| add(values));
-    add(rest);
-    sums.iter().sum::<f64>() / values.len() as f64
+    sum_of(values, term) / values.len() as f64
 }
 
 /// The `n`th of the golden-ratio low-discrepancy sequence in [0, 1), which aliases no period.

@@ -83,13 +83,13 @@ impl<'a> Density<'a> {
                 fisher += 0.5 * (shares[cell] + shares[cell + 1]) * psi * psi;
             }
         }
-        let rise = |node: usize| f64::from(values[node] - values[node - 1]);
-        let slopes = (2..cells - 1).map(|node| shares[node] * rise(node) / widths[node]);
-        Score {
-            mean_slope: slopes.sum(),
+        let mut score = Score {
+            mean_slope: 0.0,
             values,
             fisher,
-        }
+        };
+        score.mean_slope = score.mean_slope_over(self.grid, self.shares);
+        score
     }
 
     /// The Fisher information beyond a Gaussian's, at unit variance, that this bandwidth's score
@@ -138,6 +138,13 @@ pub struct Score {
 }
 
 impl Score {
+    /// E[ψ′] over any samples on its `grid`.
+    pub fn mean_slope_over(&self, grid: &Grid, shares: &Shares) -> f64 {
+        let rise = |node: usize| f64::from(self.values[node] - self.values[node - 1]);
+        let slope = |node: usize| shares.nodes[node] * rise(node) / grid.widths()[node];
+        (2..grid.cells() - 1).map(slope).sum()
+    }
+
     /// Fills `scores` with ψ at each of `places`.
     #[inline(always)]
     pub fn look_up(&self, places: &[Place], scores: &mut [f32]) {

@@ -5,10 +5,8 @@
 //! digital silence, is a point mass. Its true entropy is −∞, so it is reported, and given a
 //! stated narrow width.
 
-use std::iter::once;
 use std::ops::Range;
 
-use itertools::Itertools;
 use rand::{RngExt, SeedableRng};
 use rand_distr::Exp1;
 use serde::Serialize;
@@ -62,19 +60,25 @@ struct Run {
 /// The runs of two or more `sorted` samples that are within `noise` of the next.
 fn runs(sorted: &[f64], noise: f64) -> Vec<Run> {
     let level = |run: &[f64]| (run[run.len() / 2], run.len());
-    let levels = sorted.chunk_by(|a, b| b - a <= noise).map(level);
-    let padded = once((f64::NEG_INFINITY, 0)).chain(levels);
-    let (mut runs, mut start) = (Vec::new(), 0);
-    for (below, (value, count), above) in padded.chain([(f64::INFINITY, 0)]).tuple_windows() {
-        if count > 1 {
-            runs.push(Run {
-                place: start..start + count,
-                value,
-                gaps: [value - below.0, above.0 - value],
-                nearby: below.1.max(above.1),
-            });
-        }
-        start += count;
+    let is_tie = |a: &f64, b: &f64| b - a <= noise;
+    let (mut runs, mut end) = (Vec::new(), 0);
+    while let Some(skipped) = sorted[end..]
+        .array_windows()
+        .position(|[a, b]| is_tie(a, b))
+    {
+        let start = end + skipped;
+        let mut onward = sorted[start..].chunk_by(is_tie).map(level);
+        let (value, count) = onward.next().expect("a tie starts here");
+        let above = onward.next().unwrap_or((f64::INFINITY, 0));
+        let below = sorted[..start].chunk_by(is_tie).next_back();
+        let below = below.map_or((f64::NEG_INFINITY, 0), level);
+        end = start + count;
+        runs.push(Run {
+            place: start..end,
+            value,
+            gaps: [value - below.0, above.0 - value],
+            nearby: below.1.max(above.1),
+        });
     }
     runs
 }

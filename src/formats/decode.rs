@@ -104,6 +104,11 @@ pub trait Indexed: Send + Sync {
     /// Replaces `chunk` with the one at `index`.
     fn read(&self, index: usize, chunk: &mut Chunk) -> io::Result<()>;
 
+    /// Makes `chunk` of these `frames` alone, end to end, if the format can seek to a frame.
+    fn read_frames(&self, _frames: &[Range<u64>], _chunk: &mut Chunk) -> io::Result<bool> {
+        Ok(false)
+    }
+
     /// Where the samples start, if they lie in one piece.
     fn start(&self) -> Option<(Arc<Store>, u64)> {
         None

@@ -1,6 +1,7 @@
 //! The body of a file whose frames have a fixed size.
 
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -184,6 +185,22 @@ impl Indexed for StoredRecords {
         stores
             .dedup_by(|a, b| Arc::ptr_eq(a, b))
             .try_for_each(|store| store.check())
+    }
+
+    fn read_frames(&self, frames: &[Range<u64>], chunk: &mut Chunk) -> io::Result<bool> {
+        let ([(store, start)], 1) = (&self.starts[..], self.records.frames) else {
+            return Ok(false);
+        };
+        let (size, mut filled) = (self.records.bytes as u64, 0);
+        let length = |frames: &Range<u64>| ((frames.end - frames.start) * size) as usize;
+        chunk.position = frames.first().map_or(0, |first| first.start);
+        chunk.bytes.resize(frames.iter().map(length).sum(), 0);
+        for frames in frames {
+            let bytes = &mut chunk.bytes[filled..][..length(frames)];
+            store.read_unchecked(start + frames.start * size, bytes)?;
+            filled += bytes.len();
+        }
+        store.check().map(|()| true)
     }
 }
 

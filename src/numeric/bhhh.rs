@@ -9,6 +9,7 @@ use std::convert::Infallible;
 use std::ops::Range;
 
 use aligned_vec::{AVec, avec};
+use fearless_simd::dispatch;
 use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
 use rayon::prelude::*;
 
@@ -63,13 +64,20 @@ impl Assessment {
             let (mut sum, mut rows) = (zeros(), avec![]);
             let mut scores = DMatrix::zeros(parameters, RUN.min(weights.len()));
             for (first, weights) in (job * share..).step_by(RUN).zip(weights.chunks(RUN)) {
-                scores.resize_horizontally_mut(weights.len(), 0.0);
-                scores.fill(0.0);
+                if weights.len() < scores.ncols() {
+                    scores = DMatrix::zeros(parameters, weights.len());
+                }
+                scores.as_mut_slice().fill(0.0);
                 let mut pulls = DVector::from_column_slice(weights);
                 let terms = first..first + weights.len();
                 sum.loss += score(terms, &mut scores, pulls.as_mut_slice());
-                sum.gradient.gemv(1.0, &scores, &pulls, 1.0);
-                add_products(&scores, weights, &mut rows, sum.hessian.as_mut_slice());
+                dispatch!(cpu::level(), _simd => {
+                    let gradient = sum.gradient.as_mut_slice();
+                    for (column, pull) in scores.as_slice().chunks_exact(parameters).zip(&pulls) {
+                        (gradient.iter_mut().zip(column)).for_each(|(sum, score)| *sum += pull * score);
+                    }
+                    add_products(&scores, weights, &mut rows, sum.hessian.as_mut_slice());
+                });
             }
             sum
         };
@@ -110,6 +118,7 @@ impl Assessment {
 
 /// Adds the weighted products of `scores` to the lower triangle of `totals`. A preconditioner
 /// needs no more than `f32`, which `rows` holds them in.
+#[inline(always)]
 fn add_products(scores: &DMatrix<f64>, weights: &[f64], rows: &mut AVec<f32>, totals: &mut [f64]) {
     let parameters = scores.nrows();
     let frames = weights.len().next_multiple_of(MAX_LANES);

@@ -1,4 +1,4 @@
-//! Order statistics, found without sorting.
+//! Order statistics, found without sorting, and sums that vectorise.
 
 /// The value that has `rank` of `values` below it. They are reordered.
 pub fn ranked<T: Copy + Into<f64>>(values: &mut [T], rank: usize) -> T {
@@ -18,6 +18,7 @@ pub fn median<T: Copy + Into<f64>>(values: &mut [T]) -> T {
 }
 
 /// The least and the greatest of `values`, passing over NaN. With none, they are +∞ and −∞.
+#[inline(always)]
 pub fn range<T: Copy + PartialOrd + From<f32>>(values: &[T]) -> (T, T) {
     let lower = |a: T, b: T| if b < a { b } else { a };
     let higher = |a: T, b: T| if b > a { b } else { a };
@@ -38,13 +39,33 @@ pub fn range<T: Copy + PartialOrd + From<f32>>(values: &[T]) -> (T, T) {
     )
 }
 
-/// The sum of `values`, in lanes so that it vectorises.
-pub fn sum(values: &[f32]) -> f64 {
-    let mut sums = [0.0; 8];
-    for values in values.chunks(8) {
-        (sums.iter_mut().zip(values)).for_each(|(sum, &value)| *sum += f64::from(value));
-    }
+/// The sum of `term` over `values`, in lanes so that no addition waits for the one before.
+#[inline(always)]
+pub fn sum_of<T: Copy + Into<f64>>(values: &[T], term: impl Fn(f64) -> f64) -> f64 {
+    let (mut sums, (whole, rest)) = ([0.0; 8], values.as_chunks::<8>());
+    let mut add = |values: &[T]| {
+        let lanes = sums.iter_mut().zip(values);
+        lanes.for_each(|(sum, &value)| *sum += term(value.into()));
+    };
+    whole.iter().for_each(|values| add(values));
+    add(rest);
     sums.iter().sum()
+}
+
+pub fn sum(values: &[f32]) -> f64 {
+    sum_of(values, |value| value)
+}
+
+/// `Σ a b` over the shorter of the two, in `f32` lanes.
+pub fn product_sum(a: &[f32], b: &[f32]) -> f64 {
+    let (mut sums, length) = ([0.0f32; 16], a.len().min(b.len()));
+    let [(a, a_rest), (b, b_rest)] = [a, b].map(|values| values[..length].as_chunks::<16>());
+    let mut add = |a: &[f32], b: &[f32]| {
+        (sums.iter_mut().zip(a.iter().zip(b))).for_each(|(sum, (a, b))| *sum += a * b);
+    };
+    a.iter().zip(b).for_each(|(a, b)| add(a, b));
+    add(a_rest, b_rest);
+    sum(&sums)
 }
 
 #[cfg(test)]

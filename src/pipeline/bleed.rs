@@ -146,7 +146,7 @@ impl Bleed {
             Some([-1.0 + step - origin, 1.0 - 2.0 * step - origin].map(|limit| limit as f32))
         };
         let limits = Limits(recording.chosen.iter().zip(origin).map(limits).collect());
-        let (bounded, estimate) = (limits.0.iter().any(Option::is_some), self.estimate);
+        let (bounded, estimate) = (limits.0.iter().all(Option::is_some), self.estimate);
         let correction = move || {
             let beside: Box<dyn Stream> =
                 Box::new(Beside::new((0..limits.0.len()).collect(), estimate()));

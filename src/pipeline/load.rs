@@ -25,6 +25,8 @@ use crate::recording::{
 const SAMPLE_SHARE: f64 = 0.6;
 /// The frames whose median is a channel's origin.
 const MEDIAN_FRAMES: usize = 127;
+/// More reads than this cost as much as decoding their whole chunk.
+const MOST_READS: usize = 8;
 
 /// The chosen channels of one or more recordings, end to end. NaN marks a missing value.
 pub struct Loaded<'a> {
@@ -297,6 +299,33 @@ impl Loaded<'_> {
         block.start = piece.start;
         Ok(())
     }
+
+    /// Decodes only the `kept` frames of `piece`, if its format can.
+    fn decode_part(
+        &self,
+        piece: &Piece,
+        kept: &[Range<usize>],
+        scratch: &mut Scratch,
+    ) -> Result<bool> {
+        let recording = &self.recordings[piece.recording];
+        let Some(body) = recording.indexed().filter(|_| kept.len() <= MOST_READS) else {
+            return Ok(false);
+        };
+        let first = body.span(piece.index).start;
+        let place = |kept: &Range<usize>| first + kept.start as u64..first + kept.end as u64;
+        let mut chunk = Chunk {
+            bytes: std::mem::take(&mut scratch.bytes),
+            position: 0,
+        };
+        let read = body.read_frames(&Vec::from_iter(kept.iter().map(place)), &mut chunk);
+        let (block, mut values) = (&mut scratch.block, Values::default());
+        // A bad value is left for the whole chunk to report, which knows its place.
+        let done = read.with_context(|| recording.name.clone())?
+            && (recording.decode(piece.index, &chunk, &self.origin, block, &mut values)).is_ok();
+        block.start = piece.start + kept.first().map_or(0, |first| first.start as u64);
+        scratch.bytes = chunk.bytes;
+        Ok(done)
+    }
 }
 
 impl Signals for Loaded<'_> {
@@ -316,5 +345,18 @@ impl Signals for Loaded<'_> {
         self.decode(&self.pieces[index], scratch)
             .map_err(|error| ReadError(error.into()))?;
         Ok(&scratch.block)
+    }
+
+    fn pick(
+        &self,
+        index: usize,
+        kept: &[Range<usize>],
+        scratch: &mut Scratch,
+    ) -> Result<(), ReadError> {
+        let done = self.decode_part(&self.pieces[index], kept, scratch);
+        match done.map_err(|error| ReadError(error.into()))? {
+            true => Ok(()),
+            false => scratch.pick_from_whole(self, index, kept),
+        }
     }
 }

@@ -245,17 +245,29 @@ impl Recording {
         &self,
         channels: &[usize],
         progress: &dyn Progress,
-        visit: impl FnMut(&Values) -> Result<()> + Send,
+        mut visit: impl FnMut(&Values) -> Result<()> + Send,
+    ) -> Result<()> {
+        self.digest_values(channels, progress, |_| (), |values, ()| visit(values))
+    }
+
+    /// The same, with what `digest` has made of them on any thread.
+    pub fn digest_values<T>(
+        &self,
+        channels: &[usize],
+        progress: &dyn Progress,
+        digest: impl Fn(&Values) -> T + Sync,
+        visit: impl FnMut(&Values, T) -> Result<()> + Send,
     ) -> Result<()> {
         let stage = Stage::new((visit, 0));
         self.stream(|chunk, turn, values: &mut Values| {
             self.decoder
                 .values(chunk, channels, values)
                 .with_context(|| self.name.clone())?;
+            let digested = digest(values);
             turn.in_order(&stage, |(visit, done)| {
                 *done += values.frames() as u64;
                 progress.report("reading", *done, self.description.frames);
-                visit(values)
+                visit(values, digested)
             })
         })?;
         Ok(())

@@ -122,7 +122,9 @@ impl Subtraction<'_> {
             .iter()
             .map(|&index| all[index].unit.clone())
             .collect();
-        let (spreads, frames) = self.measure(&signals)?;
+        // Records are scaled to the range that they are given, so theirs must be exact.
+        let bounded = self.bounded && !matches!(format.content, Content::Records { .. });
+        let (spreads, frames) = Self { bounded, ..*self }.measure(&signals)?;
         ensure!(frames > 0, "{} holds no samples", recording.name);
         let extremes = extremes(&spreads);
         input.frames = Some(frames);
@@ -277,6 +279,10 @@ impl Encoder for Converter<'_> {
 
     fn trailer(&self, frames: u64) -> Vec<u8> {
         self.inner.trailer(frames)
+    }
+
+    fn frame_bytes(&self) -> Option<usize> {
+        self.inner.frame_bytes()
     }
 
     fn needs_length(&self) -> bool {

@@ -1,5 +1,7 @@
 //! A recording as screening leaves it: its valid frames, with the segments brought to one level.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 use nalgebra::DVector;
 
@@ -34,6 +36,10 @@ impl<'a> View<'a> {
             offsets: screening.offsets.clone(),
             selection,
         }
+    }
+
+    fn is_as_read(&self) -> bool {
+        self.offsets.is_empty() && self.dead.is_empty()
     }
 
     /// A copy of these frames, through their [`Self::filter`].
@@ -75,7 +81,7 @@ impl Signals for View<'_> {
     }
 
     fn read<'a>(&'a self, index: usize, scratch: &'a mut Scratch) -> Result<&'a Block, ReadError> {
-        if self.offsets.is_empty() && self.dead.is_empty() {
+        if self.is_as_read() {
             return self.selection.read(index, scratch);
         }
         self.selection.copy(index, scratch)?;
@@ -83,6 +89,18 @@ impl Signals for View<'_> {
         level(block, self.starts[index], &self.joins, &self.offsets);
         (self.dead.iter()).for_each(|&channel| block.row_mut(channel).fill(0.0));
         Ok(block)
+    }
+
+    fn pick(
+        &self,
+        index: usize,
+        kept: &[Range<usize>],
+        scratch: &mut Scratch,
+    ) -> Result<(), ReadError> {
+        match self.is_as_read() {
+            true => self.selection.pick(index, kept, scratch),
+            false => scratch.pick_from_whole(self, index, kept),
+        }
     }
 }
 
@@ -119,11 +137,7 @@ pub fn offsets(recording: &dyn Signals, screening: &Screening) -> Result<Vec<Vec
 
 /// The pieces into which `cuts` divide `frames` frames from `start` on, each with the number of
 /// cuts up to its first frame.
-pub fn cut(
-    cuts: &[u64],
-    start: u64,
-    frames: usize,
-) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
+pub fn cut(cuts: &[u64], start: u64, frames: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
     let first = cuts.partition_point(|&cut| cut <= start);
     let inside = cuts[first..].iter().map(move |cut| (cut - start) as usize);
     let edges = [0]

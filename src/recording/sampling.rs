@@ -134,10 +134,7 @@ impl<'a> Selection<'a> {
     /// Reads block `index` into `scratch.block`, where it may be changed.
     pub fn copy(&self, index: usize, scratch: &mut Scratch) -> Result<(), ReadError> {
         let (index, kept) = &self.pieces[index];
-        let mut block = std::mem::take(&mut scratch.spare);
-        block.gather(self.source.read(*index, scratch)?, kept);
-        scratch.spare = std::mem::replace(&mut scratch.block, block);
-        Ok(())
+        self.source.pick(*index, kept, scratch)
     }
 }
 
@@ -161,5 +158,19 @@ impl Signals for Selection<'_> {
         }
         self.copy(index, scratch)?;
         Ok(&scratch.block)
+    }
+
+    fn pick(
+        &self,
+        index: usize,
+        kept: &[Range<usize>],
+        scratch: &mut Scratch,
+    ) -> Result<(), ReadError> {
+        match self.pieces[index].0 {
+            block if self.length(index) == self.source.length(block) => {
+                self.source.pick(block, kept, scratch)
+            }
+            _ => scratch.pick_from_whole(self, index, kept),
+        }
     }
 }

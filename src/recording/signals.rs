@@ -3,6 +3,7 @@
 //! Reading a block again from the page cache is several times cheaper than faulting in fresh
 //! memory to keep it, so a fit does not assume that its samples are stored.
 
+use std::ops::Range;
 use std::sync::Mutex;
 
 use rayon::prelude::*;
@@ -41,6 +42,31 @@ pub trait Signals: Sync {
 
     /// Block `index`, borrowed from storage or decoded into `scratch`.
     fn read<'a>(&'a self, index: usize, scratch: &'a mut Scratch) -> Result<&'a Block, ReadError>;
+
+    /// Puts the `kept` frames of block `index` in `scratch.block`, where they may be changed.
+    fn pick(
+        &self,
+        index: usize,
+        kept: &[Range<usize>],
+        scratch: &mut Scratch,
+    ) -> Result<(), ReadError> {
+        scratch.pick_from_whole(self, index, kept)
+    }
+}
+
+impl Scratch {
+    /// [`Signals::pick`], by reading all of the block.
+    pub fn pick_from_whole(
+        &mut self,
+        signals: &(impl Signals + ?Sized),
+        index: usize,
+        kept: &[Range<usize>],
+    ) -> Result<(), ReadError> {
+        let mut block = std::mem::take(&mut self.spare);
+        block.gather(signals.read(index, self)?, kept);
+        self.spare = std::mem::replace(&mut self.block, block);
+        Ok(())
+    }
 }
 
 impl dyn Signals + '_ {

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::text::{Align, printable, table};
 use crate::numeric::cpu;
+use crate::numeric::quantile::{range, sum_of};
 use crate::recording::{Channel, ChannelType, Event, Role};
 use crate::wording::{counted, list};
 
@@ -26,54 +27,60 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// Takes in the next `values`, among which NaN marks a missing one.
-    pub fn add(&mut self, values: &[f64]) {
-        let Some(&first) = values.iter().find(|value| !value.is_nan()) else {
-            return self.missing += values.len() as u64;
-        };
-        if self.samples == 0 {
-            (self.mean, self.min, self.max) = (first, first, first);
-        }
-        let (count, [sum, squares, min, max]) =
-            dispatch!(cpu::level(), _simd => self.totals(values));
-        self.missing += (values.len() - count) as u64;
-        self.samples += count as u64;
-        let shift = sum / self.samples as f64;
-        self.mean += shift;
-        self.squares += squares - shift * sum;
-        self.std = (self.squares.max(0.0) / self.samples as f64).sqrt();
-        (self.min, self.max) = (min, max);
+    /// That of `values`, among which NaN marks a missing one.
+    pub fn of(values: &[f64]) -> Self {
+        dispatch!(cpu::level(), _simd => Self::of_complete(values)).unwrap_or_else(|| {
+            let there = Vec::from_iter(values.iter().copied().filter(|value| !value.is_nan()));
+            let (min, max) = if there.is_empty() {
+                (0.0, 0.0)
+            } else {
+                range(&there)
+            };
+            Self {
+                samples: there.len() as u64,
+                missing: (values.len() - there.len()) as u64,
+                ..Self::of_complete(&there).unwrap_or(Self {
+                    min,
+                    max,
+                    ..Self::default()
+                })
+            }
+        })
     }
 
-    /// The count of `values`, their sum and squares, and the new range. Sums about the mean so far
-    /// lose nothing to a large offset.
+    /// Nothing, unless there are values and all are finite. Sums about the first lose nothing to
+    /// a large offset.
     #[inline(always)]
-    fn totals(&self, values: &[f64]) -> (usize, [f64; 4]) {
-        const LANES: usize = 8;
-        let [mut count, mut sum, mut squares, mut min, mut max] =
-            [0.0, 0.0, 0.0, self.min, self.max].map(|start| [start; LANES]);
-        let (whole, rest) = values.as_chunks::<LANES>();
-        let last = std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(f64::NAN));
-        for groups in [whole, &[last]] {
-            for group in groups {
-                for (lane, &value) in group.iter().enumerate() {
-                    let deviation = if value.is_nan() {
-                        0.0
-                    } else {
-                        value - self.mean
-                    };
-                    count[lane] += if value.is_nan() { 0.0 } else { 1.0 };
-                    sum[lane] += deviation;
-                    squares[lane] += deviation * deviation;
-                    min[lane] = if value < min[lane] { value } else { min[lane] };
-                    max[lane] = if value > max[lane] { value } else { max[lane] };
-                }
-            }
+    fn of_complete(values: &[f64]) -> Option<Self> {
+        let (&first, count) = (values.first()?, values.len() as f64);
+        let mean = first + sum_of(values, |value| value - first) / count;
+        let (min, max) = range(values);
+        mean.is_finite().then_some(Self {
+            samples: values.len() as u64,
+            squares: sum_of(values, |value| (value - mean) * (value - mean)),
+            mean,
+            min,
+            max,
+            ..Self::default()
+        })
+    }
+
+    /// Takes in the tally of further values.
+    pub fn merge(&mut self, other: Self) {
+        self.missing += other.missing;
+        if other.samples == 0 {
+            return;
         }
-        let [count, sum, squares] = [count, sum, squares].map(|lanes| lanes.iter().sum::<f64>());
-        let min = min.into_iter().fold(self.min, f64::min);
-        let max = max.into_iter().fold(self.max, f64::max);
-        (count as usize, [sum, squares, min, max])
+        if self.samples == 0 {
+            (self.mean, self.min, self.max) = (other.mean, other.min, other.max);
+        }
+        let (before, shift) = (self.samples as f64, other.mean - self.mean);
+        self.samples += other.samples;
+        let share = other.samples as f64 / self.samples as f64;
+        self.mean += shift * share;
+        self.squares += other.squares + shift * shift * before * share;
+        self.std = (self.squares / self.samples as f64).sqrt();
+        (self.min, self.max) = (self.min.min(other.min), self.max.max(other.max));
     }
 
     pub fn is_finite(&self) -> bool {

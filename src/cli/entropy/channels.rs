@@ -14,6 +14,7 @@ use crate::entropy::sample::{Estimator, Sample};
 use crate::entropy::stated::Mode;
 use crate::entropy::ties::POINT_MASS_WIDTH;
 use crate::numeric::Generator;
+use crate::numeric::quantile::sum_of;
 use crate::pipeline::Recording;
 use crate::recording::Finding;
 use crate::report::entropy::densities;
@@ -111,10 +112,15 @@ pub fn measure(
 /// The values of each chosen channel, and the share of them that is there: all, unless a channel
 /// has more than `most`. Keeping every nth could fall in step with a periodic signal.
 fn read(recording: &Recording, most: usize, console: &Console) -> Result<(Vec<Vec<f64>>, f64)> {
-    let mut channels = vec![Vec::new(); recording.chosen().len()];
+    let room = (recording.description.frames.unwrap_or(0) as usize).min(most);
+    let mut channels = Vec::from_iter(recording.chosen().iter().map(|_| Vec::with_capacity(room)));
     let (mut share, mut rng) = (1.0, Generator::seed_from_u64(0));
     recording.read_values(recording.chosen(), console, |values| {
         for (kept, row) in channels.iter_mut().zip(values.rows()) {
+            if share == 1.0 && !sum_of(row, |value| value).is_nan() {
+                kept.extend_from_slice(row);
+                continue;
+            }
             kept.extend(
                 row.iter()
                     .filter(|value| !value.is_nan() && (share == 1.0 || rng.random_bool(share))),

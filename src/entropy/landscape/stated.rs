@@ -5,7 +5,7 @@ use std::f64::consts::FRAC_PI_2;
 use rayon::prelude::*;
 
 use super::{Contrast, Kind, Landscape, Pair, minima, search_angles};
-use crate::entropy::stated::{self, Bounds, Mixture, directions};
+use crate::entropy::stated::{self, Mixture, directions};
 
 /// Dips narrower than this grid lie on the angles of Lemma 2, which are scanned too.
 const SEARCH_STEPS: usize = 360;
@@ -53,12 +53,17 @@ impl Pair for StatedPair {
         let (angles, shown): (Vec<f64>, Vec<bool>) = all.into_iter().unzip();
 
         let sources = self.sources.each_ref().map(Mixture::centred);
-        let at = |theta: f64| blend(&sources, theta).bounds();
-        let bounds: Vec<Bounds> = angles.par_iter().map(|&theta| at(theta)).collect();
-        let entropies: Vec<f64> = bounds.iter().map(|bounds| bounds.entropy).collect();
+        let at = |theta: f64| {
+            let blend = blend(&sources, theta);
+            let [lower, upper] = blend.limits();
+            // Rounding must not take it past its bounds.
+            [lower, blend.entropy().max(lower).min(upper), upper]
+        };
+        let bounds: Vec<[f64; 3]> = angles.par_iter().map(|&theta| at(theta)).collect();
+        let entropies: Vec<f64> = bounds.iter().map(|bounds| bounds[1]).collect();
         let deep =
             |lowest: usize, saddle: usize| entropies[saddle] - entropies[lowest] >= LEAST_DEPTH;
-        let mut minima = minima::find(&angles, &entropies, TOLERANCE, deep, |a| at(a).entropy);
+        let mut minima = minima::find(&angles, &entropies, TOLERANCE, deep, |a| at(a)[1]);
         for minimum in &mut minima {
             let on_axis = |axis: &f64| minima::apart(minimum.theta, *axis) < ON_AXIS;
             if let Some(axis) = [0.0, FRAC_PI_2].into_iter().find(on_axis) {
@@ -72,8 +77,8 @@ impl Pair for StatedPair {
         Landscape {
             theta: column(&|n| angles[n]),
             entropy: column(&|n| entropies[n]),
-            upper: Some(column(&|n| bounds[n].upper)),
-            lower: Some(column(&|n| bounds[n].lower)),
+            upper: Some(column(&|n| bounds[n][2])),
+            lower: Some(column(&|n| bounds[n][0])),
             contrast: contrast.map(|contrast| {
                 column(&|n| {
                     let blend = blend(&sources, angles[n]);

@@ -4,6 +4,7 @@
 //! for blind source separation".
 
 pub mod directions;
+mod gaussians;
 mod shape;
 
 use std::f64::consts::LN_2;
@@ -258,13 +259,22 @@ impl Mixture {
         self.weighted(|mode| -mode.weight.ln()).max(0.0)
     }
 
+    pub fn entropy(&self) -> f64 {
+        gaussians::entropy(&self.0).unwrap_or_else(|| self.bounds().entropy)
+    }
+
+    /// Lemma 1's lower bound (11) and the approximator (7), which need no integral over the mixture.
+    pub fn limits(&self) -> [f64; 2] {
+        let upper = self.weighted(|mode| mode.shape.entropy()) + self.mode_entropy();
+        [upper - self.lemma_1_slack(), upper]
+    }
+
     /// The entropy and its bounds.
     ///
     /// What is integrated is the approximator's excess, h(mode | y), which vanishes wherever
     /// modes do not overlap. So the entropy is exact where the bounds meet.
     pub fn bounds(&self) -> Bounds {
-        let upper = self.weighted(|mode| mode.shape.entropy()) + self.mode_entropy();
-        let sigma = self.sigma();
+        let ([lower, upper], sigma) = (self.limits(), self.sigma());
         let [excess, bayes_error] = self.integral(2, |_, modes| {
             let (mut height, mut tallest, mut logs) = (0.0, 0.0, 0.0);
             for (mode, x) in modes {
@@ -285,7 +295,7 @@ impl Mixture {
         Bounds {
             entropy: upper - excess,
             upper,
-            lower: upper - self.lemma_1_slack(),
+            lower,
             bayes_error,
             bayes_upper: upper - 2.0 * LN_2 * bayes_error,
             bayes_lower: upper - 2.0 * LN_2 * (others * bayes_error).sqrt(),
@@ -314,7 +324,7 @@ impl Mixture {
 pub fn check_blend(sources: &[Mixture]) -> Result<(), Error> {
     let counts = sources.iter().map(|source| source.0.len());
     let modes = counts.fold(1, usize::saturating_mul);
-    let gaussian = |source: &Mixture| matches!(source.0[0].shape, Shape::One(term) if term.kernel == Kernel::Gaussian);
+    let gaussian = |source: &Mixture| source.0[0].shape.gaussian().is_some();
     if modes > MAX_MODES {
         Err(Error::TooManyModes(modes))
     } else if sources.len() > 2 && !sources.iter().all(gaussian) {

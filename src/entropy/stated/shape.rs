@@ -111,7 +111,15 @@ impl Shape {
     }
 
     pub fn sigma(self) -> f64 {
-        self.terms().map(|term| term.sigma).fold(0.0, f64::hypot)
+        match self {
+            Self::One(term) => term.sigma,
+            Self::Sum(wide, narrow) => wide.sigma.hypot(narrow.sigma),
+        }
+    }
+
+    /// Its width, if it is a Gaussian.
+    pub fn gaussian(self) -> Option<f64> {
+        matches!(self, Self::One(term) if term.kernel == Kernel::Gaussian).then(|| self.sigma())
     }
 
     pub fn reach(self) -> f64 {
@@ -171,6 +179,13 @@ impl Shape {
 
     /// Lemma 1's ε and ε′: the integrals of K and of K ln(sup K / K) outside ±`distance`.
     pub fn beyond(self, distance: f64) -> [f64; 2] {
+        if let Some(z) = self.gaussian().map(|sigma| (distance / sigma).min(40.0)) {
+            let outside = erfc(z / SQRT_2);
+            return [
+                outside,
+                0.5 * outside + z * (-0.5 * z * z).exp() / TAU.sqrt(),
+            ];
+        }
         let mut cuts: Vec<f64> = self.cuts(0.0).filter(|&cut| cut > distance).collect();
         cuts.push(distance);
         cuts.sort_by(f64::total_cmp);

@@ -133,6 +133,19 @@ impl Pcm {
         let frames = chunk.bytes.len() / self.frame_bytes();
         let (across, along) = self.steps(frames);
         values.reshape(channels.len(), frames);
+        // An `f32` holds these exactly, and blocks are decoded in vectors.
+        let is_narrow = matches!(self.sample, Sample::Signed(2 | 3) | Sample::F32);
+        if is_narrow
+            && !self.big_endian
+            && 4 * channels.len() > self.channels
+            && channels.is_sorted_by(|a, b| a < b)
+        {
+            let (mut block, origin) = (Block::default(), vec![0.0; channels.len()]);
+            self.decode(cpu::level(), &chunk.bytes, channels, &origin, &mut block);
+            return dispatch!(cpu::level(), _simd => for (row, from) in block.rows().enumerate() {
+                (values.row_mut(row).iter_mut().zip(from)).for_each(|(to, &from)| *to = from.into());
+            });
+        }
         self.specialised(
             #[inline(always)]
             |pcm| {

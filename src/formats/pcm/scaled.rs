@@ -188,9 +188,10 @@ impl Scaled {
 impl Decoder for Scaled {
     fn values(&self, chunk: &Chunk, channels: &[usize], values: &mut Values) -> io::Result<()> {
         self.pcm.values(chunk, channels, values);
-        for (row, gain) in channels.iter().map(|&at| self.gains[at]).enumerate() {
+        let gains = channels.iter().map(|&at| self.gains[at]).enumerate();
+        dispatch!(cpu::level(), _simd => for (row, gain) in gains.filter(|row| row.1 != 1.0) {
             (values.row_mut(row).iter_mut()).for_each(|value| *value *= gain);
-        }
+        });
         Ok(())
     }
 

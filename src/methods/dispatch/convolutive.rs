@@ -8,14 +8,14 @@
 use crate::dsp::stft::{Complex32, Spectra, Stft};
 use crate::methods::Problem;
 use crate::methods::room::{MOST_CHANNELS, least_frames};
-use crate::recording::sampling::{passages, thinned};
-use crate::recording::{Block, ReadError};
+use crate::recording::sampling::{Selection, passages, thinned};
+use crate::recording::{Block, ReadError, Signals};
 
 /// A voice holds still through two of the first, and the second spans microphones 10 m apart.
 const WINDOW_SECONDS: [f64; 2] = [0.064, 0.256];
 /// So many passages are read, each two of the longer window, in so many channels at most.
 const PASSAGES: usize = 12;
-const CHANNELS: usize = 8;
+const CHANNELS: usize = 4;
 /// Most of the power of speech and music is lower than this.
 const HIGHEST_HERTZ: f64 = 4000.0;
 /// The bins that are whitened together.
@@ -36,20 +36,21 @@ pub fn is_convolutive(problem: &Problem) -> Result<bool, ReadError> {
     let Some(rate) = problem.sample_rate.filter(is_enough) else {
         return Ok(false);
     };
-    let windows = WINDOW_SECONDS.map(|seconds| Stft::fast_length(seconds * rate).max(4 * BAND));
-    let ranks = passages(
-        active.frames() as usize,
-        2 * PASSAGES * windows[1],
-        2 * windows[1],
-    );
-    let samples = signals.take(&active.select(&ranks))?;
-
     let levels = &problem.screened.axes.deviations;
     let mut channels = Vec::from_iter((0..levels.len()).filter(|&channel| levels[channel] > 0.0));
     channels.sort_by(|&a, &b| levels[b].total_cmp(&levels[a]));
     let channels = thinned(&channels, CHANNELS);
+
+    // Aliasing is alike in all channels, and so makes no delay. Plain sums can lower the rate.
+    let step = ((rate / (4.0 * HIGHEST_HERTZ)) as usize).max(1);
+    let rate = rate / step as f64;
+    let windows = WINDOW_SECONDS.map(|seconds| Stft::fast_length(seconds * rate).max(4 * BAND));
+    let length = 2 * windows[1] * step;
+    let ranks = passages(active.frames() as usize, PASSAGES * length, length);
+    let read: &dyn Signals = &Selection::new(signals, &active.select(&ranks));
+    let samples = Block::joined(&read.map(|block| decimated(block, &channels, step))?);
     let is_better = |window: usize| {
-        let spectra = analyse(&samples, &channels, window);
+        let spectra = analyse(&samples, window);
         let bins = spectra
             .bins()
             .min((HIGHEST_HERTZ / rate * window as f64) as usize);
@@ -60,13 +61,27 @@ pub fn is_convolutive(problem: &Problem) -> Result<bool, ReadError> {
     };
     // A short sound gets a shorter window, as a few pairs of frames could agree by chance.
     let long = windows[1].min(Stft::fast_length((samples.frames() / PASSAGES) as f64));
-    Ok(is_better(windows[0]) || long > windows[0] && is_better(long))
+    let (by_short, by_long) = rayon::join(
+        || is_better(windows[0]),
+        || long > windows[0] && is_better(long),
+    );
+    Ok(by_short || by_long)
+}
+
+/// The sums of each `step` frames, in some `channels`.
+fn decimated(block: &Block, channels: &[usize], step: usize) -> Block {
+    let mut sums = Block::zeros(channels.len(), block.frames() / step);
+    for (sums, &channel) in sums.rows_mut().zip(channels) {
+        let pairs = sums.iter_mut().zip(block.row(channel).chunks_exact(step));
+        pairs.for_each(|(sum, values)| *sum = values.iter().sum());
+    }
+    sums
 }
 
 /// The spectra of an even number of frames that lie end to end.
-fn analyse(samples: &Block, channels: &[usize], window: usize) -> Spectra {
+fn analyse(samples: &Block, window: usize) -> Spectra {
     let (stft, mut spectra) = (Stft::with_hop(window, window), Spectra::default());
-    let rows = Vec::from_iter(channels.iter().map(|&channel| samples.row(channel)));
+    let rows = Vec::from_iter(samples.rows());
     spectra.reshape(rows.len(), samples.frames() / window / 2 * 2, stft.bins());
     stft.analyse_rows(&rows, 0, &mut spectra);
     spectra

@@ -23,6 +23,36 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("no thread panics holding the lock")
 }
 
+/// Sets of a histogram for each grid. Counts are whole numbers, so any thread may add any block
+/// to any set.
+struct Counts<'a> {
+    grids: &'a [Grid],
+    sets: Mutex<Vec<Vec<Histogram>>>,
+}
+
+impl<'a> Counts<'a> {
+    fn new(grids: &'a [Grid]) -> Self {
+        let sets = Mutex::default();
+        Self { grids, sets }
+    }
+
+    fn take(&self) -> Vec<Histogram> {
+        let spare = lock(&self.sets).pop();
+        spare.unwrap_or_else(|| self.grids.iter().map(Histogram::new).collect())
+    }
+
+    fn put(&self, set: Vec<Histogram>) {
+        lock(&self.sets).push(set);
+    }
+
+    fn shares(self) -> Vec<Shares> {
+        let sets: &[Vec<Histogram>] = &lock(&self.sets);
+        each(self.grids.len(), |output| {
+            Histogram::total(&self.grids[output], sets.iter().map(|set| &set[output]))
+        })
+    }
+}
+
 /// Passes over one view.
 pub struct Binning<'a> {
     pub view: View<'a>,
@@ -54,15 +84,13 @@ impl<'a> Binning<'a> {
     ) -> Result<Vec<Shares>, ReadError> {
         let count = grids.len();
         let projection = self.view.outputs(&unmixing.rows(0, count).into_owned());
-        // Counts are whole numbers, so any thread may add any block to any set.
-        let sets = Mutex::new(Vec::<Vec<Histogram>>::new());
+        let counts = Counts::new(grids);
         let signals = self.view.signals;
         signals.fold_tiles(
             count,
             || (),
             |(), index, block, outputs| {
-                let spare = lock(&sets).pop();
-                let mut set = spare.unwrap_or_else(|| grids.iter().map(Histogram::new).collect());
+                let mut set = counts.take();
                 let (mut kept, mut passing) = (self.kept.get(index).map(lock), [0; TILE]);
                 if let Some(kept) = &mut kept {
                     kept.resize(count * block.frames().next_multiple_of(TILE), 0);
@@ -76,13 +104,10 @@ impl<'a> Binning<'a> {
                         histogram.add(&places[..tile.frames]);
                     }
                 });
-                lock(&sets).push(set);
+                counts.put(set);
             },
         )?;
-        let sets: &[Vec<Histogram>] = &lock(&sets);
-        Ok(each(count, |output| {
-            Histogram::total(&grids[output], sets.iter().map(|set| &set[output]))
-        }))
+        Ok(counts.shares())
     }
 
     /// `E[ψᵢ(yᵢ) yⱼ]`, with a row for each of `scores` and a column for each output. `unmixing` and
@@ -96,20 +121,49 @@ impl<'a> Binning<'a> {
         if !self.kept.is_empty() {
             return Ok(self.with_frames(scores)? * unmixing.transpose());
         }
+        self.score(unmixing, grids, scores, None)
+    }
+
+    /// Both in one pass, for `scores` that an earlier pass gave.
+    pub fn both(
+        &self,
+        unmixing: &DMatrix<f64>,
+        grids: &[Grid],
+        scores: &[Score],
+    ) -> Result<(Vec<Shares>, DMatrix<f64>), ReadError> {
+        let counts = Counts::new(grids);
+        let products = self.score(unmixing, grids, scores, Some(&counts))?;
+        Ok((counts.shares(), products))
+    }
+
+    fn score(
+        &self,
+        unmixing: &DMatrix<f64>,
+        grids: &[Grid],
+        scores: &[Score],
+        counts: Option<&Counts>,
+    ) -> Result<DMatrix<f64>, ReadError> {
         let (signals, scored, size) = (self.view.signals, scores.len(), unmixing.nrows());
         let projection = self.view.outputs(unmixing);
         let zeros = || vec![0.0; scored * size];
         let runs = signals.fold_tiles(size + scored, zeros, |totals, _, block, scratch| {
             let ((mut outputs, mut psi), mut places) = (scratch.split(size), [0; TILE]);
+            let mut set = counts.map(Counts::take);
             dispatch!(cpu::level(), simd => for tile in block.tiles() {
                 let frames = project_padded(simd, &projection.affine(), tile, &mut outputs);
                 for (row, (grid, score)) in grids.iter().zip(scores).enumerate() {
                     grid.locate(simd, outputs.row_mut(row, frames), &mut places[..frames]);
                     score.look_up(&places[..frames], psi.row_mut(row, frames));
+                    if let Some(set) = &mut set {
+                        set[row].add(&places[..tile.frames]);
+                    }
                 }
                 let (psi, outputs) = (psi.rows(scored, frames), outputs.rows(size, frames));
                 correlate(cpu::level(), psi, outputs, Part::All, totals);
             });
+            if let Some((counts, set)) = counts.zip(set) {
+                counts.put(set);
+            }
         })?;
         Ok(DMatrix::from_row_slice(
             scored,

@@ -9,6 +9,7 @@ use super::sobi::LAGS;
 use super::white::{View, White};
 use crate::entropy::dependence::Octiles;
 use crate::entropy::grid::Grid;
+use crate::numeric::quantile::product_sum;
 use crate::recording::{Block, Projection, ReadError};
 
 /// Features in Neyman's smooth test of a Gaussian shape.
@@ -195,15 +196,4 @@ fn features(grid: &Grid) -> DMatrix<f64> {
     DMatrix::from_fn(ORDERS, CELLS + 1, |order, node| {
         basis[(node, order + 3)] / roots[node]
     })
-}
-
-/// `Σ a b` over the shorter of the two, in lanes so that it vectorises.
-fn product_sum(a: &[f32], b: &[f32]) -> f64 {
-    let mut sums = [0.0f32; 32];
-    for (a, b) in a.chunks(32).zip(b.chunks(32)) {
-        sums.iter_mut()
-            .zip(a.iter().zip(b))
-            .for_each(|(sum, (a, b))| *sum += a * b);
-    }
-    sums.into_iter().map(f64::from).sum()
 }

@@ -5,51 +5,81 @@
 
 use itertools::Itertools;
 use nalgebra::DMatrix;
+use rayon::prelude::*;
 
 use super::white::White;
 use crate::dsp::stft::{Complex32, Stft, Workspace};
+use crate::numeric::quantile::sum;
+use crate::recording::sampling::passages;
 use crate::recording::tiles::TILE;
-use crate::recording::{Block, Finding, Projection, ReadError};
+use crate::recording::{Block, Finding, ReadError, Spans};
 
-/// The stretches of sound that are compared.
+/// The stretches of sound that are compared, and that are read together.
 const RUNS: usize = 128;
+const RUNS_A_JOB: usize = 8;
 /// The share of two outputs' power that is worth a warning, and the standard errors that make it
 /// more than chance.
-const HEARD: f32 = 0.04;
-const SIGNIFICANT: f32 = 4.0;
+const HEARD: f64 = 0.04;
+const SIGNIFICANT: f64 = 4.0;
 
 /// A warning if two outputs of `unmixing` have a sound in common.
 pub fn warning(white: &White, unmixing: &DMatrix<f64>) -> Result<Option<Finding>, ReadError> {
-    let (outputs, stft) = (
-        Projection::new(unmixing).of(&Block::joined(
-            &white.all.passages(RUNS * TILE, TILE)?.blocks,
-        )),
-        Stft::new(TILE),
+    let (view, stft) = (&white.all, Stft::new(TILE));
+    let (runs, projection) = (
+        passages(view.frames(), RUNS * TILE, TILE),
+        view.outputs(unmixing),
     );
-    let mut spectra = vec![vec![Complex32::ZERO; stft.bins()]; outputs.channels()];
-    let mut work = Workspace::default();
-    // For each pair: the shared power, the squares of its parts, and all power.
-    let mut sums = vec![[0.0f32; 3]; spectra.len() * (spectra.len() - 1) / 2];
-    for run in 0..outputs.frames() / TILE {
-        for (output, spectrum) in outputs.rows().zip(&mut spectra) {
-            stft.analyse_frame(output, (run * TILE) as isize, spectrum, &mut work);
-        }
-        for ([first, second], sums) in spectra.iter().array_combinations().zip(&mut sums) {
-            let (mut shared, mut all) = (0.0, 0.0);
-            // The lowest bins are real, and so always in phase.
-            for (a, b) in first.iter().zip(second).take(TILE / 2).skip(2) {
-                let (cross, power) = (a * b.conj(), a.norm_sqr() + b.norm_sqr());
-                shared += 2.0 * (cross * cross).re / power.max(f32::MIN_POSITIVE);
-                all += power;
-            }
-            *sums = [sums[0] + shared, sums[1] + shared * shared, sums[2] + all];
-        }
-    }
-    let is_shared = |&[shared, squares, all]: &[f32; 3]| {
+    let job = |first: usize| {
+        let ranks = (first * TILE) as u64..((first + RUNS_A_JOB) * TILE) as u64;
+        let frames = view
+            .signals
+            .take(&runs.select(&Spans::from_iter([ranks])))?;
+        Ok(compare(&projection.of(&frames), &stft))
+    };
+    let firsts = (0..runs.frames() as usize / TILE)
+        .into_par_iter()
+        .step_by(RUNS_A_JOB);
+    let jobs: Vec<_> = firsts.map(job).collect::<Result<_, ReadError>>()?;
+    let is_shared = |pair: usize| {
+        let total = |part: usize| jobs.iter().map(|sums| sums[pair][part]).sum::<f64>();
+        let [shared, squares, all] = [0, 1, 2].map(total);
         shared > HEARD * all && shared > SIGNIFICANT * squares.sqrt()
     };
+    let fitted = unmixing.nrows();
+    let any = (0..fitted * (fitted - 1) / 2).any(is_shared);
+    Ok(any.then_some(Finding::SharedSound { fitted }))
+}
 
-    Ok(sums.iter().any(is_shared).then_some(Finding::SharedSound {
-        fitted: spectra.len(),
-    }))
+/// For each pair of `outputs`: the shared power, the squares of its parts, and all power.
+fn compare(outputs: &Block, stft: &Stft) -> Vec<[f64; 3]> {
+    // The lowest bins are real, and so always in phase.
+    const BINS: std::ops::Range<usize> = 2..TILE / 2;
+    let (count, mut work) = (outputs.channels(), Workspace::default());
+    let mut sums = vec![[0.0; 3]; count * (count - 1) / 2];
+    let mut terms = [0.0; BINS.end - BINS.start];
+    for run in 0..outputs.frames() / TILE {
+        let square = |output: &[f32]| {
+            let spectrum = &stft.spectrum(output, (run * TILE) as isize, &mut work)[BINS];
+            let re = spectrum.iter().map(|y| (y * y).re).collect_vec();
+            let im = spectrum.iter().map(|y| (y * y).im).collect_vec();
+            let power = spectrum.iter().map(Complex32::norm_sqr).collect_vec();
+            (sum(&power), [re, im, power])
+        };
+        let squares = outputs.rows().map(square).collect_vec();
+        for ([(first, a), (second, b)], sums) in squares.iter().array_combinations().zip(&mut sums)
+        {
+            let [a, b] = [a, b].map(|parts| parts.each_ref().map(|part| &part[..terms.len()]));
+            for (bin, term) in terms.iter_mut().enumerate() {
+                let cross = a[0][bin] * b[0][bin] + a[1][bin] * b[1][bin];
+                *term = 2.0 * cross / (a[2][bin] + b[2][bin] + f32::MIN_POSITIVE);
+            }
+            let shared = sum(&terms);
+            *sums = [
+                sums[0] + shared,
+                sums[1] + shared * shared,
+                sums[2] + first + second,
+            ];
+        }
+    }
+    sums
 }

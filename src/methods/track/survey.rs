@@ -3,6 +3,7 @@
 //! Where the model holds, output `i` weighted by its own power is uncorrelated with source `j`.
 //! That correlation is the gradient of the likelihood with respect to the leak of `j` into `i`.
 
+use bytemuck::cast_slice;
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -11,6 +12,7 @@ use crate::methods::identity::{SENSOR_FRAME, Timbre, VOICE_HERTZ};
 use crate::model::room::Room;
 use crate::model::{Kind, Linear};
 use crate::numeric::lanes::LANES;
+use crate::numeric::quantile::product_sum;
 use crate::recording::{Block, Instant, Projection, ReadError, Signals, Spans};
 
 /// A stretch is divided into at most this many moments, of which a few frames each are read.
@@ -113,20 +115,34 @@ impl Moment {
     /// Adds a frame of `outputs`, of which the first are `sources`. Each pair has `width` leaks:
     /// one, or one a bin. A source counts only if its power is over `faint`.
     fn add_leaks(&mut self, outputs: &[&[Complex32]], sources: usize, width: usize, faint: f32) {
-        let weights = |output: &&[Complex32]| {
+        let weigh = |output: &&[Complex32]| {
             let weight = |near: &[Complex32]| [(power(near) + FLOOR).recip(); NEIGHBOURS];
-            output.chunks(NEIGHBOURS).flat_map(weight).collect_vec()
+            let weights = output
+                .chunks(NEIGHBOURS)
+                .map(weight)
+                .collect_vec()
+                .into_flattened();
+            let weighted = output.iter().zip(&weights).map(|(y, weight)| y * weight);
+            (weighted.collect_vec(), weights)
         };
-        let weights = outputs.iter().map(weights).collect_vec();
+        let weighted = outputs.iter().map(weigh).collect_vec();
         let mut rows = self.leaks.chunks_mut(width);
-        for (source, leaking) in outputs[..sources].iter().enumerate() {
+        for (source, &leaking) in outputs[..sources].iter().enumerate() {
             let is_active = power(leaking) > faint;
+            let powers = leaking.iter().map(|s| s.norm_sqr() + FLOOR).collect_vec();
+            let turned = leaking.iter().map(|s| s * Complex32::I).collect_vec();
             let others = (0..outputs.len()).filter(|&output| output != source);
             for (output, leaks) in others.zip(&mut rows).filter(|_| is_active) {
-                let cells = outputs[output].iter().zip(*leaking).zip(&weights[output]);
-                for (((y, source), weight), index) in cells.zip((0..width).cycle()) {
-                    leaks[index].gradient += y * source.conj() * weight;
-                    leaks[index].curvature += (source.norm_sqr() + FLOOR) * weight;
+                let (y, weights) = &weighted[output];
+                if let [leak] = leaks {
+                    let dot = |s| product_sum(cast_slice(y), cast_slice(s)) as f32;
+                    leak.gradient += Complex32::new(dot(leaking), dot(&turned));
+                    leak.curvature += product_sum(&powers, weights) as f32;
+                    continue;
+                }
+                for (bin, leak) in leaks.iter_mut().enumerate() {
+                    leak.gradient += y[bin] * leaking[bin].conj();
+                    leak.curvature += powers[bin] * weights[bin];
                 }
             }
         }

@@ -1,5 +1,7 @@
 //! The entropy of each output under its own kernel density, and the gradient of that entropy.
 
+use std::cell::RefCell;
+
 use nalgebra::{DMatrix, DVector};
 
 use crate::entropy::grid::{Grid, Shares};
@@ -12,6 +14,9 @@ use crate::recording::ReadError;
 
 /// Frames from which a grid's centre and scale are taken.
 const GRID_FRAMES: usize = 1024;
+
+/// The evaluations that a descent from the subset's answer usually takes.
+const LAGGED: usize = 2;
 
 /// A source that is mostly silent has a spike for a density. A kernel narrower than what still
 /// leaks in would see no slope, so the grids are refined round by round.
@@ -108,6 +113,8 @@ impl Kernels {
 pub struct Densities<'a> {
     binning: &'a Binning<'a>,
     pub kernels: Kernels,
+    /// The evaluations that may yet use the scores of the one before, and those scores.
+    lagging: RefCell<(usize, Vec<Score>)>,
 }
 
 impl<'a> Densities<'a> {
@@ -128,7 +135,19 @@ impl<'a> Densities<'a> {
         let kernels = Kernels::choose(&samples, &blurs, binning.view.frames(), round, |grids| {
             Binning::once(white.subset()).histograms(unmixing, grids)
         })?;
-        Ok(Self { binning, kernels })
+        Ok(Self {
+            binning,
+            kernels,
+            lagging: RefCell::default(),
+        })
+    }
+
+    /// Has the first evaluations take one pass and not two, by using the scores of the evaluation
+    /// before, or at first of the subset. Near independent outputs, any score has the same root.
+    pub fn lag(&mut self, white: &White, unmixing: &DMatrix<f64>) -> Result<(), ReadError> {
+        let shares = Binning::once(white.subset()).histograms(unmixing, &self.kernels.grids)?;
+        self.lagging = RefCell::new((LAGGED, self.kernels.estimate(&shares).1));
+        Ok(())
     }
 }
 
@@ -141,14 +160,25 @@ impl Cost for Densities<'_> {
 
     fn evaluate(&self, unmixing: &DMatrix<f64>) -> Result<Evaluation, ReadError> {
         let (grids, count) = (&self.kernels.grids, self.kernels.grids.len());
-        let (cost, scores) = self
-            .kernels
-            .estimate(&self.binning.histograms(unmixing, grids)?);
+        let (left, used) = &mut *self.lagging.borrow_mut();
+        let (shares, products) = match left {
+            0 => (self.binning.histograms(unmixing, grids)?, None),
+            _ => (self.binning.both(unmixing, grids, used)).map(|both| (both.0, Some(both.1)))?,
+        };
+        let (cost, scores) = self.kernels.estimate(&shares);
+        let (products, scored) = match products {
+            Some(products) => (products, &*used),
+            None => (self.binning.products(unmixing, grids, &scores)?, &scores),
+        };
+        let slopes = DVector::from_fn(count, |i, _| {
+            scored[i].mean_slope_over(&grids[i], &shares[i])
+        });
+        (*left, *used) = (left.saturating_sub(1), scores);
         Ok(Evaluation {
             cost,
             spreads: None,
-            products: self.binning.products(unmixing, grids, &scores)?,
-            slopes: DVector::from_iterator(count, scores.iter().map(|score| score.mean_slope)),
+            products,
+            slopes,
             variances: DVector::repeat(count, 1.0),
         })
     }

@@ -142,7 +142,10 @@ fn by_samples(
     for (stage, (view, tolerance)) in white.stages(limits.tolerance).into_iter().enumerate() {
         let binning = Binning::new(view);
         loop {
-            let cost = Densities::new(white, &solution.unmixing, &binning, round)?;
+            let mut cost = Densities::new(white, &solution.unmixing, &binning, round)?;
+            if stage > 0 && prior.is_none() {
+                cost.lag(white, &solution.unmixing)?;
+            }
             let before = solution.iterations;
             let descent = Relative {
                 cost: &Shrunk(&cost, prior),
