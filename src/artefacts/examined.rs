@@ -9,7 +9,7 @@ use super::hum::Hum;
 use super::pulse::Pulse;
 use super::scalp::{Repair, Scalp};
 use super::study::{BROAD, Study};
-use super::{Excerpt, Lead, Paths, subtract, through};
+use super::{Excerpt, Lead, Paths, through};
 use crate::entropy::mean_and_sigma;
 use crate::model::{Kind, Label, Model};
 use crate::preprocess::ChannelState;
@@ -99,7 +99,7 @@ impl<'a> Examined<'a> {
             } = self.excerpt;
             let hum = timed.then(|| Hum::find(channels, *second))??;
             let mut rest = channels.clone();
-            subtract(&mut rest, &hum.within(channels));
+            rest.subtract(&hum.within(channels));
             Some((hum, self.basis.sources(&rest)))
         };
         self.hum.get_or_init(find).as_ref()

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::hum::Hum;
-use super::{Examined, Lead, mean, subtract};
+use super::{Examined, Lead, mean};
 use crate::dsp::filter::HighPass;
 use crate::entropy::{gaussian_entropy, mean_and_sigma, spacing};
 use crate::methods::statistics::Statistics;
@@ -85,7 +85,7 @@ impl Examined<'_> {
             Hum::find(&trace, second).filter(|_| self.excerpt.timed && !self.is_sound)
         {
             let mut rest = trace.clone();
-            subtract(&mut rest, &hum.within(&trace));
+            rest.subtract(&hum.within(&trace));
             under_hum = odd(&rest, true) > EVENTFUL && self.hum().is_some();
             trace = if under_hum { rest } else { trace };
         }

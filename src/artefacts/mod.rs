@@ -13,6 +13,7 @@ mod heart;
 mod hum;
 mod label;
 mod like;
+pub mod live;
 mod muscle;
 mod plan;
 mod pulse;
@@ -31,12 +32,10 @@ pub use plan::{Plan, Wanted};
 pub use pulse::Pulse;
 pub use scalp::Scalp;
 
-use crate::engine::kernels::{Part, correlate};
 use crate::entropy::average;
 use crate::methods::FitError;
 use crate::model::Kind;
 use crate::model::room::Room;
-use crate::numeric::cpu;
 use crate::recording::{Block, Operator, Stream};
 
 /// How a model's sources reach its channels.
@@ -79,23 +78,13 @@ fn through(mut operator: Operator, input: &Block) -> Block {
     }
 }
 
-fn subtract(from: &mut Block, taken: &Block) {
-    for (row, taken) in from.rows_mut().zip(taken.rows()) {
-        row.iter_mut().zip(taken).for_each(|(x, taken)| *x -= taken);
-    }
-}
-
 /// The sum over the frames of each row of `left` times each row of `right`.
 fn products(left: &Block, right: &Block) -> DMatrix<f64> {
     let [mut left, mut right] = [left.clone(), right.clone()];
     left.zero_padding();
     right.zero_padding();
     let mut totals = vec![0.0; left.channels() * right.channels()];
-    for (mut left, mut right) in left.tiles().zip(right.tiles()) {
-        left.frames = left.frames.next_multiple_of(16);
-        right.frames = left.frames;
-        correlate(cpu::level(), left, right, Part::All, &mut totals);
-    }
+    left.add_products(&right, &mut totals);
     DMatrix::from_row_slice(left.channels(), right.channels(), &totals)
 }
 

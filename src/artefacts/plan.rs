@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use nalgebra::DMatrix;
 
+use super::Examined;
 use super::examined::Basis;
 use super::eyes::{Eyes, UNMISTAKABLE};
 use super::heart::Heart;
@@ -12,7 +13,6 @@ use super::muscle::Muscle;
 use super::scalp::{Repair, Scalp};
 use super::sieve::{Aim, Background, Sieve};
 use super::study::Study;
-use super::{Examined, subtract};
 use crate::dsp::octaves::{Octaves, band_at};
 use crate::dsp::windows::Windows;
 use crate::model::{Kind, Label, Treatment};
@@ -171,15 +171,15 @@ impl Plan {
         let mut rest = channels.clone();
         let hum = self.hum.as_ref().map(|hum| hum.within(channels));
         if let Some(hum) = &hum {
-            subtract(&mut rest, hum);
+            rest.subtract(hum);
         }
         if !self.sieves.is_empty() || self.muscle.is_some() {
             let taken = self.taken_of_sources(&self.basis.sources(&rest));
-            subtract(&mut rest, &Projection::new(&self.mixing).of(&taken));
+            rest.subtract(&Projection::new(&self.mixing).of(&taken));
         }
         if let Some(heart) = &self.heart {
             let beats = heart.within(&rest);
-            subtract(&mut rest, &beats);
+            rest.subtract(&beats);
         }
         for Repair { row, weights } in &self.repairs {
             let mut all = DMatrix::zeros(1, rest.channels());
@@ -188,9 +188,9 @@ impl Plan {
             rest.row_mut(*row).copy_from_slice(made.row(0));
         }
         let mut taken = channels.clone();
-        subtract(&mut taken, &rest);
+        taken.subtract(&rest);
         if let Some(hum) = hum.filter(|_| !self.hum_goes) {
-            subtract(&mut taken, &hum);
+            taken.subtract(&hum);
         }
         self.spared
             .iter()
@@ -216,7 +216,7 @@ impl Plan {
         before
             .iter_mut()
             .zip(after)
-            .for_each(|(before, after)| subtract(before, &after));
+            .for_each(|(before, after)| before.subtract(&after));
         octaves.synthesise(&before)
     }
 }

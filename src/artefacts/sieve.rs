@@ -12,7 +12,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::baseline::Baseline;
 use super::study::{Study, background, power};
-use super::{products, quantile, subtract};
+use super::{products, quantile};
 use crate::dsp::filter::smoothed;
 use crate::dsp::octaves::{Octaves, band_at, weigh, with_quadrature};
 use crate::numeric::quantile::median;
@@ -132,13 +132,13 @@ impl Sieve {
                 let powers = power(octaves, band, row).into_iter();
                 weigh(row, powers.map(|power| (floor as f32 / power).min(1.0)));
             }
-            subtract(waves, &kept);
+            waves.subtract(&kept);
         }
         // Dense blinks and their undershoots leave an offset in what is taken.
         let waves = levelled(octaves, waves, Baseline::of_usual_sample(octaves.rate()));
         for (band, waves) in waves.iter().enumerate() {
             let taken = Projection::new(&self.patterns[band]).of(&with_quadrature(waves));
-            subtract(&mut bands[band], &taken);
+            bands[band].subtract(&taken);
         }
     }
 }
@@ -155,10 +155,10 @@ fn levelled(octaves: &Octaves, waves: Vec<Block>, baseline: Baseline) -> Vec<Blo
     let traces = octaves.synthesise(&waves);
     let mut drifts = traces.clone();
     let levelled = traces.rows().map(|row| baseline.subtracted_from(row));
-    subtract(&mut drifts, &Block::from_rows(&levelled.collect_vec()));
+    drifts.subtract(&Block::from_rows(&levelled.collect_vec()));
     let drifts = octaves.analyse(&drifts, waves.len());
-    let less = |(mut waves, drifts)| {
-        subtract(&mut waves, drifts);
+    let less = |(mut waves, drifts): (Block, &Block)| {
+        waves.subtract(drifts);
         waves
     };
     waves.into_iter().zip(&drifts).map(less).collect()
@@ -188,7 +188,7 @@ fn least_variance(covariance: &DMatrix<f64>, patterns: &DMatrix<f64>) -> DMatrix
 }
 
 /// `covariance⁻¹ · right`, and zero in any direction that has no variance.
-fn solved(mut covariance: DMatrix<f64>, right: &DMatrix<f64>) -> DMatrix<f64> {
+pub(super) fn solved(mut covariance: DMatrix<f64>, right: &DMatrix<f64>) -> DMatrix<f64> {
     covariance.set_diagonal(
         &covariance
             .diagonal()
@@ -265,7 +265,7 @@ impl<'a> Parts<'a> {
             weigh(row, self.loudness(band, part).enumerate().map(gain));
         }
         let (loud, mut rest) = (with_quadrature(&loud), self.study.bands[band].clone());
-        subtract(&mut rest, &Projection::new(pattern).of(&self.waves[band]));
+        rest.subtract(&Projection::new(pattern).of(&self.waves[band]));
         [&rest, &loud].map(|left| products(left, &loud) * octaves.freedom(band))
     }
 

@@ -126,7 +126,7 @@ impl Remainder {
 
     fn subtract(&mut self, output: &mut Block) {
         self.waiting.take(self.taken.frames(), output);
-        super::subtract(output, &self.taken);
+        output.subtract(&self.taken);
         output.start = self.position.unwrap_or(0);
         self.position = Some(output.start + output.frames() as u64);
     }

@@ -35,7 +35,7 @@ Examples:
   ica separate mix.wav -o out/
   ica fit calibration.csv -o model.json
   ica transform -m model.json take2.csv -o sources.csv
-  ica clean rec.edf --like Fp1 -o clean.edf
+  ica clean rec.edf -o clean.edf
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 doubtful result under --strict.";
 

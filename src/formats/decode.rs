@@ -183,6 +183,11 @@ pub trait Decoder: Send + Sync {
         None
     }
 
+    /// As [`Self::rewriter`], for an input that goes by only once, so that no range can change.
+    fn passing_rewriter<'a>(&'a self, _channels: &'a [usize]) -> Option<Box<dyn Encoder + 'a>> {
+        None
+    }
+
     /// The files that it reads beside the one that was opened.
     fn siblings(&self) -> Vec<Arc<Store>> {
         Vec::new()

@@ -1,6 +1,7 @@
 //! The ways to fit a model, one module a method.
 
 mod arrangement;
+mod choice;
 mod compensation;
 mod dispatch;
 mod distortion;
@@ -51,6 +52,8 @@ pub struct Problem<'a> {
     pub max_memory: u64,
     /// What made `signals` of the channels, if there were too many. `names` are then the channels'.
     reduction: Option<&'a Reduction>,
+    /// See [`window::Fitter::owned`].
+    owned: &'a [usize],
 }
 
 impl<'a> Problem<'a> {
@@ -69,6 +72,7 @@ impl<'a> Problem<'a> {
             progress,
             max_memory,
             reduction: None,
+            owned: &[],
         }
     }
 }

@@ -223,7 +223,7 @@ impl Options {
 
     pub(super) fn check_for(&self, method: Method) -> Result<(), OptionError> {
         use Method::*;
-        let method = if self.dereverb && method == Auto {
+        let method = if self.is_for_room() && method == Auto {
             Room
         } else {
             method

@@ -26,6 +26,8 @@ pub struct Fitter {
     pub options: Options,
     pub conditions: Conditions,
     pub names: Vec<String>,
+    /// The close microphones that are known to have a talker, who may be silent in a window.
+    pub owned: Vec<usize>,
     pub max_memory: u64,
 }
 
@@ -42,7 +44,10 @@ impl Fitter {
         admit(signals.frames())?;
         let screened = screen(signals, Screening::of(signals), self.conditions)?;
         admit(screened.valid.frames())?;
-        let problem = Problem::new(&screened, &self.names, &Silent, self.max_memory);
+        let problem = Problem {
+            owned: &self.owned,
+            ..Problem::new(&screened, &self.names, &Silent, self.max_memory)
+        };
         let (_, mut outcome) = dispatch::solve(&problem, &options)?;
         // A voice that is heard at one microphone and then at another would jump in level.
         if let Kind::Room(room) = &mut outcome.kind

@@ -46,13 +46,17 @@ pub fn clean<T>(
         return bleed.remove(recording, model, progress, |copy| write(copy, &provenance));
     }
     let named = || recording.name.clone();
+    let numbered = choice.numbered(model.sources.len()).with_context(named)?;
     let mut job = Job {
         recording,
         model,
         choice,
         progress,
         correction: Correction::new(model).with_context(named)?,
-        removals: choice.listed(model.sources.len()).with_context(named)?,
+        removals: numbered
+            .into_iter()
+            .map(|source| (source, Removal::default()))
+            .collect(),
         findings: Vec::new(),
     };
     if recording.scalp(model).is_none() {
@@ -100,7 +104,7 @@ impl Choice {
     }
 
     /// Refuses what needs labels, for a `recording` that has none.
-    fn check_unlabelled(&self, recording: &Recording) -> Result<(), FitError> {
+    pub(super) fn check_unlabelled(&self, recording: &Recording) -> Result<(), FitError> {
         let needs_electrodes = |label: &Label| ![Label::Heart, Label::Line].contains(label);
         let needs_electrodes = self.automatic || self.labels.iter().any(needs_electrodes);
         let would_do = recording.scalp_at(Some(f64::MAX)).is_some() || !needs_electrodes;
@@ -118,18 +122,6 @@ impl Choice {
 
     fn leads(&self, recording: &Recording) -> Result<Vec<usize>> {
         (self.like.as_ref()).map_or(Ok(Vec::new()), |list| recording.leads(list))
-    }
-
-    /// Those of `count` sources that are chosen by index.
-    fn listed(&self, count: usize) -> Result<BTreeMap<usize, Removal>, FitError> {
-        let mut named = self.remove.iter().chain(self.keep.iter().flatten());
-        if let Some(&index) = named.find(|&&index| index >= count) {
-            return Err(FitError::NoSuchSource { index, count });
-        }
-        let is_unkept = |source| (self.keep.as_ref()).is_some_and(|keep| !keep.contains(&source));
-        let listed =
-            (0..count).filter(|&source| self.remove.contains(&source) || is_unkept(source));
-        Ok(listed.map(|source| (source, Removal::default())).collect())
     }
 }
 

@@ -117,7 +117,7 @@ fn rewriter<'a>(
 }
 
 /// The type of sample that holds what `recording`'s does, and a cleaned `peak`.
-fn own_sample(recording: &Recording, peak: f64) -> Sample {
+pub(super) fn own_sample(recording: &Recording, peak: f64) -> Sample {
     match recording.depth() {
         Some(..=16) if peak <= 1.0 => Sample::Signed(2),
         Some(..=24) if peak <= 1.0 => Sample::Signed(3),

@@ -5,6 +5,7 @@ use std::io;
 use anyhow::{Context, Result, ensure};
 
 use super::apply::beside;
+use super::each::own_sample;
 use super::events::Outline;
 use super::spread::{Spread, check_steps, extremes, passed_extremes};
 use super::{Recording, write_sources};
@@ -71,6 +72,9 @@ impl Subtraction<'_> {
         converted: Option<(Format, Sample)>,
     ) -> Result<(Sink, Vec<Finding>)> {
         let recording = self.recording;
+        if !recording.is_stored() {
+            return self.write_passing(sink, converted);
+        }
         let extremes = || {
             // The error gets the recording's name below.
             let measured = self
@@ -98,6 +102,28 @@ impl Subtraction<'_> {
         }
     }
 
+    /// The same for a pipe, whose values cannot be measured first.
+    fn write_passing(
+        &self,
+        sink: Sink,
+        converted: Option<(Format, Sample)>,
+    ) -> Result<(Sink, Vec<Finding>)> {
+        let recording = self.recording;
+        let rewriter = recording.decoder.passing_rewriter(&recording.chosen);
+        if let Some(encoder) = rewriter.filter(|_| converted.is_none()) {
+            return self.stream(sink, encoder);
+        }
+        let (format, sample) =
+            converted.unwrap_or((recording.format.or_wav(), own_sample(recording, 0.0)));
+        ensure!(
+            !matches!(format.content, Content::Records { .. } | Content::Annotated),
+            "{}: a pipe that is cleaned live cannot become {}, which needs all of it first. Write a table, NPY or WAV",
+            recording.name,
+            format.extension()
+        );
+        self.convert(sink, (format, sample))
+    }
+
     fn decomposition(&self) -> Option<Decomposition<'_>> {
         let channels = self.recording.chosen();
         self.linear.map(|linear| Decomposition { linear, channels })
@@ -122,18 +148,24 @@ impl Subtraction<'_> {
             .iter()
             .map(|&index| all[index].unit.clone())
             .collect();
-        // Records are scaled to the range that they are given, so theirs must be exact.
-        let bounded = self.bounded && !matches!(format.content, Content::Records { .. });
-        let (spreads, frames) = Self { bounded, ..*self }.measure(&signals)?;
-        ensure!(frames > 0, "{} holds no samples", recording.name);
-        let extremes = extremes(&spreads);
-        input.frames = Some(frames);
-        let coarse = match format.content {
-            Content::Records { bytes } => check_steps(spreads, &names, bytes),
-            _ => Ok(None),
+        let (mut known, mut coarse) = (None, None);
+        if recording.is_stored() {
+            // Records are scaled to the range that they are given, so theirs must be exact.
+            let bounded = self.bounded && !matches!(format.content, Content::Records { .. });
+            let (spreads, frames) = Self { bounded, ..*self }.measure(&signals)?;
+            ensure!(frames > 0, "{} holds no samples", recording.name);
+            (known, input.frames) = (Some(extremes(&spreads)), Some(frames));
+            if let Content::Records { bytes } = format.content {
+                coarse =
+                    check_steps(spreads, &names, bytes).with_context(|| recording.name.clone())?;
+            }
+        }
+        let peak = |signal: usize| {
+            known
+                .as_ref()
+                .map_or(0.0, |all| all[signal][1].max(-all[signal][0]))
         };
-        let coarse = coarse.with_context(|| recording.name.clone())?;
-        let peaks: Vec<f64> = extremes.iter().map(|[low, high]| high.max(-low)).collect();
+        let peaks: Vec<f64> = (0..signals.len()).map(peak).collect();
         let outline = recording.outline(format, self.progress)?;
         let layout = Layout {
             format,
@@ -143,7 +175,7 @@ impl Subtraction<'_> {
             names: &names,
             units: &units,
             peaks: &peaks,
-            extremes: Some(&extremes),
+            extremes: known.as_deref(),
             passed: &passed_extremes(recording, format)?,
             sample_rate: input.sample_rate,
             sample,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::recording::{Signals, Spans, Timeline};
+use crate::recording::{Block, Signals, Spans, Timeline};
 
 /// Which channels of a recording are live, which frames are valid, and where it breaks.
 ///
@@ -91,6 +91,12 @@ impl Cause {
 }
 
 impl Screening {
+    /// The `whole` recording, with each segment less its own offset.
+    pub fn levelled(&self, mut whole: Block) -> Block {
+        super::view::level(&mut whole, 0, &self.joins, &self.offsets);
+        whole
+    }
+
     /// What is known of `recording` without looking at it: its `missing` frames, what its
     /// `timeline` marks, and the spans in seconds to `skip`.
     pub(crate) fn declared(

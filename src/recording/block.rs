@@ -156,6 +156,26 @@ impl Block {
         }
     }
 
+    /// Takes off each row that of `taken`.
+    pub fn subtract(&mut self, taken: &Self) {
+        for (row, taken) in self.rows_mut().zip(taken.rows()) {
+            row.iter_mut().zip(taken).for_each(|(x, taken)| *x -= taken);
+        }
+    }
+
+    /// The means of each `step` frames, in some `channels`.
+    pub fn decimated(&self, channels: &[usize], step: usize) -> Self {
+        let (mut means, share) = (
+            Self::zeros(channels.len(), self.frames / step),
+            (step as f32).recip(),
+        );
+        for (means, &channel) in means.rows_mut().zip(channels) {
+            let pairs = means.iter_mut().zip(self.row(channel).chunks_exact(step));
+            pairs.for_each(|(mean, values)| *mean = share * values.iter().sum::<f32>());
+        }
+        means
+    }
+
     /// A copy of these `frames`.
     pub fn part(&self, frames: Range<usize>) -> Self {
         let mut part = Self::default();

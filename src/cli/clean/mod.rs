@@ -2,7 +2,7 @@
 
 mod account;
 mod choice;
-mod convert;
+mod unfitted;
 
 use std::cell::RefCell;
 use std::path::PathBuf;
@@ -38,7 +38,8 @@ Examples:
   ica clean call.wav --like 2 -o clean.wav
   ica clean talk.wav -m out/talk_model.json --remove 2 -o clean.wav
   ica clean runs/*.edf -o clean/
-  sensor | ica clean - --keep 1 > motor.csv";
+  sensor | ica clean - --keep 1 > motor.csv
+  headset | ica clean - --live --rate 250 | viewer";
 
 /// Take artefacts or chosen sources out of a recording, and keep everything else
 #[derive(Args)]
@@ -61,6 +62,13 @@ pub struct Clean {
     /// A model from `fit` or `separate` [default: fit one]
     #[arg(short, long, value_name = "MODEL.json", conflicts_with = "FitArgs")]
     model: Option<PathBuf>,
+
+    /// Adapt as the samples arrive, with no fit beforehand and at most 64 ms of lag
+    ///
+    /// EEG loses its eye artefacts after 20 s of warm-up, and close microphones their bleed.
+    /// Source numbers are those of `separate --live`, or of the model that it starts from.
+    #[arg(long, conflicts_with_all = ["PageArgs", "like"])]
+    live: bool,
 
     #[command(flatten)]
     choice: ChoiceArgs,
@@ -104,8 +112,8 @@ impl Clean {
             .transpose()?;
         let recordings = self.input.recordings(&self.inputs)?;
         plan.check_batch(&recordings)?;
-        if self.choice.is_nothing() && saved.is_none() && !self.page.is_wanted() {
-            return self.convert(console, &recordings, plan);
+        if self.live || self.choice.is_nothing() && saved.is_none() && !self.page.is_wanted() {
+            return self.run_unfitted(console, &recordings, plan, saved.as_ref());
         }
         let memory = self.input.max_memory;
 

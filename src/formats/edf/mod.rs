@@ -360,7 +360,14 @@ impl Decoder for Edf {
     }
 
     fn rewriter<'a>(&'a self, original: Original<'a>) -> Option<io::Result<Box<dyn Encoder + 'a>>> {
-        Some(rewrite::rewriter(self, original))
+        Some(
+            (original.extremes)()
+                .map(|extremes| rewrite::rewriter(self, original.channels, extremes)),
+        )
+    }
+
+    fn passing_rewriter<'a>(&'a self, channels: &'a [usize]) -> Option<Box<dyn Encoder + 'a>> {
+        Some(rewrite::rewriter(self, channels, Vec::new()))
     }
 
     fn always_finite(&self) -> bool {

@@ -6,7 +6,7 @@ use std::io;
 use super::Edf;
 use super::digital::{digital_range, quantise, stated_range};
 use super::header::Header;
-use crate::formats::rewrite::{Original, amount};
+use crate::formats::rewrite::{Extremes, amount};
 use crate::formats::{Chunk, Encoder};
 use crate::recording::{Block, Finding};
 
@@ -18,10 +18,15 @@ struct Rewriter<'a> {
     widened: Vec<usize>,
 }
 
-/// The encoder that rewrites an EDF or BDF file.
-pub fn rewriter<'a>(input: &'a Edf, original: Original<'a>) -> io::Result<Box<dyn Encoder + 'a>> {
+/// The encoder that rewrites some `channels` of an EDF or BDF file. Their ranges grow to hold any
+/// `extremes` that are known.
+pub fn rewriter<'a>(
+    input: &'a Edf,
+    channels: &'a [usize],
+    extremes: Vec<Extremes>,
+) -> Box<dyn Encoder + 'a> {
     let (mut header, mut widened) = (input.header.clone(), Vec::new());
-    for (&channel, [low, high]) in original.channels.iter().zip((original.extremes)()?) {
+    for (&channel, [low, high]) in channels.iter().zip(extremes) {
         let signal = &header.signals[channel];
         if !signal.holds([low, high]) {
             let [a, b] = signal.physical;
@@ -32,12 +37,12 @@ pub fn rewriter<'a>(input: &'a Edf, original: Original<'a>) -> io::Result<Box<dy
             widened.push(channel);
         }
     }
-    Ok(Box::new(Rewriter {
+    Box::new(Rewriter {
         input,
-        channels: original.channels,
+        channels,
         header,
         widened,
-    }))
+    })
 }
 
 impl Encoder for Rewriter<'_> {

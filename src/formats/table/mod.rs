@@ -411,6 +411,10 @@ impl Decoder for Table {
         Some(Ok(rewrite::rewriter(self, original.channels)))
     }
 
+    fn passing_rewriter<'a>(&'a self, channels: &'a [usize]) -> Option<Box<dyn Encoder + 'a>> {
+        Some(rewrite::rewriter(self, channels))
+    }
+
     fn tags(&self) -> Tags {
         let starts = self.columns.iter().filter_map(|column| column.start);
         Tags {

@@ -41,14 +41,14 @@ pub fn is_convolutive(problem: &Problem) -> Result<bool, ReadError> {
     channels.sort_by(|&a, &b| levels[b].total_cmp(&levels[a]));
     let channels = thinned(&channels, CHANNELS);
 
-    // Aliasing is alike in all channels, and so makes no delay. Plain sums can lower the rate.
+    // Aliasing is alike in all channels, and so makes no delay. Plain means can lower the rate.
     let step = ((rate / (4.0 * HIGHEST_HERTZ)) as usize).max(1);
     let rate = rate / step as f64;
     let windows = WINDOW_SECONDS.map(|seconds| Stft::fast_length(seconds * rate).max(4 * BAND));
     let length = 2 * windows[1] * step;
     let ranks = passages(active.frames() as usize, PASSAGES * length, length);
     let read: &dyn Signals = &Selection::new(signals, &active.select(&ranks));
-    let samples = Block::joined(&read.map(|block| decimated(block, &channels, step))?);
+    let samples = Block::joined(&read.map(|block| block.decimated(&channels, step))?);
     let is_better = |window: usize| {
         let spectra = analyse(&samples, window);
         let bins = spectra
@@ -66,16 +66,6 @@ pub fn is_convolutive(problem: &Problem) -> Result<bool, ReadError> {
         || long > windows[0] && is_better(long),
     );
     Ok(by_short || by_long)
-}
-
-/// The sums of each `step` frames, in some `channels`.
-fn decimated(block: &Block, channels: &[usize], step: usize) -> Block {
-    let mut sums = Block::zeros(channels.len(), block.frames() / step);
-    for (sums, &channel) in sums.rows_mut().zip(channels) {
-        let pairs = sums.iter_mut().zip(block.row(channel).chunks_exact(step));
-        pairs.for_each(|(sum, values)| *sum = values.iter().sum());
-    }
-    sums
 }
 
 /// The spectra of an even number of frames that lie end to end.

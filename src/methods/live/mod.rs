@@ -3,6 +3,7 @@
 //! The usual methods are fitted to its last few seconds, again and again, on another thread. Each
 //! fit takes over a fixed number of samples after it began, so the output depends only on the input.
 
+mod adapting;
 mod causal;
 mod sensors;
 mod sound;
@@ -10,10 +11,11 @@ mod tutor;
 
 use std::sync::Arc;
 
-use self::tutor::Progress;
+pub use self::adapting::{Adapting, Response, Schedule};
+pub use self::tutor::{Learner, Progress, Tutor};
 use super::window::Fitter;
 use super::{Count, FitError, Method, Options, Scale, Track, dispatch, room};
-use crate::model::{Kind, Model};
+use crate::model::{Choice, Kind, Model};
 use crate::preprocess::Conditions;
 use crate::recording::{Finding, Stream};
 
@@ -25,7 +27,17 @@ pub struct Feed {
     pub max_memory: u64,
 }
 
-/// A separation that is ready for its first sample.
+/// What a stream gives.
+#[derive(Clone, PartialEq)]
+enum Goal {
+    Sources,
+    /// What these outputs' sources add to each channel.
+    Images(Vec<usize>),
+    /// What each close microphone hears of the other talkers.
+    Bleed,
+}
+
+/// A separation or a cleaning that is ready for its first sample.
 pub struct Live {
     /// What to take off each channel before it reaches the stream.
     pub origin: Vec<f64>,
@@ -35,7 +47,7 @@ pub struct Live {
 }
 
 /// What a live separation has to say, once its stream has run.
-pub struct Record(Arc<Progress>);
+pub struct Record(pub Arc<Progress>);
 
 impl Record {
     pub fn findings(&self) -> Vec<Finding> {
@@ -68,7 +80,7 @@ impl<'a> Start<'a> {
 }
 
 /// Refuses the options that need a whole recording.
-fn check(options: &Options) -> Result<(), FitError> {
+pub fn check(options: &Options) -> Result<(), FitError> {
     use Method::*;
     options.check()?;
     let refusals = [
@@ -88,6 +100,38 @@ fn check(options: &Options) -> Result<(), FitError> {
 impl Live {
     /// Separates `feed` as `options` say. A `model` of its channels serves until the first fit.
     pub fn new(feed: Feed, options: &Options, model: Option<&Model>) -> Result<Self, FitError> {
+        Self::towards(feed, options, model, |_| Ok(Goal::Sources))
+    }
+
+    /// The same, to give what each channel must lose: the sources that a `choice` numbers, or
+    /// with no choice the bleed in sound.
+    pub fn cleaning(
+        feed: Feed,
+        options: &Options,
+        model: Option<&Model>,
+        choice: &Choice,
+    ) -> Result<Self, FitError> {
+        if !choice.automatic {
+            return Self::towards(feed, options, model, |count| {
+                Ok(Goal::Images(choice.numbered(count)?))
+            });
+        }
+        if model.is_some_and(|model| model.kind.close_microphones().is_none()) {
+            return Err(FitError::NoCloseMicrophones);
+        }
+        let options = Options {
+            bleed: true,
+            ..options.clone()
+        };
+        Self::towards(feed, &options, model, |_| Ok(Goal::Bleed))
+    }
+
+    fn towards(
+        feed: Feed,
+        options: &Options,
+        model: Option<&Model>,
+        goal: impl FnOnce(usize) -> Result<Goal, FitError>,
+    ) -> Result<Self, FitError> {
         check(options)?;
         let (start, channels) = (model.map(Start::of).transpose()?, feed.names.len());
         let mut options = Options {
@@ -115,6 +159,10 @@ impl Live {
             Some(Count::Exactly(sources)) => sources,
             _ => channels,
         };
+        let goal = goal(outputs)?;
+        if goal == Goal::Bleed {
+            (options.method, options.sources) = (Method::Room, None);
+        }
         let may_echo = feed.sound && channels <= room::MOST_CHANNELS && feed.sample_rate.is_some();
         let in_room = match options.method {
             Method::Auto => may_echo && start.is_none() && options.check_for(Method::Room).is_ok(),
@@ -136,12 +184,13 @@ impl Live {
             },
             options,
             names: feed.names,
+            owned: Vec::new(),
             max_memory: feed.max_memory,
         };
         let progress = Arc::new(Progress::new(sample_rate, start.is_some()));
         let stream = match in_room {
-            true => sound::stream(fitter, outputs, start, progress.clone())?,
-            false => sensors::stream(fitter, outputs, start, progress.clone()),
+            true => sound::stream(fitter, outputs, goal, start, progress.clone())?,
+            false => sensors::stream(fitter, outputs, goal, start, progress.clone()),
         };
         Ok(Self {
             origin,

@@ -1,13 +1,13 @@
 //! Live separation by a matrix, which has no lag.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use nalgebra::{DMatrix, DVector};
 
-use super::Start;
+use super::adapting::{Adapting, Response, Schedule};
 use super::tutor::{Learner, Progress, Tutor};
+use super::{Goal, Start};
 use crate::methods::FitError;
 use crate::methods::identity::{Identities, Timbre};
 use crate::methods::window::Fitter;
@@ -34,6 +34,7 @@ pub fn window(sources: usize, rate: Option<f64>) -> usize {
 struct Matrices {
     fitter: Fitter,
     outputs: usize,
+    goal: Goal,
     identities: Identities,
     /// The channels' offsets, and how many fits they are the mean of.
     mean: DVector<f64>,
@@ -52,11 +53,49 @@ fn placed(kind: &Kind, places: &[usize], outputs: usize) -> DMatrix<f64> {
     weights
 }
 
+/// A matrix that gives sources, or else what to take off the channels.
+struct Lesson {
+    matrix: Projection,
+    takes: bool,
+}
+
+impl Lesson {
+    /// That of a linear model, whose sources have these `places` among `outputs`.
+    fn of(kind: &Kind, places: &[usize], outputs: usize, goal: &Goal, mean: &DVector<f64>) -> Self {
+        let (matrix, takes) = match (goal, kind) {
+            (Goal::Images(chosen), Kind::Linear(linear)) => {
+                let taken = places
+                    .iter()
+                    .positions(|place| chosen.contains(place))
+                    .collect_vec();
+                (
+                    linear.mixing.select_columns(&taken) * linear.unmixing.select_rows(&taken),
+                    true,
+                )
+            }
+            _ => (placed(kind, places, outputs), false),
+        };
+        let matrix = Projection::centred(&matrix, mean);
+        Self { matrix, takes }
+    }
+}
+
+impl Response for Lesson {
+    fn respond(&mut self, frames: &Block, valid: &[bool]) -> Block {
+        let mut answer = self.matrix.of(frames);
+        // A cleaning leaves dropouts as they were.
+        for frame in valid.iter().positions(|&valid| self.takes && !valid) {
+            answer.rows_mut().for_each(|row| row[frame] = 0.0);
+        }
+        answer
+    }
+}
+
 impl Learner for Matrices {
     type Past = Block;
-    type Lesson = Projection;
+    type Lesson = Lesson;
 
-    fn learn(&mut self, past: Block) -> Result<Projection, FitError> {
+    fn learn(&mut self, past: Block) -> Result<Lesson, FitError> {
         let window = self.fitter.fit(&Stored::split(&past), None)?;
         let own = (0..window.sources()).collect_vec();
         let mut kind = window.outcome.kind;
@@ -73,8 +112,11 @@ impl Learner for Matrices {
             .level(&mut kind, &places, &window.deviations);
         self.fits = MEMORY.min(self.fits + 1.0);
         self.mean = self.mean.lerp(&mean, self.fits.recip());
-        Ok(Projection::centred(
-            &placed(&kind, &places, self.outputs),
+        Ok(Lesson::of(
+            &kind,
+            &places,
+            self.outputs,
+            &self.goal,
             &self.mean,
         ))
     }
@@ -84,112 +126,42 @@ impl Learner for Matrices {
 pub fn stream(
     fitter: Fitter,
     outputs: usize,
+    goal: Goal,
     start: Option<Start>,
     progress: Arc<Progress>,
 ) -> Box<dyn Stream> {
     let (channels, rate) = (fitter.names.len(), fitter.conditions.sample_rate);
     let (window, mut identities) = (window(outputs, rate), Identities::new(outputs));
-    let mut weights = DMatrix::identity(outputs, channels);
-    if let Some(Start { kind, places }) = &start {
-        identities.start(kind, 0.0, places);
-        weights = placed(kind, places, outputs);
-    }
-    let matrices = Matrices {
-        fitter,
-        outputs,
-        identities,
-        mean: DVector::zeros(channels),
-        fits: 0.0,
+    let (mean, takes) = (DVector::zeros(channels), goal != Goal::Sources);
+    let first = match &start {
+        Some(Start { kind, places }) => {
+            identities.start(kind, 0.0, places);
+            Lesson::of(kind, places, outputs, &goal, &mean)
+        }
+        None => Lesson {
+            matrix: Projection::new(&match takes {
+                true => DMatrix::zeros(channels, channels),
+                false => DMatrix::identity(outputs, channels),
+            }),
+            takes,
+        },
     };
-    Box::new(Adapting {
-        tutor: Tutor::new(matrices, progress),
-        past: vec![VecDeque::new(); channels],
+    let half_period = (window / FITS_A_WINDOW / 2).max((rate.unwrap_or(0.0) / 4.0) as usize) as u64;
+    let schedule = Schedule {
         window,
         // A model that was given is better than a fit of a few frames.
         least: if start.is_some() { window } else { window / 6 },
-        half_period: (window / FITS_A_WINDOW / 2).max((rate.unwrap_or(0.0) / 4.0) as usize) as u64,
-        is_new: false,
-        current: Projection::new(&weights),
-        fading: None,
-        taken: 0,
-    })
-}
-
-/// Applies the latest matrix. A fit begins with each period and takes over half way through it.
-struct Adapting {
-    tutor: Tutor<Matrices>,
-    /// The last `window` frames, of which a fit needs `least`.
-    past: Vec<VecDeque<f32>>,
-    window: usize,
-    least: usize,
-    half_period: u64,
-    /// Whether `past` has changed since a fit began.
-    is_new: bool,
-    current: Projection,
-    /// The matrix before it, for the half period in which it fades out.
-    fading: Option<Projection>,
-    taken: u64,
-}
-
-impl Adapting {
-    /// Keeps the frames of `piece`, but for dropouts, in which every channel is zero or frozen.
-    fn keep(&mut self, piece: &Block) {
-        for frame in 0..piece.frames() {
-            let values = || piece.rows().map(|row| row[frame]);
-            let is_frozen = values()
-                .zip(&self.past)
-                .all(|(x, past)| past.back() == Some(&x));
-            if is_frozen || values().all(|x| x == 0.0) || values().any(f32::is_nan) {
-                continue;
-            }
-            self.is_new = true;
-            for (past, value) in self.past.iter_mut().zip(values()) {
-                past.drain(..(past.len() + 1).saturating_sub(self.window));
-                past.push_back(value);
-            }
-        }
-    }
-
-    fn turn(&mut self) {
-        self.fading = None;
-        if !self.taken.is_multiple_of(2 * self.half_period) {
-            let lesson = self.tutor.collect(self.taken);
-            self.fading = lesson.map(|lesson| std::mem::replace(&mut self.current, lesson));
-        } else if self.past[0].len() >= self.least && std::mem::take(&mut self.is_new) {
-            let rows = self.past.iter_mut().map(|past| &*past.make_contiguous());
-            self.tutor.begin(Block::from_rows(&rows.collect_vec()));
-        }
-    }
-}
-
-impl Stream for Adapting {
-    fn push(&mut self, input: &Block, output: &mut Block) {
-        let (mut piece, mut made, mut done) = (Block::default(), Vec::new(), 0);
-        while done < input.frames() {
-            let phase = self.taken % self.half_period;
-            if phase == 0 {
-                self.turn();
-            }
-            let frames = done..input
-                .frames()
-                .min(done + (self.half_period - phase) as usize);
-            piece.gather(input, &[frames]);
-            self.keep(&piece);
-            let mut sources = self.current.of(&piece);
-            if let Some(fading) = &self.fading {
-                for (new, old) in sources.rows_mut().zip(fading.of(&piece).rows()) {
-                    for ((new, old), phase) in new.iter_mut().zip(old).zip(phase..) {
-                        *new = old + (*new - old) * (phase as f32 / self.half_period as f32);
-                    }
-                }
-            }
-            made.push(sources);
-            (done, self.taken) = (done + piece.frames(), self.taken + piece.frames() as u64);
-        }
-        *output = Block::joined(&made);
-    }
-
-    fn finish(&mut self, output: &mut Block) {
-        output.truncate(0);
-    }
+        half_period,
+        rehearsal: 0,
+        fade: half_period,
+    };
+    let matrices = Matrices {
+        fitter,
+        outputs,
+        goal,
+        identities,
+        mean,
+        fits: 0.0,
+    };
+    Adapting::stream(Tutor::new(matrices, progress), schedule, channels, first)
 }

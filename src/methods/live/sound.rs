@@ -9,9 +9,9 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rand::{RngExt, SeedableRng};
 
-use super::Start;
 use super::causal::{Filter, REACH, Regression};
 use super::tutor::{Learner, Progress, Tutor};
+use super::{Goal, Start};
 use crate::dsp::stft::{Complex32, Edit, Spectra, Stft};
 use crate::methods::FitError;
 use crate::methods::identity::{Identities, Timbre};
@@ -21,7 +21,7 @@ use crate::model::Kind;
 use crate::model::apply::each_block;
 use crate::numeric::Generator;
 use crate::numeric::lanes::LANES;
-use crate::recording::{Block, ReadError, Stored, Stream};
+use crate::recording::{Block, Operator, ReadError, Stored, Stream};
 
 /// The longest window, which is the lag. It leaves a pipe 16 ms of a total of 64.
 const WINDOW_SECONDS: f64 = 0.048;
@@ -56,6 +56,7 @@ type Frame = Arc<Vec<Vec<Complex32>>>;
 /// Fits the past, and has a causal filter imitate the result.
 struct Teacher {
     fitter: Fitter,
+    goal: Goal,
     /// The transform, and the rate, at which the low bins are all there is.
     stft: Stft,
     rate: f64,
@@ -63,14 +64,67 @@ struct Teacher {
     regression: Regression,
 }
 
-/// What `kind` makes of `channels`.
-fn sources(kind: &Kind, channels: &Block) -> Result<Block, ReadError> {
+/// What `operator` makes of `channels`.
+fn through(operator: Operator, channels: &Block) -> Result<Block, ReadError> {
     let (signals, mut blocks) = (Stored::split(channels), Vec::new());
-    let operator = kind.separation().operator();
     each_block(&signals, &signals.origin, operator, |block| {
         blocks.push(block.clone())
     })?;
     Ok(Block::joined(&blocks))
+}
+
+impl Goal {
+    /// What a cleaning leaves of `channels`, by a room model whose sources have these `places`.
+    fn kept(&self, kind: &Kind, places: &[usize], channels: &Block) -> Result<Block, FitError> {
+        let taken = match (self, kind) {
+            (Self::Images(chosen), Kind::Room(room)) => Some(
+                room.images(
+                    &places
+                        .iter()
+                        .positions(|place| chosen.contains(place))
+                        .collect_vec(),
+                ),
+            ),
+            (Self::Bleed, Kind::Room(room)) => room.bleed_but(&[]).map(Operator::Stream),
+            _ => None,
+        };
+        let mut kept = channels.clone();
+        kept.subtract(&through(
+            taken.ok_or(FitError::NoCloseMicrophones)?,
+            channels,
+        )?);
+        Ok(kept)
+    }
+}
+
+impl Teacher {
+    /// The outputs that are wanted of `channels`, and their places.
+    fn targets(&mut self, channels: &Block) -> Result<(Block, Vec<usize>), FitError> {
+        let mut window = self.fitter.fit(&Stored::split(channels), None)?;
+        let (kind, in_order) = (&mut window.outcome.kind, (0..channels.channels()).collect());
+        if self.goal == Goal::Bleed {
+            self.fitter
+                .owned
+                .extend(kind.close_microphones().into_iter().flatten());
+            self.fitter.owned = self.fitter.owned.iter().copied().unique().collect();
+            return Ok((self.goal.kept(kind, &[], channels)?, in_order));
+        }
+        let mut sources = through(kind.separation().operator(), channels)?;
+        let timbres = Timbre::of_voices(&sources, self.rate);
+        let places = self.identities.place(kind, self.rate, &timbres);
+        let fresh = timbres
+            .iter()
+            .map(|timbre| timbre.scaled(PERIOD_SECONDS / PAST_SECONDS));
+        (self.identities).remember(1.0 - MEMORY.recip(), &places, &fresh.collect_vec());
+        let gains = self.identities.level(kind, &places, &window.deviations);
+        if self.goal != Goal::Sources {
+            return Ok((self.goal.kept(kind, &places, channels)?, in_order));
+        }
+        for (row, gain) in sources.rows_mut().zip(gains) {
+            row.iter_mut().for_each(|y| *y *= gain as f32);
+        }
+        Ok((sources, places))
+    }
 }
 
 impl Learner for Teacher {
@@ -84,21 +138,9 @@ impl Learner for Teacher {
             spectrum.copy_from_slice(&past[index % past.len()][index / past.len()]);
         }
         let channels = stft.synthesise(spectra, past.len() * stft.hop());
-        let mut window = self.fitter.fit(&Stored::split(&channels), None)?;
-        let kind = &mut window.outcome.kind;
-        let mut sources = sources(kind, &channels)?;
-        let timbres = Timbre::of_voices(&sources, self.rate);
-        let places = self.identities.place(kind, self.rate, &timbres);
-        let fresh = timbres
-            .iter()
-            .map(|timbre| timbre.scaled(PERIOD_SECONDS / PAST_SECONDS));
-        (self.identities).remember(1.0 - MEMORY.recip(), &places, &fresh.collect_vec());
-        let gains = self.identities.level(kind, &places, &window.deviations);
-        for (row, gain) in sources.rows_mut().zip(gains) {
-            row.iter_mut().for_each(|y| *y *= gain as f32);
-        }
-
-        let spectra = [&channels, &sources].map(|block| stft.analyse(block));
+        let (targets, places) = self.targets(&channels)?;
+        let stft = &self.stft;
+        let spectra = [&channels, &targets].map(|block| stft.analyse(block));
         let first = past
             .len()
             .saturating_sub((TAUGHT_SECONDS * self.rate) as usize / stft.hop());
@@ -137,10 +179,11 @@ fn rehearsal(kind: &Kind) -> Block {
     stft.synthesise(heard, samples)
 }
 
-/// The stream for `outputs` sources in a room.
+/// The stream for a `goal` among so many `sources` in a room.
 pub fn stream(
     mut fitter: Fitter,
-    outputs: usize,
+    sources: usize,
+    goal: Goal,
     start: Option<Start>,
     progress: Arc<Progress>,
 ) -> Result<Box<dyn Stream>, FitError> {
@@ -161,12 +204,30 @@ pub fn stream(
     fitter.conditions.sample_rate = Some(low_rate);
     let frames = |seconds: f64| ((seconds * rate) as usize / stft.hop()).max(1);
 
+    let outputs = if goal == Goal::Sources {
+        sources
+    } else {
+        channels
+    };
     let regression = || Regression::new(low.length() / 2, channels, outputs);
-    let (mut identities, mut filter) = (Identities::new(outputs), None);
+    let (mut identities, mut filter) = (Identities::new(sources), None);
     if let Some(Start { kind, places }) = &start {
         let (heard, mut first) = (rehearsal(kind), regression());
-        let spectra = [stft.analyse(&heard), stft.analyse(&sources(kind, &heard)?)];
-        first.add(0.0, spectra.each_ref(), places, 0..spectra[0].frames());
+        let (targets, placed) = match goal {
+            Goal::Sources => (
+                through(kind.separation().operator(), &heard)?,
+                places.clone(),
+            ),
+            _ => (goal.kept(kind, places, &heard)?, (0..channels).collect()),
+        };
+        let spectra = [&heard, &targets].map(|block| stft.analyse(block));
+        first.add(0.0, spectra.each_ref(), &placed, 0..spectra[0].frames());
+        fitter.owned.extend(
+            kind.close_microphones()
+                .into_iter()
+                .flatten()
+                .filter(|_| goal == Goal::Bleed),
+        );
         filter = Some(first.solve());
         identities.start(kind, rate, places);
     }
@@ -194,9 +255,11 @@ pub fn stream(
         powers: vec![vec![0.0; low.bins() - 1]; outputs],
         hop: stft.hop(),
         taken: 0,
+        goal: goal.clone(),
         tutor: Tutor::new(
             Teacher {
                 fitter,
+                goal,
                 regression: regression(),
                 stft: low,
                 rate: low_rate,
@@ -234,6 +297,7 @@ impl Gate {
 /// Applies the latest filter, frame by frame.
 struct Pupil {
     tutor: Tutor<Teacher>,
+    goal: Goal,
     /// The frames that the filter reaches, the newest first.
     recent: VecDeque<Frame>,
     /// The last `most` frames of sound, of which a fit needs `least`.
@@ -305,18 +369,56 @@ impl Pupil {
     }
 }
 
+impl Pupil {
+    /// Writes the voices as one `frame` of sources.
+    fn give_sources(&self, input: &Spectra, frame: usize, output: &mut Spectra) {
+        let (bins, first) = (self.voices[0].len(), input.spectrum(0, frame));
+        let top = |powers: &Vec<f32>| powers[2 * bins / 3..].iter().sum::<f32>();
+        let total: f32 = self.powers.iter().map(top).sum();
+        for (index, (voice, powers)) in self.voices.iter().zip(&self.powers).enumerate() {
+            let (low, high) = output.spectrum_mut(index, frame).split_at_mut(bins);
+            low.copy_from_slice(voice);
+            let share = top(powers) / total;
+            (high.iter_mut().zip(&first[bins..])).for_each(|(y, x)| *y = x * share);
+        }
+    }
+
+    /// Writes what each channel must lose in one `frame` to become its voice.
+    fn give_losses(&self, input: &Spectra, frame: usize, output: &mut Spectra) {
+        let bins = self.voices[0].len();
+        let top = |cells: &[Complex32]| {
+            cells[2 * bins / 3..bins]
+                .iter()
+                .map(Complex32::norm_sqr)
+                .sum::<f32>()
+        };
+        for (channel, voice) in self.voices.iter().enumerate() {
+            let heard = input.spectrum(channel, frame);
+            let share = (top(voice) / top(heard)).sqrt().min(1.0);
+            for (bin, (lost, x)) in output
+                .spectrum_mut(channel, frame)
+                .iter_mut()
+                .zip(heard)
+                .enumerate()
+            {
+                *lost = x - voice.get(bin).copied().unwrap_or(x * share);
+            }
+        }
+    }
+}
+
 impl Edit for Pupil {
     fn edit(&mut self, input: &Spectra, output: &mut Spectra) {
-        let bins = self.voices[0].len();
+        let (bins, cleans) = (self.voices[0].len(), self.goal != Goal::Sources);
         for frame in 0..input.frames() {
             let low = |channel| input.spectrum(channel, frame)[..=bins].to_vec();
             self.hear(Arc::new((0..input.channels()).map(low).collect()));
-            let first = input.spectrum(0, frame);
             let Some(filter) = &self.filter else {
                 for voice in 0..self.voices.len() {
-                    output
-                        .spectrum_mut(voice, frame)
-                        .copy_from_slice(input.spectrum(voice, frame));
+                    match output.spectrum_mut(voice, frame) {
+                        losses if cleans => losses.fill(Complex32::ZERO),
+                        source => source.copy_from_slice(input.spectrum(voice, frame)),
+                    }
                 }
                 continue;
             };
@@ -324,16 +426,13 @@ impl Edit for Pupil {
                 |back, channel| &self.recent[back][channel],
                 &mut self.voices,
             );
-            self.mask();
-            let top = |powers: &Vec<f32>| powers[2 * bins / 3..].iter().sum::<f32>();
-            let total: f32 = self.powers.iter().map(top).sum();
-            for (index, (voice, powers)) in self.voices.iter().zip(&self.powers).enumerate() {
-                let (low, high) = output.spectrum_mut(index, frame).split_at_mut(bins);
-                low.copy_from_slice(voice);
-                let share = top(powers) / total;
-                high.iter_mut()
-                    .zip(&first[bins..])
-                    .for_each(|(y, x)| *y = x * share);
+            // What stays beside the images of some sources is alike in all channels, and no leak.
+            if !matches!(self.goal, Goal::Images(_)) {
+                self.mask();
+            }
+            match cleans {
+                true => self.give_losses(input, frame, output),
+                false => self.give_sources(input, frame, output),
             }
         }
     }

@@ -83,16 +83,24 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
     let sound = Sound::new(problem, rate, usual)?;
     let mut excerpt = sound.excerpt(usual, microphones.clone())?;
     problem.progress.report("fitting", 1, Some(3));
-    let owned = owners::find(&excerpt, options.bleed);
-    let is_close =
-        !owned.is_empty() && [Count::Auto, Count::Exactly(owned.len())].contains(&options.count());
+    let talking = owners::find(&excerpt, options.bleed);
+    let is_silent =
+        |channel: usize| problem.owned.contains(&channel) && !talking.contains(&channel);
+    let is_owned = |&channel: &usize| talking.contains(&channel) || is_silent(channel);
+    let owned = Vec::from_iter(microphones.live.iter().copied().filter(is_owned));
+    let is_close = !talking.is_empty()
+        && [Count::Auto, Count::Exactly(owned.len())].contains(&options.count());
     let (mut model, overlap, iterations) = if is_close {
         drop(excerpt);
         excerpt = sound.excerpt(
             frames(MOST_CLOSE_SECONDS, u64::MAX, bytes_a_frame(channels)),
             microphones.clone(),
         )?;
-        (close::fit(&excerpt, &owned, |_, _| true), 0.0, close::STEPS)
+        (
+            close::fit(&excerpt, &owned, |from, _| !is_silent(from)),
+            0.0,
+            close::STEPS,
+        )
     } else {
         (excerpt.microphones).thin(outputs, &problem.screened.moments.covariance);
         let short = find_sources(&excerpt, options.count())?;

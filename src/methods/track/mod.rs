@@ -105,6 +105,7 @@ pub fn track(
                 ..screened.conditions
             },
             names: problem.names.to_vec(),
+            owned: Vec::new(),
             max_memory: problem.max_memory,
         },
         rate,
