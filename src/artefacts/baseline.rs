@@ -40,6 +40,8 @@ pub struct Baseline {
     /// The samples in a cell.
     cell: usize,
     reach: usize,
+    /// The cells from one knot of the baseline to the next.
+    hop: usize,
     /// Whether the line passes through the middle cells, so that bursts do not lift it.
     robust: bool,
 }
@@ -49,25 +51,20 @@ impl Baseline {
         Self {
             cell: (CELL * second) as usize,
             reach: BURST_REACH,
+            hop: 1,
             robust: true,
         }
     }
 
+    /// Slower, and through cells so short that a blink lifts none beside it.
     pub fn under_glances(second: f64) -> Self {
-        Self {
-            reach: GLANCE_REACH,
-            ..Self::under_bursts(second)
-        }
-    }
-
-    /// As slow, but through cells so short that a blink lifts none beside it.
-    pub fn of_usual_sample(second: f64) -> Self {
-        let slow = Self::under_glances(second);
-        let cell = (slow.cell / FINER).max(1);
+        let long = (CELL * second) as usize;
+        let cell = (long / FINER).max(1);
         Self {
             cell,
-            reach: slow.reach * slow.cell / cell,
-            ..slow
+            reach: GLANCE_REACH * long / cell,
+            hop: long / cell,
+            robust: true,
         }
     }
 
@@ -84,6 +81,7 @@ impl Baseline {
         Self {
             cell,
             reach: reach.max(STEADY_REACH),
+            hop: 1,
             robust: false,
         }
     }
@@ -191,21 +189,23 @@ struct Leveller {
 impl Leveller {
     /// Gives out the samples of the cells before `end`.
     fn release(&mut self, end: usize, output: &mut Block) {
-        let cell = self.baseline.cell;
-        let count = self.waiting.len().min(end.saturating_sub(self.done) * cell);
+        let Baseline { cell, hop, .. } = self.baseline;
+        let length = cell * hop;
+        let count = (self.waiting.len()).min(end.saturating_sub(self.done) / hop * length);
         output.reshape(1, count);
+        let mut reached = None;
         for (to, from) in output
             .row_mut(0)
-            .chunks_mut(cell)
-            .zip(self.waiting.chunks(cell))
+            .chunks_mut(length)
+            .zip(self.waiting.chunks(length))
         {
-            let [start, end] =
-                [0, 1].map(|side| self.baseline.level(&self.means, self.done + side));
-            let slope = (end - start) / cell as f64;
+            let level = |knot: usize| self.baseline.level(&self.means, knot);
+            let start = reached.unwrap_or_else(|| level(self.done));
+            let slope = (*reached.insert(level(self.done + hop)) - start) / length as f64;
             for (index, (to, &from)) in to.iter_mut().zip(from).enumerate() {
                 *to = (f64::from(from) - start - slope * (index as f64 + 0.5)) as f32;
             }
-            self.done += 1;
+            self.done += hop;
         }
         self.waiting.drain(..count);
     }
@@ -225,7 +225,7 @@ impl Stream for Leveller {
         if self.means.is_empty() {
             self.means.push(mean(&self.waiting));
         }
-        self.release(self.means.len() + 1, output);
+        self.release(self.means.len() + self.baseline.hop, output);
     }
 }
 

@@ -46,6 +46,8 @@ pub struct Excerpt {
     pub(super) second: f64,
     /// Whether that is the true sample rate.
     pub(super) timed: bool,
+    /// The frames that memory allows to be studied at once.
+    pub(super) room: usize,
     /// Whether the fit found drift.
     pub(super) drifts: bool,
 }
@@ -72,6 +74,7 @@ pub struct Gatherer<'a> {
     rows: Vec<Vec<f32>>,
     narrowers: Vec<Narrower>,
     position: u64,
+    room: usize,
 }
 
 impl<'a> Gatherer<'a> {
@@ -84,15 +87,17 @@ impl<'a> Gatherer<'a> {
         memory: u64,
     ) -> Self {
         let rows = channels + leads;
-        let room = (memory as usize / (size_of::<f32>() * rows * COPIES)).clamp(1, most as usize);
+        let room = memory as usize / (size_of::<f32>() * rows * COPIES);
+        let most = room.clamp(1, most as usize);
         let valid: Spans = screening.valid().within(0..frames).collect();
-        let kept = valid.select(&passages(valid.frames() as usize, room, room / RUNS));
+        let kept = valid.select(&passages(valid.frames() as usize, most, most / RUNS));
         Self {
             screening,
             rows: Vec::from_iter((0..rows).map(|_| Vec::with_capacity(kept.frames() as usize))),
             narrowers: vec![Narrower::default(); leads],
             kept,
             position: 0,
+            room,
         }
     }
 
@@ -137,6 +142,7 @@ impl<'a> Gatherer<'a> {
             leads: traces.zip(leads).map(lead).collect(),
             channels: Block::from_rows(&self.rows),
             kept: self.kept,
+            room: self.room,
             timed: description.sample_rate.or(model.sample_rate) == Some(second),
             second,
             drifts,

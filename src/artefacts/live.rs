@@ -1,8 +1,8 @@
 //! Eye artefacts, taken out of EEG as it arrives, with no lag.
 //!
 //! The usual cleaning runs on the recent past, on another thread. Regression then finds the spatial
-//! filters that imitate what it took. Their outputs go where they stand out from their own recent
-//! spread, so that the brain signal in them stays between blinks.
+//! filters that imitate what it took. Their outputs go where they stand out from what that cleaning
+//! left, so that the brain signal in them stays between blinks.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -39,7 +39,7 @@ const LEAST_FIELD: f64 = 0.01;
 /// An output rests at its median over this many seconds, of which this many values are kept.
 const REST_SECONDS: f64 = 10.0;
 const REST_VALUES: usize = 200;
-/// This many times its power at rest stays. A Gaussian's median deviation squared is 0.455 of that.
+/// This many times its background stays. A Gaussian's median deviation squared is 0.455 of that.
 const MARGIN: f32 = 2.0;
 const MEDIAN_SQUARE: f32 = 0.455;
 /// Its power falls by 1/e in this many seconds, so that a blink's tail goes too.
@@ -52,8 +52,8 @@ struct Fields {
     filters: DMatrix<f64>,
     /// A column a field.
     patterns: DMatrix<f64>,
-    /// The power in each filter's output that the usual cleaning left.
-    left: Vec<f32>,
+    /// The power in each filter's output that the usual cleaning left, if it has run.
+    left: Vec<Option<f32>>,
 }
 
 impl Fields {
@@ -74,7 +74,7 @@ impl Fields {
         Some(Self {
             filters: linear.unmixing.select_rows(&eyes),
             patterns: linear.mixing.select_columns(&eyes),
-            left: vec![0.0; eyes.len()],
+            left: vec![None; eyes.len()],
         })
     }
 
@@ -102,7 +102,7 @@ impl Fields {
         Self {
             filters,
             patterns,
-            left: left.iter().map(|&power| power as f32).collect(),
+            left: left.iter().map(|&power| Some(power as f32)).collect(),
         }
     }
 }
@@ -117,8 +117,8 @@ struct Gate {
 }
 
 impl Gate {
-    /// Takes `value` among the recent ones. At least the power `left` stays.
-    fn remember(&mut self, value: f32, left: f32) {
+    /// Takes `value` among the recent ones. Its background is the power `left`, or else their spread.
+    fn remember(&mut self, value: f32, left: Option<f32>) {
         if self.recent.len() == REST_VALUES {
             self.recent.pop_front();
         }
@@ -128,7 +128,7 @@ impl Gate {
         values
             .iter_mut()
             .for_each(|value| *value = (*value - self.rest).powi(2));
-        self.floor = MARGIN * (median(&mut values) / MEDIAN_SQUARE).max(left);
+        self.floor = MARGIN * left.unwrap_or_else(|| median(&mut values) / MEDIAN_SQUARE);
     }
 
     fn pass(&mut self, value: f32, decay: f32) -> f32 {
@@ -146,7 +146,7 @@ impl Gate {
 struct Remover {
     filters: Projection,
     patterns: Projection,
-    gates: Vec<(Gate, f32)>,
+    gates: Vec<(Gate, Option<f32>)>,
     /// The valid frames so far, and from one remembered value to the next.
     heard: usize,
     step: usize,

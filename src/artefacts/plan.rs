@@ -21,6 +21,8 @@ use crate::recording::{Block, Operator, Projection};
 /// The seconds in a window's core, and in each of its margins.
 const CORE: f64 = 96.0;
 const MARGIN: f64 = 16.0;
+/// Where memory is short they shrink, but to no less than this share.
+const LEAST_WINDOW: f64 = 0.125;
 /// Eyes reach no higher than this band.
 const EYE_BANDS: usize = band_at(16.0) + 1;
 /// The times its background that stays of an unmistakable artefact, of a lesser part of it, of
@@ -55,6 +57,8 @@ pub struct Plan {
     basis: Basis,
     mixing: DMatrix<f64>,
     second: f64,
+    /// The frames that a window may have.
+    room: usize,
     /// It is set aside while the rest is done, and put back unless it `goes`.
     hum: Option<Hum>,
     hum_goes: bool,
@@ -80,6 +84,7 @@ impl Plan {
             basis: examined.basis.clone(),
             mixing: examined.mixing(),
             second,
+            room: examined.excerpt.room,
             hum: (spares_hum || wanted.hum)
                 .then(|| examined.hum().cloned())
                 .flatten(),
@@ -161,7 +166,9 @@ impl Plan {
 
     /// The work that turns channels into what each must lose.
     pub(super) fn operator(&self) -> Operator {
-        let [core, margin] = [CORE, MARGIN].map(|seconds| (seconds * self.second) as usize);
+        let longest = (1.5 * CORE + MARGIN) * self.second;
+        let second = self.second * (self.room as f64 / longest).clamp(LEAST_WINDOW, 1.0);
+        let [core, margin] = [CORE, MARGIN].map(|seconds| (seconds * second) as usize);
         let plan = self.clone();
         Operator::Stream(Windows::new(core, margin).stream(move |window| plan.taken(window)))
     }

@@ -134,8 +134,6 @@ impl Sieve {
             }
             waves.subtract(&kept);
         }
-        // Dense blinks and their undershoots leave an offset in what is taken.
-        let waves = levelled(octaves, waves, Baseline::of_usual_sample(octaves.rate()));
         for (band, waves) in waves.iter().enumerate() {
             let taken = Projection::new(&self.patterns[band]).of(&with_quadrature(waves));
             bands[band].subtract(&taken);
@@ -147,11 +145,7 @@ impl Sieve {
 fn waves(octaves: &Octaves, bands: &[Block], filters: &[DMatrix<f64>]) -> Vec<Block> {
     let through = |(filter, band)| Projection::new(filter).of(band);
     let waves = filters.iter().zip(bands).map(through).collect_vec();
-    levelled(octaves, waves, Baseline::under_glances(octaves.rate()))
-}
-
-/// `waves` less the `baseline` of their signals.
-fn levelled(octaves: &Octaves, waves: Vec<Block>, baseline: Baseline) -> Vec<Block> {
+    let baseline = Baseline::under_glances(octaves.rate());
     let traces = octaves.synthesise(&waves);
     let mut drifts = traces.clone();
     let levelled = traces.rows().map(|row| baseline.subtracted_from(row));

@@ -85,6 +85,7 @@ impl<'a> Density<'a> {
         }
         let mut score = Score {
             mean_slope: 0.0,
+            lines: Vec::new(),
             values,
             fisher,
         };
@@ -131,6 +132,8 @@ impl<'a> Density<'a> {
 #[derive(Clone, Debug)]
 pub struct Score {
     values: Vec<f32>,
+    /// If it is [interpolated](Self::interpolate), ψ at each cell's start and its rise in a place.
+    lines: Vec<[f32; 2]>,
     /// The Fisher information for location, E[ψ²].
     pub fisher: f64,
     /// E[ψ′]: how fast the estimate rises as independent noise is added.
@@ -145,9 +148,34 @@ impl Score {
         (2..grid.cells() - 1).map(slope).sum()
     }
 
+    /// Makes ψ continuous. Its steps would turn a change in the last bit of a few samples into
+    /// a change in a gradient, which a long descent magnifies.
+    pub fn interpolate(&mut self) {
+        let values = [&[0.0], &self.values[..], &[0.0]].concat();
+        let line = |[before, own, after]: &[f32; 3]| {
+            [0.5 * (before + own), 0.5 * (after - before) / CELL as f32]
+        };
+        self.lines = values.array_windows().map(line).collect();
+    }
+
     /// Fills `scores` with ψ at each of `places`.
     #[inline(always)]
     pub fn look_up(&self, places: &[Place], scores: &mut [f32]) {
+        if let Some(mask) = self.lines.len().checked_sub(1) {
+            let line = |place: Place| self.lines[(place / CELL) as usize & mask];
+            let ((eights, rest), (whole, _)) =
+                (scores.as_chunks_mut::<8>(), places.as_chunks::<8>());
+            let along =
+                |[start, rise]: [f32; 2], place: Place| start + rise * (place % CELL) as i32 as f32;
+            for (score, &place) in rest.iter_mut().zip(&places[8 * eights.len()..]) {
+                *score = along(line(place), place);
+            }
+            for (scores, places) in eights.iter_mut().zip(whole) {
+                let lines = places.map(line);
+                *scores = std::array::from_fn(|lane| along(lines[lane], places[lane]));
+            }
+            return;
+        }
         let values = self.values.as_slice();
         // The mask changes no index, but spares a bounds check.
         let mask = values.len().checked_sub(1).expect("a grid has cells");

@@ -18,7 +18,6 @@ pub fn median<T: Copy + Into<f64>>(values: &mut [T]) -> T {
 }
 
 /// The least and the greatest of `values`, passing over NaN. With none, they are +∞ and −∞.
-#[inline(always)]
 pub fn range<T: Copy + PartialOrd + From<f32>>(values: &[T]) -> (T, T) {
     let lower = |a: T, b: T| if b < a { b } else { a };
     let higher = |a: T, b: T| if b > a { b } else { a };

@@ -225,7 +225,7 @@ impl<'a> Screen<'a> {
             let filtered = self.look(look.screening.clone(), None, true, cutoff)?;
             let left = self.axes(&filtered);
             let were_sources =
-                || left.rank() < axes.rank() || axes.lose_sources(&left, &filtered.moments);
+                || left.rank() < axes.clear || axes.lose_sources(&left, &filtered.moments);
             if self.conditions.highpass != Highpass::Auto || !were_sources() {
                 (look, axes) = (filtered, left);
             }

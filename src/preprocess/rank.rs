@@ -36,6 +36,8 @@ pub struct Axes {
     pub whitening: DMatrix<f64>,
     /// The variance of the standardised channels along each.
     pub variances: Vec<f64>,
+    /// How many of them stand so far above the rounding that only a collapse could sink them.
+    pub clear: usize,
     /// Each channel's standard deviation: zero if it is flat.
     pub deviations: DVector<f64>,
     /// The variance that rounding added to each channel.
@@ -70,7 +72,7 @@ impl Axes {
             .map_with_location(|_, c, weight| weight * scales[c]);
 
         let rounding = DVector::from_column_slice(rounding);
-        let holds_signal = |&axis: &usize| {
+        let holds_signal = |axis: usize, margin: f64| {
             let share_of_rounding = || {
                 whitening
                     .row(axis)
@@ -78,12 +80,17 @@ impl Axes {
                     .tr_dot(&rounding)
             };
             variances[axis] > SURELY_SIGNAL
-                || variances[axis] > RESOLUTION && MARGIN * share_of_rounding() < 1.0
+                || variances[axis] > RESOLUTION && margin * share_of_rounding() < 1.0
         };
-        let kept: Vec<usize> = (0..size).filter(holds_signal).collect();
+        let kept: Vec<usize> = (0..size)
+            .filter(|&axis| holds_signal(axis, MARGIN))
+            .collect();
         Self {
             whitening: whitening.select_rows(&kept),
             variances: kept.iter().map(|&axis| variances[axis]).collect(),
+            clear: (0..size)
+                .filter(|&axis| holds_signal(axis, COLLAPSED.recip()))
+                .count(),
             deviations,
             rounding,
         }

@@ -1,12 +1,12 @@
 //! What each channel of a recording holds, for `ica inspect`.
 
-use fearless_simd::dispatch;
+use fearless_simd::{dispatch, f64x8, prelude::*};
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::text::{Align, printable, table};
 use crate::numeric::cpu;
-use crate::numeric::quantile::{range, sum_of};
+use crate::numeric::quantile::range;
 use crate::recording::{Channel, ChannelType, Event, Role};
 use crate::wording::{counted, list};
 
@@ -29,7 +29,7 @@ pub struct Tally {
 impl Tally {
     /// That of `values`, among which NaN marks a missing one.
     pub fn of(values: &[f64]) -> Self {
-        dispatch!(cpu::level(), _simd => Self::of_complete(values)).unwrap_or_else(|| {
+        dispatch!(cpu::level(), simd => Self::of_complete(simd, values)).unwrap_or_else(|| {
             let there = Vec::from_iter(values.iter().copied().filter(|value| !value.is_nan()));
             let (min, max) = if there.is_empty() {
                 (0.0, 0.0)
@@ -39,7 +39,7 @@ impl Tally {
             Self {
                 samples: there.len() as u64,
                 missing: (values.len() - there.len()) as u64,
-                ..Self::of_complete(&there).unwrap_or(Self {
+                ..dispatch!(cpu::level(), simd => Self::of_complete(simd, &there)).unwrap_or(Self {
                     min,
                     max,
                     ..Self::default()
@@ -51,16 +51,27 @@ impl Tally {
     /// Nothing, unless there are values and all are finite. Sums about the first lose nothing to
     /// a large offset.
     #[inline(always)]
-    fn of_complete(values: &[f64]) -> Option<Self> {
+    fn of_complete<S: Simd>(simd: S, values: &[f64]) -> Option<Self> {
         let (&first, count) = (values.first()?, values.len() as f64);
-        let mean = first + sum_of(values, |value| value - first) / count;
-        let (min, max) = range(values);
-        mean.is_finite().then_some(Self {
+        let (whole, rest) = values.as_chunks::<8>();
+        let last = std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(first));
+        let [mut sum, mut squares, mut low, mut high] =
+            [0.0, 0.0, first, first].map(|x| f64x8::splat(simd, x));
+        for groups in [whole, &[last]] {
+            for group in groups {
+                let x = f64x8::load_array_ref(simd, group);
+                let deviation = x - first;
+                (sum, squares) = (sum + deviation, deviation.mul_add(deviation, squares));
+                (low, high) = (low.min(x), high.max(x));
+            }
+        }
+        let shift = sum.reduce_sum() / count;
+        shift.is_finite().then_some(Self {
             samples: values.len() as u64,
-            squares: sum_of(values, |value| (value - mean) * (value - mean)),
-            mean,
-            min,
-            max,
+            squares: (squares.reduce_sum() - shift * shift * count).max(0.0),
+            mean: first + shift,
+            min: low.reduce_min(),
+            max: high.reduce_max(),
             ..Self::default()
         })
     }

@@ -113,6 +113,8 @@ impl Kernels {
 pub struct Densities<'a> {
     binning: &'a Binning<'a>,
     pub kernels: Kernels,
+    /// Whether scores are [interpolated](Score::interpolate).
+    pub smooth: bool,
     /// The evaluations that may yet use the scores of the one before, and those scores.
     lagging: RefCell<(usize, Vec<Score>)>,
 }
@@ -138,6 +140,7 @@ impl<'a> Densities<'a> {
         Ok(Self {
             binning,
             kernels,
+            smooth: false,
             lagging: RefCell::default(),
         })
     }
@@ -165,7 +168,8 @@ impl Cost for Densities<'_> {
             0 => (self.binning.histograms(unmixing, grids)?, None),
             _ => (self.binning.both(unmixing, grids, used)).map(|both| (both.0, Some(both.1)))?,
         };
-        let (cost, scores) = self.kernels.estimate(&shares);
+        let (cost, mut scores) = self.kernels.estimate(&shares);
+        (scores.iter_mut().filter(|_| self.smooth)).for_each(Score::interpolate);
         let (products, scored) = match products {
             Some(products) => (products, &*used),
             None => (self.binning.products(unmixing, grids, &scores)?, &scores),

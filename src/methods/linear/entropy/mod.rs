@@ -143,6 +143,7 @@ fn by_samples(
         let binning = Binning::new(view);
         loop {
             let mut cost = Densities::new(white, &solution.unmixing, &binning, round)?;
+            cost.smooth = prior.is_some();
             if stage > 0 && prior.is_none() {
                 cost.lag(white, &solution.unmixing)?;
             }

@@ -4,7 +4,7 @@
 //! and which is found turns on the last bit. So each output is drawn towards one channel of the
 //! symmetric whitening, which is the white basis nearest to the channels themselves.
 
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 
 use crate::methods::linear::relative::{Cost, Evaluation};
 use crate::recording::ReadError;
@@ -45,10 +45,27 @@ impl Prior {
         };
         let parts = square.svd(true, true);
         Self {
-            target: parts.u.expect("it was asked for") * parts.v_t.expect("it was asked for"),
+            target: holding_strongest(
+                parts.u.expect("it was asked for") * parts.v_t.expect("it was asked for"),
+            ),
             weight: PRECISION * size as f64 / frames as f64,
         }
     }
+}
+
+/// The least turn of `rotation` that makes an output of the strongest principal component.
+///
+/// Frequent blinks are often that component, and not far from Gaussian. Were the target to spread
+/// them over many outputs, gathering them would cost more than it gained.
+fn holding_strongest(mut rotation: DMatrix<f64>) -> DMatrix<f64> {
+    let nearest = rotation.row(rotation.column(0).iamax()).transpose();
+    let mut strongest = DVector::zeros(nearest.len());
+    strongest[0] = nearest[0].signum();
+    // Two reflections make the rotation in the plane of the two.
+    for normal in [(&nearest + &strongest).normalize(), strongest] {
+        rotation -= &rotation * &normal * normal.transpose() * 2.0;
+    }
+    rotation
 }
 
 /// A cost with a prior, if there is one.
