@@ -15,7 +15,7 @@ const ROUNDING: f32 = 1e-6;
 
 /// Holds back the cancelling of an output that is mostly faint, as a rare talker's is. It is in
 /// units of an output's mean power.
-const RIDGE: f32 = 0.1;
+const RIDGE: f32 = 0.03;
 
 /// Keeps divisions finite.
 pub const TINY: f32 = 1e-30;

@@ -24,15 +24,15 @@ const WINDOWS: f64 = 16.0;
 /// The nearest past frame that predicts echoes. The one before the present shares most of its samples.
 const DELAY: usize = 2;
 /// The weights on past frames, over all channels, within bounds on the frames that they span.
-const WEIGHTS: usize = 64;
+const WEIGHTS: usize = 80;
 const TAPS: (usize, usize) = (10, 24);
 /// With fewer frames for each weight, the filter would learn to cancel the voice too.
 const FRAMES_A_WEIGHT: usize = 8;
 /// The first rounds need only sharpen the estimate, so they use half the taps.
 const ROUGH_ROUNDS: usize = 2;
-const FULL_ROUNDS: usize = 3;
+const FULL_ROUNDS: usize = 2;
 /// No moment counts as quieter than this share of the source's mean power.
-const FLOOR: f32 = 0.05;
+const FLOOR: f32 = 0.1;
 /// The frames that stay in the nearest cache while a covariance is summed over them.
 const RUN: usize = 64;
 

@@ -18,6 +18,7 @@ mod novelty;
 mod overlap;
 mod owners;
 mod permutation;
+mod unexplained;
 mod unmixer;
 mod windows;
 
@@ -205,7 +206,7 @@ fn find_sources(excerpt: &Excerpt, wanted: Count) -> Result<Room, FitError> {
     let ranked = count::rank(&mut unmixer);
     let sources = match wanted {
         Count::Exactly(sources) => sources,
-        Count::Auto => count::count(&ranked),
+        Count::Auto => count::count(&unmixer, &ranked),
     };
     unmixer.reorder(&Vec::from_iter(
         ranked.iter().map(|candidate| candidate.output),

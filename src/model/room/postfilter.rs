@@ -24,9 +24,9 @@ const FORGETTING: f32 = 0.08;
 const RIDGE: f32 = 0.3;
 /// The least share of the bleed's power that is taken to be left, in weighting that regression.
 const UNCANCELLED: f32 = 0.01;
-/// How many times its predicted power is subtracted for the bleed that is left. Three covers 95%
+/// How many times its predicted power is subtracted for the bleed that is left. Five covers 99%
 /// of an exponential distribution.
-const OVERSUBTRACTION: f32 = 3.0;
+const OVERSUBTRACTION: f32 = 5.0;
 /// How much more power than the microphone heard its bleed may have, by interference.
 const HEADROOM: f32 = 8.0;
 
