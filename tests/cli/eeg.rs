@@ -348,3 +348,64 @@ fn where_nothing_can_be_labelled_the_error_says_what_to_give() {
         folder.fails(&format!("clean {arguments} -o out.csv"), 1, &[phrase]);
     }
 }
+
+/// The share of what sets `rows` apart from `truth` that `found` has left, from frame `first` on.
+fn left_from(first: usize, [rows, found, truth]: [&Rows; 3]) -> f64 {
+    let late = |rows: &Rows| Rows::from_iter(rows.iter().map(|row| row[first..].to_vec()));
+    distance(&late(found), &late(truth)) / distance(&late(rows), &late(truth))
+}
+
+#[test]
+fn live_eeg_passes_through_its_warm_up_and_then_loses_its_blinks_with_no_lag() {
+    let (folder, truth) = (Folder::new(), brain(FRAMES));
+    let mut rows = truth.clone();
+    add_blinks(&mut rows);
+    let (summary, found) = clean(&folder, &rows, &[], "--live --strict");
+    let note = finding(&summary, "warm_up").unwrap()["message"].to_string();
+    assert!(note.contains("20.0 s"), "{note}");
+    let [input, output] =
+        ["in.csv", "out.csv"].map(|name| String::from_utf8(folder.read(name)).unwrap());
+    assert!(input.lines().take(4001).eq(output.lines().take(4001)));
+    let left = left_from(4200, [&rows, &found, &truth]);
+    assert!(left < 0.25, "{left}");
+
+    // A pipe that ends early gives the same rows as far as it goes.
+    let start = |text: &str| String::from_iter(text.split_inclusive('\n').take(7777));
+    let mut piped = folder.ica("clean - --live --rate 200 --threads 1");
+    piped
+        .write_stdin(start(&input))
+        .assert()
+        .success()
+        .stdout(start(&output));
+}
+
+#[test]
+fn a_model_spares_live_eeg_its_warm_up_and_dropouts_stay_as_they_were() {
+    let (folder, mut truth) = (Folder::new(), brain(FRAMES));
+    let mut rows = truth.clone();
+    add_blinks(&mut rows);
+    write(&folder, "earlier.csv", &rows, &[]);
+    folder.run("fit earlier.csv --rate 200 -o model.json");
+    for row in rows.iter_mut().chain(&mut truth) {
+        row.iter_mut().for_each(|x| *x += 300.0);
+        row[2000..2400].fill(0.0);
+    }
+    let (summary, found) = clean(&folder, &rows, &[], "--live -m model.json");
+    assert!(finding(&summary, "warm_up").is_none());
+    assert!(found.iter().all(|row| row[2000..2400] == [0.0; 400]));
+    let left = left_from(0, [&rows, &found, &truth]);
+    assert!(left < 0.3, "{left}");
+}
+
+#[test]
+fn live_cleaning_leaves_clean_eeg_alone_and_refuses_what_needs_the_whole() {
+    let folder = Folder::new();
+    clean(&folder, &brain(FRAMES / 2), &[], "--live --strict");
+    assert_eq!(folder.read("out.csv"), folder.read("in.csv"));
+    folder.fails(
+        "clean in.csv --rate 200 --live --remove heart",
+        1,
+        &["eyes", "--live"],
+    );
+    folder.fails("clean in.csv --live", 1, &["--rate"]);
+}

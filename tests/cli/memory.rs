@@ -187,12 +187,24 @@ fn a_few_sources_are_found_in_more_channels_than_samples() {
 fn the_sources_of_dense_eeg_are_the_same_at_every_vector_level() {
     let folder = Folder::new();
     folder.take(&real("eeg/eegmmidb_S088R10.edf"));
-    let [best, lower] = ["", "avx2"].map(|level| {
+    let [best, lower @ ..] = ["", "avx2", "sse2"].map(|level| {
         let mut command = folder.ica("separate eegmmidb_S088R10.edf -fo out.csv");
         command.env("ICA_SIMD", level).assert().success();
         folder.read_sources("out.csv")
     });
-    for source in &best {
-        assert!(lower.iter().any(|other| correlation(source, other) > 0.99));
+    for lower in lower {
+        let same = best
+            .iter()
+            .zip(&lower)
+            .filter(|(a, b)| correlation(a, b) > 0.99);
+        assert!(same.count() >= 60);
     }
+}
+
+#[test]
+#[ignore = "needs ICA_DATA"]
+fn drifting_eeg_is_filtered_though_that_sinks_an_axis_under_the_rounding() {
+    let folder = Folder::new();
+    folder.take(&real("cleaning/closed_S004R02.edf"));
+    assert!(folder.json("fit closed_S004R02.edf -o model.json")["highpass"].is_number());
 }

@@ -323,3 +323,21 @@ fn the_library_gives_the_live_sources_that_the_command_does() {
     first.extend(live.finish().0.swap_remove(0));
     assert!(first == folder.read_wav("out.wav")[0]);
 }
+
+#[test]
+fn a_live_cleaning_keeps_the_source_that_a_live_separation_gives_that_number() {
+    let cases = [
+        (talkers(8, |_| Some([1, 7])), RATE, "-n 2"),
+        (sensors(6000, |_| 0.0), 250, ""),
+    ];
+    for ([channels, _], rate, count) in cases {
+        let folder = Folder::new();
+        folder.write_wav("in.wav", &channels, rate as u32);
+        folder.run(&format!("separate in.wav --live {count} -o sources.wav"));
+        folder.run(&format!("clean in.wav --live {count} --keep 2 -o kept.wav"));
+        let late = channels[0].len() / 2..channels[0].len();
+        let [sources, kept] =
+            ["sources.wav", "kept.wav"].map(|name| part(&folder.read_wav(name), late.clone()));
+        assert!(correlation(&sources[1], &kept[0]).abs() > 0.95, "{rate}");
+    }
+}

@@ -363,3 +363,25 @@ fn mono_inputs_give_a_file_each_under_any_selection() {
     }
     assert!(folder.read("out/b_clean.wav") == folder.read("b.wav"));
 }
+
+#[test]
+fn live_microphones_lose_their_bleed_once_both_have_spoken() {
+    let (folder, [microphones, voices]) = (Folder::new(), talk(1, 2, 20));
+    write(&folder, "in.wav", &microphones, RATE as u32);
+    let mut piped = folder.ica("clean - --live -o out.wav --strict");
+    piped.write_stdin(folder.read("in.wav")).assert().success();
+    let late = frames(10.0..20.0);
+    for ((track, heard), voice) in folder
+        .read_wav("out.wav")
+        .iter()
+        .zip(&microphones)
+        .zip(&voices)
+    {
+        let voice = &voice[late.clone()];
+        assert_clean(
+            &track[late.clone()],
+            voice,
+            snr(&heard[late.clone()], voice) + 6.0,
+        );
+    }
+}

@@ -1,8 +1,9 @@
 //! The packets of a container's audio track, decoded into chunks of plain samples.
 
+use std::cell::Cell;
 use std::io;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::panic::{AssertUnwindSafe, catch_unwind, set_hook, take_hook};
+use std::sync::{Arc, Once};
 
 use rayon::prelude::*;
 use symphonia::core::audio::sample::i24;
@@ -71,7 +72,20 @@ type Frames = (Vec<u8>, (u32, usize));
 
 /// Symphonia trusts some fields of a header, and panics if they are damaged.
 fn guarded<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    thread_local!(static EXPECTED: Cell<bool> = const { Cell::new(false) });
+    static QUIET: Once = Once::new();
+    // Such a panic becomes an error, so it must not be printed too.
+    QUIET.call_once(|| {
+        let usual = take_hook();
+        set_hook(Box::new(move |panic| {
+            if !EXPECTED.get() {
+                usual(panic);
+            }
+        }));
+    });
+    EXPECTED.set(true);
     let result = catch_unwind(AssertUnwindSafe(work));
+    EXPECTED.set(false);
     result.unwrap_or(Err(Error::DecodeError("its fields contradict each other")))
 }
 

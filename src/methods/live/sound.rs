@@ -36,6 +36,8 @@ const PERIOD_SECONDS: f64 = 1.0;
 /// So it remembers a talker who pauses.
 const TAUGHT_SECONDS: f64 = 3.0;
 const KEPT: f64 = 0.6;
+/// People at close microphones stay in their places, and may be silent for long.
+const KEPT_OF_BLEED: f64 = 0.95;
 /// Voices are remembered for this many fits.
 const MEMORY: f64 = 60.0;
 /// Frames this far under the level are silence, once they have lasted longer than an echo.
@@ -144,7 +146,12 @@ impl Learner for Teacher {
         let first = past
             .len()
             .saturating_sub((TAUGHT_SECONDS * self.rate) as usize / stft.hop());
-        (self.regression).add(KEPT, spectra.each_ref(), &places, first..past.len());
+        let kept = if self.goal == Goal::Bleed {
+            KEPT_OF_BLEED
+        } else {
+            KEPT
+        };
+        (self.regression).add(kept, spectra.each_ref(), &places, first..past.len());
         Ok(self.regression.solve())
     }
 }
