@@ -3,6 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from judge.artefacts import error_left, with_blinks
 # The seconds at which the subject of the EEGLAB recording blinks.
 OWN_BLINKS = [4.1, 24.9, 42.8, 73.1, 92.1, 135.5, 162.5, 165.9, 168.2, 171.2, 179.5, 183.4, 208.2, 224.0]
 SEEDS = range(3)
+WARM_SECONDS = 21
 # The scores of judge/eeg.py that are shown, and whether the worst case is too.
 SCORES = {
     "blink left": False,
@@ -175,6 +177,23 @@ def judged(bench: Bench, cleaners: dict[str, Cleaner]) -> Table:
     return table
 
 
+def live(bench: Bench) -> Table:
+    columns = ["recording", "blink left", "frontal ERP kept", "frontal alpha kept"]
+    table = Table("`--live`, after its warm-up.", columns)
+
+    def clean(recording: judge.Recording) -> judge.Recording:
+        """The last seconds also come first, as the warm-up, and are not scored there."""
+        lead = recording.values[-WARM_SECONDS * recording.rate :]
+        longer = replace(recording, values=np.vstack([lead, recording.values]))
+        cleaned = judge.through(lambda source, target: bench.ica("clean", source, "--live", "-fo", target), longer)
+        return replace(recording, values=cleaned.values[len(lead) :])
+
+    for path in sorted(bench.data.glob("cleaning/blinks*.edf")):
+        recording = judge.read(path)
+        table.add(recording.name, *(f"{value:.2f}" for *_, value in list(judge.real_blinks(recording, clean))[:3]))
+    return table
+
+
 def wandering_hum(recording: judge.Recording, rng: np.random.Generator) -> np.ndarray:
     """About 30 µV at 50 Hz, give or take 0.1 Hz and 30%, with a level and a phase for each electrode."""
     frames, electrodes = len(recording.values), len(recording.scalp())
@@ -220,6 +239,7 @@ def speed_with_labels(bench: Bench) -> Table:
 
 def run(bench: Bench) -> Iterator[Table]:
     yield judged(bench, {"ica": partial(automatic, bench), "ica --like": partial(like_the_eyes, bench)})
+    yield live(bench)
     yield faults(bench)
     yield blinks(bench)
     yield foetal(bench)

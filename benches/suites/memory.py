@@ -60,7 +60,7 @@ def sources_with_memory(bench: Bench) -> Table:
 
 def held_out_eeg(bench: Bench) -> Table:
     title = "Real EEG, high-passed at 1 Hz: nats removed from one half by a fit on the other, both ways."
-    table = Table(title, ["recording", "Picard", "default", "gain", "sources that keep their number under AVX2"])
+    table = Table(title, ["recording", "Picard", "default", "gain", "sources that keep their number under SSE2"])
     for name, channels in EEG.items():
         path = bench.data / "eeg" / name
         halves = np.array_split(highpass(memory.edf(path, channels), 128), 2)
@@ -75,7 +75,7 @@ def held_out_eeg(bench: Bench) -> Table:
             return np.load(bench.scratch / "out.npy").T
 
         same = sum(
-            np.corrcoef(a, b)[0, 1] > 0.99 for a, b in zip(sources({}), sources({"ICA_SIMD": "avx2"}), strict=True)
+            np.corrcoef(a, b)[0, 1] > 0.99 for a, b in zip(sources({}), sources({"ICA_SIMD": "sse2"}), strict=True)
         )
         gain = np.mean(ours) - np.mean(peer)
         table.add(name, f"{np.mean(peer):.2f}", f"{np.mean(ours):.2f}", f"{gain:+.2f}", f"{same} of {channels}")

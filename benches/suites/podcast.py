@@ -79,10 +79,11 @@ def in_turns(bench: Bench, both: bool = False) -> np.ndarray:
 
 
 def measured(bench: Bench) -> Table:
-    table = Table("SNR in dB, with the measured responses of an office", ["Case", "Untouched", "ica"])
+    table = Table("SNR in dB, with the measured responses of an office", ["Case", "Untouched", "ica", "`--live`"])
 
     def add(name: str, mixture: np.ndarray, own: np.ndarray, rate: int = RATE) -> None:
-        table.add(name, f"{snr(mixture, own):.1f}", f"{snr(clean(bench, list(mixture.T), rate), own):.1f}")
+        whole, live = (clean(bench, list(mixture.T), rate, *options) for options in ((), ("--live",)))
+        table.add(name, *(f"{snr(tracks, own):.1f}" for tracks in (mixture, whole, live)))
 
     mixture, own = office(bench, in_turns(bench))
     add("Turns", mixture, own)

@@ -16,6 +16,7 @@ from judge.rooms import RATE, Case
 
 HELD_OUT_CASES = 24
 COUNTING_CASES = 200
+CROWDED_CASES = 16
 CLIPS = 180
 
 # Each peer's window at 16 kHz and its call. They are told the number of sources, which ica is not.
@@ -91,6 +92,20 @@ def counting(bench: Bench) -> Table:
     return table
 
 
+def crowding(bench: Bench) -> Table:
+    table = Table(f"Warnings that sources overlap, in {CROWDED_CASES} simulated rooms", ["Talkers", "Microphones", "Warned"])
+    for talkers, mics in ((6, 4), (4, 4), (3, 3)):
+        warned = 0
+        for index in range(CROWDED_CASES):
+            rng = np.random.default_rng([index, talkers, 3])
+            names = rng.choice(random_rooms.TUNING_VOICES + random_rooms.HELD_OUT_VOICES, talkers, replace=False)
+            played = [random_rooms.clip(rng, bench.data, name, 10 * RATE) for name in names]
+            mixture = rooms.build("", played, random_rooms.shoebox(rng, talkers, mics)[1])[2]
+            warned += "overlap" in bench.ica("fit", write(bench, RATE, mixture), "-fo", "model.json", "--json")
+        table.add(talkers, mics, warned)
+    return table
+
+
 CLIP_KINDS = [
     "Panned",
     "Mixed, with noise",
@@ -151,4 +166,5 @@ def run(bench: Bench) -> Iterator[Table]:
     yield quality(bench, "on held-out cases", random_rooms.cases(bench.data, HELD_OUT_CASES, held_out=True))
     yield speed(bench)
     yield counting(bench)
+    yield crowding(bench)
     yield choice(bench)

@@ -24,7 +24,7 @@ use status::Status;
 const LIVE: usize = 0x1CA0_F17E;
 
 unsafe extern "C" {
-    safe fn malloc(size: usize) -> *mut c_void;
+    fn malloc(size: usize) -> *mut c_void;
     fn free(pointer: *mut c_void);
 }
 
@@ -146,7 +146,8 @@ pub unsafe extern "C" fn tiny_ica_init(
             Ica::fastest_workspace_len(channels, sources)
         };
         let size = length * size_of::<f32>();
-        let workspace = malloc(size);
+        // SAFETY: `malloc` takes any size.
+        let workspace = unsafe { malloc(size) };
         if workspace.is_null() {
             return Err(Status::NoMemory);
         }

@@ -248,7 +248,9 @@ mod tests {
             &[2.0, 4.0, 4.0],
             &[4.0, 5.0, 5.0, 7.0, 9.0],
         ] {
-            tally.add(&piece.iter().map(|value| value + 1e9).collect::<Vec<_>>());
+            tally.merge(Tally::of(&Vec::from_iter(
+                piece.iter().map(|value| value + 1e9),
+            )));
         }
         assert_eq!((tally.samples, tally.missing), (8, 1));
         assert!((tally.mean - 1e9 - 5.0).abs() < 1e-6 && (tally.std - 2.0).abs() < 1e-6);

@@ -197,7 +197,7 @@ impl Translation {
         let attributes = dataset.attrs().map_err(damaged)?;
         let class = class(&attributes).unwrap_or("unknown");
         if attributes.contains_key("MATLAB_empty") {
-            return Ok(Some("").filter(|_| class == "char").into());
+            return Ok((class == "char").then_some("").into());
         }
         let ((shape, size), stored) = (extent(dataset)?, dataset.dtype().map_err(damaged)?);
         if class == "cell" {

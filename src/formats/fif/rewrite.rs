@@ -39,8 +39,11 @@ impl Files {
     ) -> io::Result<Vec<Piece>> {
         let (store, chain) = &self.parts[index];
         let mut file = Window::new(store.clone());
-        let float = Some(if sample == Sample::F64 { DOUBLE } else { FLOAT })
-            .filter(|_| sample != self.pcm.sample);
+        let float = (sample != self.pcm.sample).then_some(if sample == Sample::F64 {
+            DOUBLE
+        } else {
+            FLOAT
+        });
         let is_in_order = chain
             .tags
             .array_windows()

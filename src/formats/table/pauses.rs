@@ -35,6 +35,9 @@ pub struct Pauses {
     recent: Vec<Stamp>,
     /// The steps within `recent` that have been tested.
     tested: usize,
+    /// The first stamp after the last gap, and the period of the last run that outlasted a burst.
+    unbroken: Option<Stamp>,
+    even: Option<f64>,
     /// The stamps before and after each pause.
     found: Vec<[Stamp; 2]>,
 }
@@ -67,8 +70,24 @@ impl Pauses {
             let step = [before[self.tested - 1], after[0]];
             let is_restart = step[1].1 < step[0].1;
             let window = if is_restart { RESTART_WINDOW } else { WINDOW };
-            let before = &before[before.len().saturating_sub(window)..];
-            if is_pause(before, &after[..window.min(after.len())]) {
+            let mut before = &before[before.len().saturating_sub(window)..];
+            let mut after = &after[..window.min(after.len())];
+            let (frames, time) = span(*self.unbroken.get_or_insert(step[0]), step[0]);
+            if is_gap(&step[0], &step[1], time / frames) {
+                self.unbroken = Some(step[1]);
+            } else if frames >= WINDOW as f64 && time > 0.0 {
+                self.even = Some(time / frames);
+            }
+            // Where stamps come evenly, another gap nearby is no burst, and must not widen a band.
+            if let Some(period) = self
+                .even
+                .filter(|&period| is_gap(&step[0], &step[1], period))
+            {
+                let adjoin = |a: &Stamp, b: &Stamp| !is_gap(a, b, period);
+                before = before.chunk_by(adjoin).next_back().unwrap_or(before);
+                after = after.chunk_by(adjoin).next().unwrap_or(after);
+            }
+            if is_pause(before, after) {
                 self.found.push(step);
             }
         }
@@ -100,6 +119,12 @@ impl Pauses {
 /// The frames and the time from one stamp to another.
 fn span(from: Stamp, to: Stamp) -> (f64, f64) {
     ((to.0 - from.0) as f64, to.1 - from.1)
+}
+
+/// Whether the step between two stamps is too long for sampling at this `period`.
+fn is_gap(from: &Stamp, to: &Stamp, period: f64) -> bool {
+    let (frames, time) = span(*from, *to);
+    time > (frames + PAUSE_STEPS) * period
 }
 
 /// Whether the bands of lag `before` and `after` a step lie further apart than either is wide,
@@ -165,6 +190,14 @@ mod tests {
             let paused = |row| clock(row) + if row < 1500.0 { 0.0 } else { 5e3 };
             assert_eq!(found(paused), [(1500, 11.0)]);
         }
+    }
+
+    #[test]
+    fn pauses_that_follow_closely_are_each_found() {
+        let starts = [1500.0, 1540.0, 1700.0];
+        let paused =
+            |row: f64| 4.0 * row + 5e3 * starts.iter().filter(|&&at| row >= at).count() as f64;
+        assert_eq!(found(paused), [(1500, 11.0), (1540, 16.0), (1700, 22.0)]);
     }
 
     #[test]

@@ -21,9 +21,9 @@ const SILENCE: f32 = 0.01;
 /// Updates of the weights of a prediction.
 const STEPS: usize = 10;
 
-/// The evidence from which an output holds a source. Over 300 random rooms it loses half as many
-/// talkers as it takes echoes for them, as a spare output does less harm.
-const LEAST_EVIDENCE: f32 = 0.1;
+/// The evidence from which an output holds a source. Over 400 random rooms it loses a quarter as
+/// many talkers as it takes echoes for them, as a spare output does less harm.
+const LEAST_EVIDENCE: f32 = 0.11;
 /// A steady source such as a fan has no bursts, but then even the last output has this share.
 const LOUD_SHARE: f32 = 0.3;
 
@@ -96,10 +96,11 @@ pub fn count(unmixer: &Unmixer, ranked: &[Candidate]) -> usize {
         return ranked.len();
     }
     let outputs = Vec::from_iter(ranked.iter().map(|candidate| candidate.output));
-    // What comes after a doubtful source is seldom one, so the divergence before counts too.
+    // What comes after a doubtful source is seldom one, so the divergence before counts too. It
+    // shrinks with each source that helps to predict.
     let is_source = |&index: &usize| {
         let [power, level] = unexplained(unmixer, &outputs[..index], outputs[index]);
-        (power * ranked[index - 1].divergence).sqrt() * level > LEAST_EVIDENCE
+        (power * ranked[index - 1].divergence * index as f32).sqrt() * level > LEAST_EVIDENCE
     };
     1 + (1..ranked.len()).take_while(is_source).count()
 }

@@ -59,7 +59,7 @@ const LEAKY_STEPS: usize = 2;
 
 /// Sources that are well parted overlap by less than the first if they are two, and by the second
 /// more for each further one.
-const CROWDED: [f64; 2] = [0.18, 0.095];
+const CROWDED: [f64; 2] = [0.18, 0.055];
 
 /// Fits a room model.
 pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {

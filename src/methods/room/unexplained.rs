@@ -79,8 +79,8 @@ fn residual<S: Simd>(simd: S, causes: &Grid<Phasors>, signal: &[Phasors]) -> Vec
     );
     for row in 0..size {
         filter[row].store(inner(simd, cause(row), signal));
-        for column in 0..=row {
-            lower[row][column].store(inner(simd, cause(row), cause(column)));
+        for (column, cell) in lower[row][..=row].iter_mut().enumerate() {
+            cell.store(inner(simd, cause(row), cause(column)));
         }
     }
     let factor = cholesky(simd, &lower, &Vec::from_iter(0..size));

@@ -352,11 +352,11 @@ impl Cells {
         Smoothing::Two.apply(simd, powers, band, sources, &mut self.smoothed);
         ratios.reshape(sources, frames);
         for source in 0..sources {
-            for frame in 1..frames - 1 {
+            for (frame, cell) in (1..frames - 1).zip(&mut ratios[source][1..]) {
                 let ratio = around(simd, &self.left[source], frame)
                     / around(simd, &self.smoothed[source], frame);
                 // One cell that is far quieter than predicted must not silence its neighbours.
-                ratios[source][frame].store(ratio.min(1.0));
+                cell.store(ratio.min(1.0));
             }
         }
     }
