@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from scipy import integrate, special, stats
@@ -92,6 +93,18 @@ def scan_speed(bench: Bench, rng: np.random.Generator) -> Table:
     return table
 
 
+def stated_speed(bench: Bench, rng: np.random.Generator) -> Table:
+    table = Table("The landscape of two stated densities of 16 modes, at a width of 0.05", ["Means", "Angles", "ms"])
+    for name, means in (
+        ("Evenly spaced", np.tile(np.linspace(-3, 3, 16), (2, 1))),
+        ("Random", rng.uniform(-3, 3, (2, 16))),
+    ):
+        modes = ["--modes=" + ",".join(f"{mean:.3f}:1" for mean in source) for source in means]
+        scan = partial(bench.ica, "landscape", *modes, "--sigma", 0.05)
+        table.add(name, len(scan().splitlines()) - 1, f"{1e3 * seconds(scan, repeats=3):.0f}")
+    return table
+
+
 def run(bench: Bench) -> Iterator[Table]:
-    for measure in (accuracy, rounding, scan_speed):
+    for measure in (accuracy, rounding, scan_speed, stated_speed):
         yield measure(bench, np.random.default_rng(0))

@@ -93,7 +93,9 @@ def counting(bench: Bench) -> Table:
 
 
 def crowding(bench: Bench) -> Table:
-    table = Table(f"Warnings that sources overlap, in {CROWDED_CASES} simulated rooms", ["Talkers", "Microphones", "Warned"])
+    table = Table(
+        f"Warnings that sources overlap, in {CROWDED_CASES} simulated rooms", ["Talkers", "Microphones", "Warned"]
+    )
     for talkers, mics in ((6, 4), (4, 4), (3, 3)):
         warned = 0
         for index in range(CROWDED_CASES):

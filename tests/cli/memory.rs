@@ -206,5 +206,6 @@ fn the_sources_of_dense_eeg_are_the_same_at_every_vector_level() {
 fn drifting_eeg_is_filtered_though_that_sinks_an_axis_under_the_rounding() {
     let folder = Folder::new();
     folder.take(&real("cleaning/closed_S004R02.edf"));
-    assert!(folder.json("fit closed_S004R02.edf -o model.json")["highpass"].is_number());
+    let summary = folder.json("fit closed_S004R02.edf -o model.json");
+    assert!(finding(&summary, "highpass").is_some(), "{summary}");
 }

@@ -16,7 +16,7 @@ pub struct ChoiceArgs {
     #[arg(long, value_name = "LIST", value_parser = labels_and_numbers)]
     remove: Option<(Vec<Label>, Numbers)>,
 
-    /// Take out the sources that follow these channels, such as Fp1 or EOG,ECG
+    /// Take out what follows these channels, such as Fp1,ECG
     ///
     /// The channels need not be part of the fit, nor have its sample rate.
     #[arg(long, value_name = "CHANNELS")]

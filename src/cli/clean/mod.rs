@@ -63,9 +63,10 @@ pub struct Clean {
     #[arg(short, long, value_name = "MODEL.json", conflicts_with = "FitArgs")]
     model: Option<PathBuf>,
 
-    /// Adapt as the samples arrive, with no fit beforehand and at most 64 ms of lag
+    /// Adapt as the samples arrive, with no prior fit
     ///
-    /// EEG loses its eye artefacts after 20 s of warm-up, and close microphones their bleed.
+    /// EEG loses its eye artefacts after 20 s of warm-up, with no lag. Close microphones lose their
+    /// bleed, with at most 64 ms of lag.
     /// Source numbers are those of `separate --live`, or of the model that it starts from.
     #[arg(long, conflicts_with_all = ["PageArgs", "like"])]
     live: bool,
