@@ -14,7 +14,7 @@ const LEVELS: f32 = 4.0;
 /// In a handover, the shares of the two sources' power that come before it differ by more than
 /// this, and their voices by less than this many nats a frame.
 const APART: f64 = 0.7;
-const UNLIKE: f64 = 2.5;
+const UNLIKE: f64 = 2.0;
 
 /// The best place to cut some moments in two.
 pub struct Cut {
