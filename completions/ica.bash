@@ -65,7 +65,7 @@ _ica() {
             return 0
             ;;
         ica__subcmd__clean)
-            opts="-m -f -n -o -q -h --model --remove --like --keep --whole --format --force --report --channels --montage --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --skip --scale --max-iter --tolerance --seed --json --strict --output --track --bits --dereverb --quiet --threads --help"
+            opts="-m -f -n -o -q -h --model --live --remove --like --keep --whole --format --force --report --channels --montage --rate --transpose --decimal --raw --max-memory --method --sources --post-nonlinear --approach --nonlinearity --highpass --skip --scale --max-iter --tolerance --seed --json --strict --output --track --bits --dereverb --quiet --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

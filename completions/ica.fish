@@ -172,7 +172,7 @@ complete -c ica -n "__fish_ica_using_subcommand transform" -s q -l quiet -d 'Pri
 complete -c ica -n "__fish_ica_using_subcommand transform" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ica -n "__fish_ica_using_subcommand clean" -s m -l model -d 'A model from `fit` or `separate` [default: fit one]' -r -F
 complete -c ica -n "__fish_ica_using_subcommand clean" -l remove -d 'What to take out: eye,muscle,heart,line,channel, sources such as 1,3 or 2-4, or `none`' -r
-complete -c ica -n "__fish_ica_using_subcommand clean" -l like -d 'Take out the sources that follow these channels, such as Fp1 or EOG,ECG' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -l like -d 'Take out what follows these channels, such as Fp1,ECG' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l keep -d 'Take out all sources but these' -r
 complete -c ica -n "__fish_ica_using_subcommand clean" -l format -d 'Format for a folder or standard output [default: the input\'s]' -r -f -a "vhdr\t''
 set\t''
@@ -224,6 +224,7 @@ complete -c ica -n "__fish_ica_using_subcommand clean" -l bits -d 'Write audio a
 24\t''
 32\t''"
 complete -c ica -n "__fish_ica_using_subcommand clean" -l threads -d 'Threads to use [default: all cores]' -r
+complete -c ica -n "__fish_ica_using_subcommand clean" -l live -d 'Adapt as the samples arrive, with no prior fit'
 complete -c ica -n "__fish_ica_using_subcommand clean" -l whole -d 'Subtract the whole of each source, and not just its artefact'
 complete -c ica -n "__fish_ica_using_subcommand clean" -s f -l force -d 'Replace files that exist'
 complete -c ica -n "__fish_ica_using_subcommand clean" -l transpose -d 'Read each row of a table or array as a channel'
