@@ -18,7 +18,6 @@ mod novelty;
 mod overlap;
 mod owners;
 mod permutation;
-mod unexplained;
 mod unmixer;
 mod windows;
 
@@ -59,7 +58,7 @@ const LEAKY_STEPS: usize = 2;
 
 /// Sources that are well parted overlap by less than the first if they are two, and by the second
 /// more for each further one.
-const CROWDED: [f64; 2] = [0.18, 0.055];
+const CROWDED: [f64; 2] = [0.18, 0.095];
 
 /// Fits a room model.
 pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
@@ -206,7 +205,7 @@ fn find_sources(excerpt: &Excerpt, wanted: Count) -> Result<Room, FitError> {
     let ranked = count::rank(&mut unmixer);
     let sources = match wanted {
         Count::Exactly(sources) => sources,
-        Count::Auto => count::count(&unmixer, &ranked),
+        Count::Auto => count::count(&ranked),
     };
     unmixer.reorder(&Vec::from_iter(
         ranked.iter().map(|candidate| candidate.output),
