@@ -124,6 +124,6 @@ mod tests {
 
     #[test]
     fn digamma_starts_at_minus_eulers_constant() {
-        assert!((digamma(1) + 0.577_215_665).abs() < 1e-6);
+        assert!((digamma(1) + std::f64::consts::EULER_GAMMA).abs() < 1e-6);
     }
 }

@@ -370,7 +370,7 @@ fn one_command_takes_the_blinks_out_of_real_recordings() {
                 .find(|(name, _)| name == label)
                 .unwrap();
             let part = &channel[frames.start..frames.end.min(channel.len())];
-            let means: Vec<f64> = part.chunks_exact(20).map(mean).collect();
+            let means = Vec::from_iter(part.as_chunks::<20>().0.iter().map(|cell| mean(cell)));
             let mut swings: Vec<f64> = means
                 .windows(2)
                 .map(|pair| (pair[1] - pair[0]).abs())
