@@ -151,7 +151,7 @@ def iclabel(source: Path, target: Path, least: float) -> None:
         scalp = recording.scalp()
         info = mne.create_info(list(scalp), recording.rate, "eeg")
         values = recording.values[:, list(scalp.values())]
-        raw = mne.io.RawArray(values.T * 1e-6, info).set_montage("standard_1005", match_case=False)
+        raw = mne.io.RawArray(values.T * 1e-6, info).set_montage("colin27_1005", match_case=False)
         filtered = raw.copy().filter(1, 100 if recording.rate > 200 else None).set_eeg_reference()
         options = {"ortho": False, "extended": True}
         ica = mne.preprocessing.ICA(len(scalp) - 1, method="picard", fit_params=options, random_state=0).fit(filtered)
