@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
 
 use super::baseline::{self, Baseline};
 use super::stages::{Chain, Mixed, Remainder, Rows};
@@ -12,7 +13,7 @@ use crate::entropy::average;
 use crate::methods::FitError;
 use crate::methods::statistics::Statistics;
 use crate::model::{Change, Kind, Model};
-use crate::recording::{Operator, Projection, Stream};
+use crate::recording::{Block, Operator, Projection, Stream};
 
 /// Power is compared over stretches of this many seconds, in which a heartbeat is steady.
 const STRETCH: f64 = 2.0;
@@ -163,8 +164,8 @@ impl Correction {
         )))
     }
 
-    /// How much it changes the channels of `excerpt`, which have these `names`.
-    pub fn change(&self, excerpt: &Excerpt, names: &[String]) -> Vec<Change> {
+    /// What it takes of the channels of `excerpt`.
+    fn of_excerpt(&self, excerpt: &Excerpt) -> Block {
         let mut own = self.clone();
         if let Some(heart) = own.plan.as_mut().and_then(|plan| plan.heart.as_mut()) {
             let rank = excerpt.kept.rank();
@@ -174,7 +175,25 @@ impl Correction {
                 .filter(|&&beat| rank(beat + 1) > rank(beat));
             heart.beats = kept.map(|&beat| rank(beat)).collect();
         }
-        let taken = through(own.operator(), &excerpt.channels);
+        through(own.operator(), &excerpt.channels)
+    }
+
+    /// How much it changes the channels of `excerpt`, which have these `names`. What it takes of
+    /// the `whole` recording may be known.
+    pub fn change(
+        &self,
+        excerpt: &Excerpt,
+        whole: Option<&Block>,
+        names: &[String],
+    ) -> Vec<Change> {
+        let mut taken = Block::default();
+        match whole {
+            Some(whole) => taken.gather(
+                whole,
+                &excerpt.kept.in_block(0, whole.frames()).collect_vec(),
+            ),
+            None => taken = self.of_excerpt(excerpt),
+        }
         let stft = Stft::new(Stft::fast_length(2.0 * excerpt.second));
         let by_band = |row: &[f32]| {
             // The differences have no offset to leak, and the weights undo their tilt.
@@ -194,8 +213,8 @@ impl Correction {
             }
             sums
         };
-        let change = |(name, (had, lost)): (&String, (&[f32], &[f32]))| {
-            let (had, lost) = (by_band(had), by_band(lost));
+        let change = |(row, name): (usize, &String)| {
+            let [had, lost] = [&excerpt.channels, &taken].map(|block| by_band(block.row(row)));
             let share = |band: usize| {
                 (lost[band] / had[band].max(lost[band]).max(f64::MIN_POSITIVE)).sqrt()
             };
@@ -204,10 +223,6 @@ impl Correction {
                 bands: std::array::from_fn(|band| (1000.0 * share(band)).round() / 1000.0),
             }
         };
-        names
-            .iter()
-            .zip(excerpt.channels.rows().zip(taken.rows()))
-            .map(change)
-            .collect()
+        names.par_iter().enumerate().map(change).collect()
     }
 }

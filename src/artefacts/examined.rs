@@ -124,8 +124,12 @@ impl<'a> Examined<'a> {
 
     /// The study of the sources without their hum.
     pub(super) fn study(&self) -> &Study {
-        (self.study)
-            .get_or_init(|| Study::of(self.without_hum(), self.mixing(), self.excerpt.second))
+        self.study.get_or_init(|| self.study_of(self.without_hum()))
+    }
+
+    pub(super) fn study_of(&self, sources: &Block) -> Study {
+        let units = DMatrix::from_diagonal(&self.excerpt.units);
+        Study::of(sources, units * self.mixing(), self.excerpt.second)
     }
 
     /// The scalp without its dead electrodes, and their repairs.
@@ -138,9 +142,14 @@ impl<'a> Examined<'a> {
             let study = self.study();
             let sources: DMatrix<f64> = BROAD.map(|band| study.covariance(band, |_| 1.0).0).sum();
             let covariance = &study.mixing * sources * study.mixing.transpose();
-            let repairs = scalp.bury(&covariance, |row| {
+            let mut repairs = scalp.bury(&covariance, |row| {
                 states.get(row) == Some(&ChannelState::Dead)
             });
+            let units = &self.excerpt.units;
+            for Repair { row, weights } in &mut repairs {
+                (weights.iter_mut())
+                    .for_each(|(from, weight)| *weight *= units[*from] / units[*row]);
+            }
             Some((scalp, repairs))
         };
         self.living.get_or_init(bury).as_ref()
@@ -194,7 +203,7 @@ impl<'a> Examined<'a> {
     /// The energy of the average of all channels about the beats of `pulse`.
     fn beat_size(&self, pulse: &Pulse) -> f64 {
         let reach = (0.05 * self.excerpt.second) as usize;
-        let variance = |row: &[f32]| {
+        let variance = |(row, unit): (&[f32], &f64)| {
             let at = |lag: usize| {
                 let values = pulse
                     .beats
@@ -202,10 +211,9 @@ impl<'a> Examined<'a> {
                     .filter_map(|beat| row.get((beat + lag).wrapping_sub(reach)));
                 values.map(|&value| f64::from(value)).sum::<f64>() / pulse.beats.len() as f64
             };
-            mean_and_sigma(&(0..=2 * reach).map(at).collect_vec())
-                .1
-                .powi(2)
+            (unit * mean_and_sigma(&(0..=2 * reach).map(at).collect_vec()).1).powi(2)
         };
-        self.excerpt.channels.rows().map(variance).sum()
+        let rows = self.excerpt.channels.rows();
+        rows.zip(&self.excerpt.units).map(variance).sum()
     }
 }

@@ -1,13 +1,14 @@
 //! The part of a recording, in memory, from which a cleaning learns.
 
 use itertools::Itertools;
+use nalgebra::DVector;
 
 use super::mean;
 use crate::methods::FitError;
 use crate::model::Model;
 use crate::preprocess::Screening;
 use crate::recording::sampling::passages;
-use crate::recording::{Block, Channel, Description, Spans};
+use crate::recording::{Block, Channel, Description, Spans, common_unit};
 
 /// The rate assumed where there is none, and the least that sets the time scale: on a slower
 /// sensor, a "second" is this many samples.
@@ -40,6 +41,8 @@ pub struct Lead {
 pub struct Excerpt {
     /// The model's channels, less its origin.
     pub(super) channels: Block,
+    /// What puts each of them in one unit, in which alone their sizes can be compared.
+    pub(super) units: DVector<f64>,
     pub leads: Vec<Lead>,
     /// Which frames of the recording they are.
     pub(super) kept: Spans,
@@ -141,6 +144,7 @@ impl<'a> Gatherer<'a> {
         Ok(Excerpt {
             leads: traces.zip(leads).map(lead).collect(),
             channels: Block::from_rows(&self.rows),
+            units: common_unit(chosen.iter().map(|&index| &description.channels[index])),
             kept: self.kept,
             room: self.room,
             timed: description.sample_rate.or(model.sample_rate) == Some(second),

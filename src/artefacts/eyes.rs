@@ -14,7 +14,7 @@ const BLINKS: RangeInclusive<usize> = band_at(1.0)..=band_at(4.0);
 /// Real ones reach 20 to 100, and what is left in cleaned recordings under 8.
 pub const UNMISTAKABLE: f64 = 10.0;
 /// The eyes have this many fields: of the lids, of a turn up and of a turn aside.
-const FIELDS: usize = 3;
+pub const FIELDS: usize = 3;
 /// They are spread if a blend of the sources is this many times as prominent as any one.
 const SPREAD: f64 = 2.0;
 

@@ -4,7 +4,6 @@
 //! what stands above its own spectrum to either side. So there is no notch, and the frequency and
 //! the level may wander.
 
-use std::f32::consts::FRAC_PI_2;
 use std::ops::Range;
 
 use itertools::Itertools;
@@ -12,7 +11,7 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::{mean, products, quantile};
-use crate::dsp::filter::smoothed;
+use crate::dsp::filter::{fade_ends, smoothed};
 use crate::dsp::octaves::weigh;
 use crate::dsp::spectrum::Transform;
 use crate::dsp::stft::Complex32;
@@ -48,16 +47,10 @@ impl Hum {
         }
         // The ends fade, as they would else ring at every frequency.
         let spectra = Spectra::of(channels, rate, 0, |row| {
-            let (level, fade) = (mean(row) as f32, (FADE * rate) as f32);
-            let weight = |at: usize| {
-                (FRAC_PI_2 * (at.min(row.len() - 1 - at) as f32 / fade).min(1.0))
-                    .sin()
-                    .powi(2)
-            };
-            row.iter()
-                .enumerate()
-                .map(|(at, x)| (x - level) * weight(at))
-                .collect()
+            let (level, fade) = (mean(row) as f32, (FADE * rate) as usize);
+            let mut faded = row.iter().map(|x| x - level).collect_vec();
+            fade_ends(&mut faded, fade);
+            faded
         });
         let series = |mains: f64| {
             let harmonics = (1..=HARMONICS).map(|number| f64::from(number) * mains);

@@ -10,8 +10,9 @@ use std::sync::Arc;
 use itertools::Itertools;
 use nalgebra::DMatrix;
 
+use super::eyes::FIELDS;
 use super::sieve::solved;
-use super::{Examined, Gatherer, Plan, Scalp, Wanted, products, through};
+use super::{Examined, Excerpt, Gatherer, Plan, Scalp, Wanted, products, through};
 use crate::dsp::filter::HighPass;
 use crate::methods::live::{
     self, Adapting, Feed, Learner, Live, Progress, Record, Response, Schedule, Tutor,
@@ -20,8 +21,8 @@ use crate::methods::{self, FitError, Options, Problem, Track};
 use crate::model::apply::Shift;
 use crate::model::{Label, Model};
 use crate::numeric::quantile::median;
-use crate::preprocess::{Conditions, Screening, screen};
-use crate::recording::{Block, Description, Projection, Signals, Silent, Stored};
+use crate::preprocess::Conditions;
+use crate::recording::{Block, Description, Projection, Silent, Stored};
 
 /// A fit sees up to this many seconds, and needs the second many.
 const PAST_SECONDS: [f64; 2] = [120.0, 15.0];
@@ -33,8 +34,7 @@ const STUDIED_RATE: f64 = 100.0;
 const COPIES: usize = 16;
 /// The regression leaves out drift, which is under this frequency.
 const DRIFT_HERTZ: f64 = 0.3;
-/// The eyes have up to three fields. One counts if it has this share of the strongest one's power.
-const FIELDS: usize = 3;
+/// A field of the eyes counts if it has this share of the strongest one's power.
 const LEAST_FIELD: f64 = 0.01;
 /// An output rests at its median over this many seconds, of which this many values are kept.
 const REST_SECONDS: f64 = 10.0;
@@ -78,20 +78,23 @@ impl Fields {
         })
     }
 
-    /// Those that give from `channels` most nearly what was `taken` of them.
-    fn imitating(mut channels: Block, mut taken: Block, rate: f64) -> Self {
+    /// Those that give from the channels of `excerpt` most nearly what was `taken` of them.
+    fn imitating(excerpt: Excerpt, mut taken: Block) -> Self {
+        let (mut channels, rate) = (excerpt.channels, excerpt.second);
+        let [common, own] = [1, -1]
+            .map(|power| DMatrix::from_diagonal(&excerpt.units.map(|unit| unit.powi(power))));
         let frames = channels.frames();
         for block in [&mut channels, &mut taken] {
             HighPass::new(DRIFT_HERTZ / rate).apply(block, 0..frames);
         }
-        let axes = products(&taken, &taken).symmetric_eigen();
+        let axes = (&common * products(&taken, &taken) * &common).symmetric_eigen();
         let powers = &axes.eigenvalues;
         let strong = (0..powers.len()).filter(|&axis| powers[axis] > LEAST_FIELD * powers.max());
         let strong = strong.sorted_by(|&a, &b| powers[b].total_cmp(&powers[a]));
         let patterns = axes
             .eigenvectors
             .select_columns(&strong.take(FIELDS).collect_vec());
-        let waves = Projection::new(&patterns.transpose()).of(&taken);
+        let waves = Projection::new(&patterns.tr_mul(&common)).of(&taken);
         // The ridge is what the rounding of `f32` sums calls for.
         let mut covariance = products(&channels, &channels);
         covariance.set_diagonal(&(covariance.diagonal() * (1.0 + 1e-4)));
@@ -101,7 +104,7 @@ impl Fields {
         let left = products(&rest, &rest).diagonal() / frames as f64;
         Self {
             filters,
-            patterns,
+            patterns: own * patterns,
             left: left.iter().map(|&power| Some(power as f32)).collect(),
         }
     }
@@ -210,21 +213,18 @@ struct Teacher {
 
 impl Teacher {
     /// The valid frames of `past`, and what the usual cleaning takes of the eyes in them, if any.
-    fn clean(&self, past: &Block) -> Result<Option<[Block; 2]>, FitError> {
+    fn clean(&self, past: &Block) -> Result<Option<(Excerpt, Block)>, FitError> {
         let (signals, memory) = (Stored::split(past), self.feed.max_memory);
         let (sample_rate, all) = (
             self.description.sample_rate,
             Vec::from_iter(0..past.channels()),
         );
-        let admit = |frames| methods::admit(all.len(), [frames; 2], &self.options, memory);
-        admit(past.frames())?;
         let conditions = Conditions {
             sample_rate,
             highpass: methods::highpass(&self.options, sample_rate)?,
             ..Conditions::default()
         };
-        let screened = screen(&signals, Screening::of(&signals), conditions)?;
-        admit(screened.valid.frames())?;
+        let screened = methods::screen_window(&signals, conditions, &self.options, memory)?;
         let problem = Problem::new(&screened, &self.feed.names, &Silent, memory);
         let model = methods::fit(&problem, &self.options, &self.description, None)?;
 
@@ -250,7 +250,7 @@ impl Teacher {
         };
         let taken =
             Plan::learn(&examined, wanted).map(|plan| through(plan.operator(), &excerpt.channels));
-        Ok(taken.map(|taken| [excerpt.channels, taken]))
+        Ok(taken.map(|taken| (excerpt, taken)))
     }
 }
 
@@ -260,8 +260,8 @@ impl Learner for Teacher {
 
     fn learn(&mut self, past: Block) -> Result<Remover, FitError> {
         let past = past.decimated(&Vec::from_iter(0..past.channels()), self.step);
-        if let Some([channels, taken]) = self.clean(&past)? {
-            self.fields = Fields::imitating(channels, taken, self.rate / self.step as f64);
+        if let Some((excerpt, taken)) = self.clean(&past)? {
+            self.fields = Fields::imitating(excerpt, taken);
         }
         Ok(Remover::new(&self.fields, self.rate))
     }

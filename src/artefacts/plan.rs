@@ -12,7 +12,6 @@ use super::label::focus;
 use super::muscle::Muscle;
 use super::scalp::{Repair, Scalp};
 use super::sieve::{Aim, Background, Sieve};
-use super::study::Study;
 use crate::dsp::octaves::{Octaves, band_at};
 use crate::dsp::windows::Windows;
 use crate::model::{Kind, Label, Treatment};
@@ -129,8 +128,7 @@ impl Plan {
             .flat_map(|&(sources, margin)| sources.iter().map(move |&source| (source, margin)));
         let (sources, margins): (Vec<usize>, _) = unknown.unzip();
         if !sources.is_empty() {
-            let with_hum = (plan.hum.is_none())
-                .then(|| Study::of(&examined.sources, examined.mixing(), second));
+            let with_hum = (plan.hum.is_none()).then(|| examined.study_of(&examined.sources));
             let study = with_hum.as_ref().unwrap_or_else(|| examined.study());
             let aim = Aim {
                 patterns: study.patterns(&sources),
@@ -233,10 +231,11 @@ fn unmixing(examined: &Examined, rows: &[usize]) -> Option<DMatrix<f64>> {
     let Kind::Linear(linear) = &examined.model.kind else {
         return None;
     };
-    let sizes = &examined.basis.sizes;
+    let (sizes, units) = (&examined.basis.sizes, &examined.excerpt.units);
     Some(
-        (linear.unmixing.select_columns(rows))
-            .map_with_location(|source, _, weight| weight / sizes[source]),
+        (linear.unmixing.select_columns(rows)).map_with_location(|source, index, weight| {
+            weight / (sizes[source] * units[rows[index]])
+        }),
     )
 }
 

@@ -40,6 +40,9 @@ const BAND_EVIDENCE: f64 = 20.0;
 const LEAST_SHRINKAGE: f64 = 0.02;
 /// The weight then of a cortex that is active everywhere, which the filter must reject too.
 const CORTEX: f64 = 0.05;
+/// A noisy electrode is predicted as if every other had this share of the usual power as noise of
+/// its own. Without that, their faintest blends would fit a part of its noise by chance.
+const SENSOR_NOISE: f64 = 0.05;
 
 /// What is taken to be in a filter's output besides the artefact.
 pub enum Background {
@@ -329,9 +332,15 @@ impl<'a> Parts<'a> {
             let sources = study.sources() as f64;
             let shrinkage = (LEAST_SHRINKAGE + sources / (sources + values)).min(1.0);
             let mut prior = DMatrix::from_diagonal(&measured.diagonal());
-            if let Some([cortex, mixing]) = &aim.cortex {
+            let usual = |mixing: &DMatrix<f64>| {
                 let powers = (mixing * &measured).component_mul(mixing).column_sum();
-                prior += cortex * (CORTEX * median(&mut powers.iter().copied().collect_vec()));
+                median(&mut powers.iter().copied().collect_vec())
+            };
+            if let Some([cortex, mixing]) = &aim.cortex {
+                prior += cortex * (CORTEX * usual(mixing));
+            }
+            if let Background::Electrodes(all) = &aim.background {
+                prior += all * all.transpose() * (SENSOR_NOISE * usual(&study.mixing) / shrinkage);
             }
             measured * (1.0 - shrinkage) + prior * shrinkage
         };

@@ -51,7 +51,7 @@ pub fn total(powers: &DMatrix<f64>, bands: RangeInclusive<usize>, source: usize)
 pub struct Study {
     pub octaves: Octaves,
     pub bands: Vec<Block>,
-    /// How the sources, each of unit variance, reach the channels.
+    /// How the sources, each of unit variance, reach the channels, all in one unit.
     pub mixing: DMatrix<f64>,
     /// Each source's mean power and its [`background`], a row a band.
     pub mean: DMatrix<f64>,

@@ -96,16 +96,6 @@ impl FitArgs {
         }
     }
 
-    /// The same, for `clean`, which takes one model for the whole recording.
-    pub fn untracked(&self) -> anyhow::Result<Self> {
-        let obstacle = (true, "cleaning takes one model");
-        let track = self.options().tracking_unless(&[obstacle])?.track;
-        Ok(Self {
-            track,
-            ..self.clone()
-        })
-    }
-
     /// One model for stored `recordings`, with advice in its findings.
     pub fn fit(
         &self,
@@ -113,22 +103,26 @@ impl FitArgs {
         max_memory: u64,
         progress: &dyn Progress,
     ) -> anyhow::Result<Model> {
-        self.fit_expecting(false, recordings, max_memory, progress)
+        let mut model = pipeline::fit(recordings, &self.options(), max_memory, progress)?;
+        advise(&mut model, Vec::new());
+        Ok(model)
     }
 
-    /// The same, where close microphones and their `bleed` may be expected.
-    pub fn fit_expecting(
+    /// The same for `clean`, which takes one model for the whole recording, and may expect close
+    /// microphones and their `bleed`.
+    pub fn fit_to_clean(
         &self,
         bleed: bool,
         recordings: &mut [Recording],
         max_memory: u64,
         progress: &dyn Progress,
     ) -> anyhow::Result<Model> {
+        let obstacle = (true, "cleaning takes one model");
         let options = Options {
             bleed,
-            ..self.options()
+            ..self.options().tracking_unless(&[obstacle])?
         };
-        let mut model = pipeline::fit(recordings, &options, max_memory, progress)?;
+        let mut model = pipeline::fit_unlabelled(recordings, &options, max_memory, progress)?;
         advise(&mut model, Vec::new());
         Ok(model)
     }

@@ -1,12 +1,14 @@
-//! A high-pass filter, sliding sums and a smoother.
+//! A high-pass filter, sliding sums, fades and a smoother.
 
 use std::array::from_fn;
+use std::f32::consts::FRAC_PI_2;
 use std::f64::consts::{PI, SQRT_2};
 use std::iter::repeat_n;
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f64x4};
+use itertools::izip;
 
 use crate::numeric::cpu;
 use crate::recording::Block;
@@ -135,30 +137,73 @@ fn slide<S: Simd, V: SimdFloat<S, Element: Default>>(
     }
 }
 
+/// Fades `values` in and out, each over `length` of them, which is at most half.
+pub fn fade_ends(values: &mut [f32], length: usize) {
+    for at in 0..length {
+        let gain = (FRAC_PI_2 * at as f32 / length as f32).sin().powi(2);
+        values[at] *= gain;
+        values[values.len() - 1 - at] *= gain;
+    }
+}
+
 /// `values` averaged twice over `width` samples, which need not be whole. There is no delay, and
 /// the ends repeat.
 pub fn smoothed(values: &[f32], width: f64) -> Vec<f32> {
     let reach = (width.max(1.0) - 1.0) / 2.0;
     let (whole, edge, scale) = (reach as usize, reach.fract(), (2.0 * reach + 1.0).recip());
-    let once = |values: &[f32]| {
-        let end = |value: Option<&f32>| repeat_n(value.copied().unwrap_or(0.0), whole + 1);
-        let padded = end(values.first()).chain(values.iter().copied());
-        let padded: Vec<f32> = padded.chain(end(values.last())).collect();
-        let mut sum: f64 = padded[..=2 * whole].iter().copied().map(f64::from).sum();
-        let step = |around: &[f32]| {
-            let [left, entering, right] =
-                [0, 2 * whole + 1, 2 * whole + 2].map(|at| f64::from(around[at]));
-            sum += entering - left;
-            ((sum + edge * (left + right)) * scale) as f32
-        };
-        Vec::from_iter(padded.windows(2 * whole + 3).map(step))
-    };
-    once(&once(values))
+    let (mut smooth, mut sums) = (values.to_vec(), Vec::new());
+    for _ in 0..2 {
+        running_sums(&smooth, whole + 1, &mut sums);
+        let [far_left, left, right, far_right] =
+            [0, 1, 2 * whole + 2, 2 * whole + 3].map(|at| &sums[at..]);
+        dispatch!(cpu::level(), _simd => for (value, a, b, c, d) in izip!(&mut smooth, far_left, left, right, far_right) {
+            *value = (((1.0 - edge) * (c - b) + edge * (d - a)) * scale) as f32;
+        });
+    }
+    smooth
+}
+
+/// Fills `sums` with the total before each of `values` and after the last, once each end has been
+/// repeated `margin` times.
+fn running_sums(values: &[f32], margin: usize, sums: &mut Vec<f64>) {
+    let [first, last] =
+        [values.first(), values.last()].map(|end| end.map_or(0.0, |&end| f64::from(end)));
+    sums.clear();
+    sums.reserve(values.len() + 2 * margin + 1);
+    sums.extend((0..=margin).map(|count| count as f64 * first));
+    let (mut total, (fours, rest)) = (margin as f64 * first, values.as_chunks::<4>());
+    // Only one addition in four waits for the one before.
+    sums.extend(fours.iter().flat_map(|four| {
+        let [a, b, c, d] = four.map(f64::from);
+        let before = total;
+        total += (a + b) + (c + d);
+        [before + a, before + (a + b), before + (a + b + c), total]
+    }));
+    for value in rest
+        .iter()
+        .copied()
+        .map(f64::from)
+        .chain(repeat_n(last, margin))
+    {
+        total += value;
+        sums.push(total);
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn smoothing_turns_a_spike_into_a_triangle_and_leaves_a_level() {
+        let spike = Vec::from_iter((0..11).map(|at| if at == 5 { 11.0 } else { 2.0 }));
+        let triangle = [2.0, 2.0, 2.0, 3.0, 4.0, 5.0, 4.0, 3.0, 2.0, 2.0, 2.0];
+        assert_eq!(smoothed(&spike, 3.0), triangle);
+        assert_eq!(
+            smoothed(&spike, 2.0)[3..8],
+            [2.5625, 4.25, 5.375, 4.25, 2.5625]
+        );
+    }
 
     #[test]
     fn the_gain_is_butterworths() {

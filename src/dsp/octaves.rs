@@ -10,10 +10,10 @@ use std::sync::Arc;
 
 use num_complex::Complex32;
 use rayon::prelude::*;
-use rustfft::{Fft, FftPlanner};
+use rustfft::Fft;
 
 use super::filter::smoothed;
-use super::spectrum::{Transform, fast_length};
+use super::spectrum::{Transform, complex_plans, fast_length};
 use crate::recording::Block;
 
 /// The centre of the first band in hertz. That band also holds all below it.
@@ -59,7 +59,6 @@ impl Octaves {
         let count = (0..40)
             .take_while(|&band| centre(band) < 0.4 * rate)
             .count();
-        let mut planner = FftPlanner::new();
         let band = |band: usize| {
             let low = if band == 0 { 0.0 } else { -1.0 };
             let high = if band + 1 == count { 0.0 } else { 1.0 };
@@ -69,12 +68,13 @@ impl Octaves {
                     .clamp(low, high)
             };
             let octaves = (0..whole.bins()).map(octave).take_while(|&at| at < 1.0);
-            let window = Vec::from_iter(octaves.map(|at| (FRAC_PI_2 * at).cos() as f32));
+            let window = Vec::from_iter(octaves.map(|at| ((FRAC_PI_2 * at) as f32).cos()));
             let cells = fast_length(window.len().max((LEAST_RATE * seconds) as usize));
+            let [forward, inverse] = complex_plans(cells);
             Band {
                 window,
-                forward: planner.plan_fft_forward(cells),
-                inverse: planner.plan_fft_inverse(cells),
+                forward,
+                inverse,
             }
         };
         Self {
@@ -161,9 +161,12 @@ impl Octaves {
 
     /// `row` between its mirror images. The far ends of those bend to meet.
     fn mirrored(&self, row: &[f32]) -> Vec<f32> {
-        let there_and_back = row.iter().chain(row.iter().rev()).cycle();
-        let from = there_and_back.skip(2 * row.len() - self.margin);
-        let mut all = Vec::from_iter(from.take(self.whole.length()).copied());
+        let mut all = Vec::with_capacity(self.whole.length());
+        all.extend(row[..self.margin].iter().rev());
+        while all.len() < self.whole.length() {
+            all.extend(row.iter().take(self.whole.length() - all.len()));
+            all.extend(row.iter().rev().take(self.whole.length() - all.len()));
+        }
         let half_step = (all[all.len() - 1] - all[0]) / 2.0;
         let (reach, last) = (self.margin.div_ceil(2), all.len() - 1);
         for at in 0..reach {
@@ -190,8 +193,9 @@ impl Octaves {
         let step = values.len() as f64 / self.cells(band) as f64;
         let at = |cell: usize| {
             let place = cell as f64 * step;
-            let [low, high] = [0, 1].map(|next| values[(place as usize + next) % values.len()]);
-            low + (high - low) * place.fract() as f32
+            let index = place as usize;
+            let (low, high) = (values[index], values.get(index + 1).unwrap_or(&values[0]));
+            low + (high - low) * (place - index as f64) as f32
         };
         (0..self.cells(band)).map(at).collect()
     }

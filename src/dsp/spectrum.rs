@@ -1,9 +1,27 @@
 //! The Fourier transform of a whole stretch of signal.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use num_complex::Complex32;
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
+use rustfft::{Fft, FftPlanner};
+
+thread_local! {
+    // A long plan costs as much as several transforms, and a planner remembers it.
+    static REAL: RefCell<RealFftPlanner<f32>> = RefCell::default();
+    static COMPLEX: RefCell<FftPlanner<f32>> = RefCell::new(FftPlanner::new());
+}
+
+/// The forward and the inverse transform of `length` complex values.
+pub fn complex_plans(length: usize) -> [Arc<dyn Fft<f32>>; 2] {
+    COMPLEX.with_borrow_mut(|planner| {
+        [
+            planner.plan_fft_forward(length),
+            planner.plan_fft_inverse(length),
+        ]
+    })
+}
 
 /// The least even length from `samples` up that transforms quickly.
 pub fn fast_length(samples: usize) -> usize {
@@ -21,11 +39,11 @@ pub struct Transform {
 impl Transform {
     /// One that is no shorter than `samples`.
     pub fn at_least(samples: usize) -> Self {
-        let (mut planner, length) = (RealFftPlanner::new(), fast_length(samples));
-        Self {
+        let length = fast_length(samples);
+        REAL.with_borrow_mut(|planner| Self {
             forward: planner.plan_fft_forward(length),
             inverse: planner.plan_fft_inverse(length),
-        }
+        })
     }
 
     pub fn length(&self) -> usize {

@@ -23,6 +23,24 @@ impl Spool {
         Self(BufWriter::with_capacity(1 << 16, file))
     }
 
+    /// Writes each piece that `next` makes while it makes the following one, until it gives false.
+    pub fn fill(
+        &mut self,
+        mut next: impl FnMut(&mut Vec<u8>) -> io::Result<bool> + Send,
+    ) -> io::Result<()> {
+        // Inside the pool, no piece has to wake a thread.
+        rayon::scope(|_| {
+            let (mut made, mut making) = (Vec::new(), Vec::new());
+            loop {
+                let (more, written) = rayon::join(|| next(&mut making), || self.write_all(&made));
+                if !written.and(more)? {
+                    return Ok(());
+                }
+                std::mem::swap(&mut made, &mut making);
+            }
+        })
+    }
+
     pub fn into_store(mut self) -> io::Result<Arc<Store>> {
         self.flush()?;
         Ok(Arc::new(match self.0.into_inner()?.into_inner() {

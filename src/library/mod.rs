@@ -140,9 +140,9 @@ impl Model {
         self.matched(recording)?;
         let (memory, recording) = (recording.memory, &mut recording.inner);
         attempt(|| {
-            let run = pipeline::rescreened(recording, self, memory, &Silent)?;
-            let write = |copy: &Subtraction, _: &_| write(copy);
-            let mut cleaned = pipeline::clean(recording, &run, choice, memory, &Silent, write)?;
+            let mut run = pipeline::rescreened(recording, self, memory, &Silent)?;
+            let write = |copy: &Subtraction, _: &_, _: &_| write(copy);
+            let mut cleaned = pipeline::clean(recording, &mut run, choice, memory, &Silent, write)?;
             cleaned
                 .findings
                 .splice(0..0, [run.notes, run.warnings].concat());

@@ -30,6 +30,7 @@ pub use error::FitError;
 pub use options::{Count, Method, OptionError, Options, Scale, Setting, Track};
 
 pub use reduction::Reduction;
+pub use window::screen_window;
 
 use crate::model::Kind;
 use crate::numeric::bhhh::Fitted;

@@ -4,7 +4,7 @@ use nalgebra::DVector;
 
 use super::{Count, FitError, Options, Outcome, Problem, Scale, dispatch};
 use crate::model::Kind;
-use crate::preprocess::{Conditions, Screening, screen};
+use crate::preprocess::{Conditions, Screened, Screening, screen};
 use crate::recording::{Signals, Silent};
 
 /// The outcome for a window of a recording.
@@ -18,6 +18,20 @@ impl Window {
     pub fn sources(&self) -> usize {
         self.outcome.loadings.ncols()
     }
+}
+
+/// Screens all of `signals`, unless they cannot be fitted with these `options`.
+pub fn screen_window<'a>(
+    signals: &'a dyn Signals,
+    conditions: Conditions,
+    options: &Options,
+    max_memory: u64,
+) -> Result<Screened<'a>, FitError> {
+    let admit = |frames| dispatch::admit(signals.channels(), [frames; 2], options, max_memory);
+    admit(signals.frames())?;
+    let screened = screen(signals, Screening::of(signals), conditions)?;
+    admit(screened.valid.frames())?;
+    Ok(screened)
 }
 
 /// What every window of one recording is fitted with.
@@ -39,11 +53,7 @@ impl Fitter {
             scale: Scale::Natural,
             ..self.options.clone()
         };
-        let admit =
-            |frames| dispatch::admit(signals.channels(), [frames; 2], &options, self.max_memory);
-        admit(signals.frames())?;
-        let screened = screen(signals, Screening::of(signals), self.conditions)?;
-        admit(screened.valid.frames())?;
+        let screened = screen_window(signals, self.conditions, &options, self.max_memory)?;
         let problem = Problem {
             owned: &self.owned,
             ..Problem::new(&screened, &self.names, &Silent, self.max_memory)

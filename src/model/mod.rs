@@ -85,6 +85,13 @@ pub struct Model {
 }
 
 impl Model {
+    /// Gives the first sources these labels, each with its confidence.
+    pub(crate) fn set_labels(&mut self, labels: &[(Label, f64)]) {
+        for (source, &(label, confidence)) in self.sources.iter_mut().zip(labels) {
+            (source.label, source.confidence) = (Some(label), Some(confidence));
+        }
+    }
+
     /// For a linear model, the weights that give the sources: a row a source, a column a channel.
     pub fn unmixing(&self) -> Option<Vec<Vec<f64>>> {
         Some(self.linear()?.unmixing.clone().into())

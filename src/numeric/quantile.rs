@@ -1,5 +1,9 @@
 //! Order statistics, found without sorting, and sums that vectorise.
 
+use fearless_simd::dispatch;
+
+use super::cpu;
+
 /// The value that has `rank` of `values` below it. They are reordered.
 pub fn ranked<T: Copy + Into<f64>>(values: &mut [T], rank: usize) -> T {
     let order = |a: &T, b: &T| (*a).into().total_cmp(&(*b).into());
@@ -57,14 +61,14 @@ pub fn sum(values: &[f32]) -> f64 {
 
 /// `Σ a b` over the shorter of the two, in `f32` lanes.
 pub fn product_sum(a: &[f32], b: &[f32]) -> f64 {
-    let (mut sums, length) = ([0.0f32; 16], a.len().min(b.len()));
-    let [(a, a_rest), (b, b_rest)] = [a, b].map(|values| values[..length].as_chunks::<16>());
-    let mut add = |a: &[f32], b: &[f32]| {
-        (sums.iter_mut().zip(a.iter().zip(b))).for_each(|(sum, (a, b))| *sum += a * b);
-    };
-    a.iter().zip(b).for_each(|(a, b)| add(a, b));
-    add(a_rest, b_rest);
-    sum(&sums)
+    let (mut sums, length) = ([0.0f32; 32], a.len().min(b.len()));
+    let [(a, a_rest), (b, b_rest)] = [a, b].map(|values| values[..length].as_chunks::<32>());
+    dispatch!(cpu::level(), _simd => for (a, b) in a.iter().zip(b) {
+        for lane in 0..32 {
+            sums[lane] += a[lane] * b[lane];
+        }
+    });
+    sum(&sums) + f64::from(a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>())
 }
 
 #[cfg(test)]

@@ -7,11 +7,15 @@ use itertools::Itertools;
 
 use super::bleed::Bleed;
 use super::examine::screening;
+use super::replay::Replay;
 use super::{Recording, Subtraction};
-use crate::artefacts::{Correction, Examined, Lead, Match, Plan, Pulse, Timing, Wanted};
+use crate::artefacts::{Correction, Examined, Excerpt, Lead, Match, Plan, Pulse, Timing, Wanted};
 use crate::methods::FitError;
 use crate::model::{Change, Choice, Followed, Kind, Label, Model, Provenance, Removal, Treatment};
-use crate::recording::{ChannelType, Finding, Progress};
+use crate::recording::{ChannelType, Finding, Operator, Progress};
+
+/// The part of the memory limit that may hold all of a correction.
+const REPLAY_SHARE: u64 = 8;
 
 /// What a cleaning made and did.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,21 +33,24 @@ pub struct Cleaned<T> {
 }
 
 /// Takes what is chosen out of stored `recording`, whose channels in use are `model`'s.
-/// The model carries its [screening](super::rescreened). `write` makes the output.
+/// The model carries its [screening](super::rescreened), and gets any labels that it lacks.
+/// `write` makes the output.
 pub fn clean<T>(
     recording: &Recording,
-    model: &Model,
+    model: &mut Model,
     choice: &Choice,
     memory: u64,
     progress: &dyn Progress,
-    write: impl FnOnce(&Subtraction, &Provenance) -> Result<(T, Vec<Finding>)>,
+    write: impl FnOnce(&Subtraction, &Model, &Provenance) -> Result<(T, Vec<Finding>)>,
 ) -> Result<Cleaned<T>> {
     if let Some(bleed) = Bleed::of(recording, model, choice, memory, progress)? {
         let provenance = Provenance {
             choice: choice.clone(),
             ..Provenance::default()
         };
-        return bleed.remove(recording, model, progress, |copy| write(copy, &provenance));
+        return bleed.remove(recording, model, progress, |copy| {
+            write(copy, model, &provenance)
+        });
     }
     let named = || recording.name.clone();
     let numbered = choice.numbered(model.sources.len()).with_context(named)?;
@@ -58,26 +65,41 @@ pub fn clean<T>(
             .map(|source| (source, Removal::default()))
             .collect(),
         findings: Vec::new(),
+        labels: Vec::new(),
     };
     if recording.scalp(model).is_none() {
         choice.check_unlabelled(recording).with_context(named)?;
     }
-    let provenance = job.decide(memory)?;
-    let (correction, mut findings) = (job.correction, job.findings);
+    let (mut provenance, of_eeg) = job.decide(memory)?;
+    let (correction, mut findings, labels) = (job.correction, job.findings, job.labels);
+    model.set_labels(&labels);
+
+    let origin = model.kind.separation().origin();
+    let afresh = || {
+        let correction = correction.clone();
+        let rate = recording.description.sample_rate;
+        screening(model).bridged(rate, move || correction.operator())
+    };
+    // A plan is costly, and measuring the change, finding the range and writing each need it.
+    let replay = match correction.plan {
+        Some(_) => Replay::record(recording, origin, afresh(), memory / REPLAY_SHARE, progress)?,
+        None => None,
+    };
+    if let Some(excerpt) = of_eeg {
+        let whole = replay.as_ref().map(|replay| &*replay.output);
+        provenance.change = correction.change(&excerpt, whole, &model.channels);
+    }
     let subtraction = Subtraction {
         recording,
-        origin: model.kind.separation().origin(),
+        origin,
         linear: model.linear(),
         correction: &|| {
-            let correction = correction.clone();
-            screening(model).bridged(recording.description.sample_rate, move || {
-                correction.operator()
-            })
+            (replay.clone()).map_or_else(afresh, |replay| Operator::Stream(Box::new(replay)))
         },
         bounded: false,
         progress,
     };
-    let (output, remarks) = write(&subtraction, &provenance)?;
+    let (output, remarks) = write(&subtraction, model, &provenance)?;
     findings.extend(remarks);
     if provenance.removed.is_empty() && provenance.treatments.is_empty() {
         findings.retain(|finding| !matches!(finding, Finding::RowsNotCleaned { .. }));
@@ -134,17 +156,19 @@ struct Job<'a> {
     correction: Correction,
     removals: BTreeMap<usize, Removal>,
     findings: Vec<Finding>,
+    /// Each source's label and its confidence, if the model had none.
+    labels: Vec<(Label, f64)>,
 }
 
 impl Job<'_> {
-    /// Fills in the correction, and says what it does.
-    fn decide(&mut self, memory: u64) -> Result<Provenance> {
+    /// Fills in the correction, and says what it does. For EEG, it also returns the excerpt.
+    fn decide(&mut self, memory: u64) -> Result<(Provenance, Option<Excerpt>)> {
         let (recording, model, choice) = (self.recording, self.model, self.choice);
         let (is_sound, scalp) = (recording.description.is_sound(), recording.scalp(model));
         // Sound has no offset, drift or background to leave.
         let as_they_are = is_sound || matches!(model.kind, Kind::Room(_));
         let leads = choice.leads(recording)?;
-        let by_label = choice.automatic || !choice.labels.is_empty();
+        let by_label = choice.automatic || !choice.labels.is_empty() || scalp.is_some();
         let mut provenance = Provenance {
             choice: choice.clone(),
             ..Provenance::default()
@@ -189,11 +213,9 @@ impl Job<'_> {
         provenance.removed = self.removals.values().cloned().collect();
         let plan = self.correction.plan.iter();
         (provenance.treatments).extend(plan.flat_map(|plan| plan.treatments(&model.channels)));
-        if let Some((scalp, excerpt)) = scalp.zip(excerpt) {
-            self.correction.spared = scalp.others;
-            provenance.change = self.correction.change(&excerpt, &model.channels);
-        }
-        Ok(provenance)
+        let of_eeg = excerpt.filter(|_| scalp.is_some());
+        self.correction.spared = scalp.map_or(Vec::new(), |scalp| scalp.others);
+        Ok((provenance, of_eeg))
     }
 
     fn is_whole(&self) -> bool {
@@ -208,11 +230,8 @@ impl Job<'_> {
             .iter()
             .map(|source| source.label.filter(|_| in_eeg));
         let found = || {
-            examined
-                .labels()
-                .into_iter()
-                .map(|(label, _)| label)
-                .collect()
+            self.labels = examined.labels();
+            self.labels.iter().map(|&(label, _)| label).collect()
         };
         let labels: Vec<Label> = saved.collect::<Option<_>>().unwrap_or_else(found);
         for source in labels.iter().positions(|&label| self.choice.wants(label)) {
@@ -283,11 +302,11 @@ impl Job<'_> {
         for (&source, removal) in &mut self.removals {
             removal.label = wanted.labels.get(source).copied();
             let is_treated = removal.label.is_some_and(|label| match label {
-                Label::Line => wanted.hum,
                 Label::Heart => wanted.beats.is_some() || self.choice.wants(label),
                 _ => label.is_artefact(),
             });
             if is_treated && !is_whole {
+                wanted.hum |= removal.label == Some(Label::Line);
                 wanted.labelled.push(source);
                 continue;
             }

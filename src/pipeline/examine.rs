@@ -89,9 +89,7 @@ impl Recording {
         };
         let excerpt = self.excerpt(model, &[], memory, progress)?;
         let labels = Examined::new(model, &excerpt, Some(&scalp), false).labels();
-        for (source, (label, confidence)) in model.sources.iter_mut().zip(labels) {
-            (source.label, source.confidence) = (Some(label), Some(confidence));
-        }
+        model.set_labels(&labels);
         Ok(())
     }
 

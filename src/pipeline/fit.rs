@@ -15,6 +15,18 @@ pub fn fit(
     max_memory: u64,
     progress: &dyn Progress,
 ) -> Result<Model> {
+    let mut model = fit_unlabelled(recordings, options, max_memory, progress)?;
+    recordings[0].label(&mut model, max_memory, progress)?;
+    Ok(model)
+}
+
+/// The same without labels, for a [cleaning](super::clean), whose own study gives them.
+pub fn fit_unlabelled(
+    recordings: &mut [Recording],
+    options: &Options,
+    max_memory: u64,
+    progress: &dyn Progress,
+) -> Result<Model> {
     options.check()?;
     let first = &recordings[0];
     let (name, names, description) = (first.name.clone(), first.names(), first.description.clone());
@@ -93,7 +105,6 @@ pub fn fit(
     model.picked_from = picked_from;
     model.describe(chosen.iter().map(|&index| &description.channels[index]));
     model.add_findings(loaded.findings);
-    recordings[0].label(&mut model, max_memory, progress)?;
     Ok(model)
 }
 

@@ -1,6 +1,6 @@
 //! A recording cleaned as it streams past.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use anyhow::{Context, Result};
 
@@ -63,16 +63,18 @@ pub fn clean_live<T>(
 ) -> Result<(T, Vec<Finding>)> {
     let start = || recording.live_correction(options, model, choice, memory);
     let first = start().with_context(|| recording.name.clone())?;
-    let record = RefCell::new(first.record);
+    let (record, unused) = (RefCell::new(first.record), Cell::new(Some(first.stream)));
+    // A file whose range must be found is cleaned twice.
+    let again = || {
+        let live = start().expect("it has started before");
+        record.replace(live.record);
+        live.stream
+    };
     let (output, findings) = write(&Subtraction {
         recording,
         origin: &first.origin,
         linear: None,
-        correction: &|| {
-            let live = start().expect("it has started before");
-            record.replace(live.record);
-            Operator::Stream(live.stream)
-        },
+        correction: &|| Operator::Stream(unused.take().unwrap_or_else(again)),
         bounded: false,
         progress,
     })?;

@@ -15,6 +15,7 @@ mod load;
 mod recorders;
 mod recording;
 mod relay;
+mod replay;
 mod select;
 mod spread;
 mod subtract;
@@ -22,7 +23,7 @@ mod transform;
 
 pub use apply::{beside, write_sources};
 pub use clean::{Cleaned, clean};
-pub use fit::{fit, rescreened};
+pub use fit::{fit, fit_unlabelled, rescreened};
 pub use join::{from_channels, join};
 pub use live::clean_live;
 pub use load::load;

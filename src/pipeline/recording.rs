@@ -1,6 +1,5 @@
 //! An open recording, and passes over its chunks.
 
-use std::io::Write;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail};
@@ -214,10 +213,12 @@ impl Recording {
                 reader.rewind()?;
             }
             let (mut spool, mut chunk) = (Spool::default(), Chunk::default());
-            while reader.next(&mut chunk)? {
+            spool.fill(|bytes| {
+                let more = reader.next(&mut chunk)?;
                 progress.report("decoding", chunk.position, None);
-                spool.write_all(&chunk.bytes)?;
-            }
+                std::mem::swap(bytes, &mut chunk.bytes);
+                Ok(more)
+            })?;
             spool.into_store()
         };
         let store = unpacked().with_context(|| self.name.clone())?;

@@ -34,8 +34,27 @@ const ROWS: [(&str, i32, std::ops::RangeInclusive<u32>); 14] = [
 ];
 const OLD_NAMES: [(&str, &str); 4] = [("T3", "T7"), ("T4", "T8"), ("T5", "P7"), ("T6", "P8")];
 /// Words that can stand beside a position: the kind of signal, its reference and its unit.
-const BESIDE: [&str; 14] = [
-    "EEG", "RAW", "REF", "LE", "AR", "AV", "AVG", "CAR", "A1", "A2", "M1", "M2", "UV", "V",
+const BESIDE: [&str; 20] = [
+    "EEG",
+    "RAW",
+    "REF",
+    "LE",
+    "AR",
+    "AV",
+    "AVG",
+    "CAR",
+    "A1",
+    "A2",
+    "M1",
+    "M2",
+    "V",
+    "MV",
+    "UV",
+    "NV",
+    "VOLT",
+    "VOLTS",
+    "MICROVOLT",
+    "MICROVOLTS",
 ];
 
 /// Where the electrode of a channel is on the unit sphere: x to the right, y to the front, z up.
@@ -168,6 +187,7 @@ mod tests {
             "EEG FP1-A2",
             "RAW_Fp1",
             "Fp1 (µV)",
+            "Fp1 [mV]",
         ] {
             assert_eq!(position(name), position("Fp1"), "{name}");
         }

@@ -22,7 +22,7 @@ pub use operator::{Beside, Instant, Operator, Stream};
 pub use progress::{Progress, Silent};
 pub use projection::Projection;
 pub use remedy::Remedy;
-pub use sensor::{ChannelType, Coil, Sensor};
+pub use sensor::{ChannelType, Coil, Sensor, common_unit};
 pub use signals::{ReadError, Scratch, Signals, Stored};
 pub use spans::Spans;
 pub use timeline::{Event, Resumption, Timeline, Times};

@@ -1,6 +1,6 @@
 //! What a channel measures and where, as its file states or its label suggests.
 
-use nalgebra::Vector3;
+use nalgebra::{DVector, Vector3};
 use serde::{Deserialize, Serialize};
 
 use super::{Channel, Description, Role, electrodes};
@@ -142,6 +142,16 @@ impl Channel {
             },
         }
     }
+}
+
+/// What each of `channels` is multiplied by to be in one unit: that of the first with a voltage.
+pub fn common_unit<'a>(channels: impl IntoIterator<Item = &'a Channel>) -> DVector<f64> {
+    let mut first = None;
+    let factor = |channel: &Channel| {
+        let volts = channel.volts();
+        volts.map_or(1.0, |volts| volts / *first.get_or_insert(volts))
+    };
+    DVector::from_vec(channels.into_iter().map(factor).collect())
 }
 
 impl Description {

@@ -10,7 +10,7 @@ use crate::clean::{distance, removed, values};
 use crate::support::{Folder, Rows, coloured, correlation, covariance, finding, rng};
 
 const RATE: f64 = 200.0;
-const FRAMES: usize = 12_000;
+pub const FRAMES: usize = 12_000;
 /// Each electrode, with its degrees from the vertex and to the right of the nose.
 #[rustfmt::skip]
 const ELECTRODES: [(&str, f64, f64); 19] = [
@@ -46,7 +46,7 @@ fn bump(time: f64, width: f64) -> f64 {
 }
 
 /// About 10 µV of background from forty patches, and alpha at the back.
-fn brain(frames: usize) -> Rows {
+pub fn brain(frames: usize) -> Rows {
     let (mut rows, mut rng) = (vec![vec![0.0; frames]; ELECTRODES.len()], rng(1));
     for patch in coloured(&mut rng, &[0.93; 40], frames) {
         let place = field(
@@ -68,7 +68,7 @@ fn brain(frames: usize) -> Rows {
     rows
 }
 
-fn add_blinks(rows: &mut Rows) {
+pub fn add_blinks(rows: &mut Rows) {
     let blinks = wave(rows[0].len(), |t| {
         500.0 * bump((t + (0.37 * t).sin()) % 4.3 - 2.0, 0.07)
     });
@@ -78,7 +78,7 @@ fn add_blinks(rows: &mut Rows) {
 }
 
 /// A heartbeat at about this many beats a second, and the same a little later as its field turns.
-fn heartbeat(hertz: f64, width: f64) -> [Vec<f64>; 2] {
+pub fn heartbeat(hertz: f64, width: f64) -> [Vec<f64>; 2] {
     let since = |t: f64| (hertz * t + 0.15 * (1.1 * t).sin()).fract() / hertz - 0.2;
     [0.0, width].map(|late| {
         wave(FRAMES, |t| {
@@ -88,7 +88,7 @@ fn heartbeat(hertz: f64, width: f64) -> [Vec<f64>; 2] {
 }
 
 /// Writes the electrodes, and then any further `leads`.
-fn write(folder: &Folder, name: &str, rows: &Rows, leads: &[&str]) {
+pub fn write(folder: &Folder, name: &str, rows: &Rows, leads: &[&str]) {
     let names = ELECTRODES.iter().map(|electrode| &electrode.0).chain(leads);
     let mut text = Vec::from_iter(names.copied()).join(",");
     for frame in 0..rows[0].len() {
@@ -194,6 +194,14 @@ fn hum_of_wandering_frequency_and_level_goes_if_it_is_asked_to() {
         json!([{"treatment": "line", "hertz": [50.0]}])
     );
     assert!((left(&rows, &truth, "--remove eye,muscle").1 - 1.0).abs() < 1e-4);
+    // However its source is chosen, only the hum goes, and not the brain signal in that source.
+    let numbered = format!("--remove {}", removed(&summary)[0]["source"]);
+    for options in [&numbered, "--like C4"] {
+        assert!(
+            (left(&rows, &truth, options).1 - share).abs() < 0.01,
+            "{options}"
+        );
+    }
 }
 
 #[test]
@@ -228,6 +236,37 @@ fn a_dead_fp1_is_repaired_and_the_blinks_still_go() {
             likeness[0] > 0.75 && likeness[1] > 0.85,
             "{hiss}: {likeness:?}"
         );
+    }
+}
+
+#[test]
+fn the_unit_of_each_channel_changes_neither_the_labels_nor_the_cleaning() {
+    let (folder, mut rows, mut rng) = (Folder::new(), brain(FRAMES), rng(4));
+    add_blinks(&mut rows);
+    (rows[8].iter_mut()).for_each(|x| *x += rng.random_range(-150.0..150.0));
+    rows[13].fill(0.0);
+    let unit = |row: usize| [("nV", 1e3), ("mV", 1e-3), ("uV", 1.0), ("V", 1e-6)][row % 4];
+    let names = ELECTRODES.iter().enumerate();
+    let names = Vec::from_iter(names.map(|(row, (name, ..))| format!("{name} ({})", unit(row).0)));
+    let mut text = names.join(",");
+    for frame in 0..FRAMES {
+        let cells = rows.iter().enumerate();
+        let cells = cells.map(|(row, values)| format!("{:.6e}", values[frame] * unit(row).1));
+        text += &format!("\n{}", Vec::from_iter(cells).join(","));
+    }
+    folder.write("mixed.csv", text);
+    for options in ["", "--live"] {
+        let (expected, plain) = clean(&folder, &rows, &[], options);
+        let summary = folder.json(&format!("clean mixed.csv --rate 200 -fo out.csv {options}"));
+        if options.is_empty() {
+            assert_eq!(labels(&summary), labels(&expected));
+        }
+        let mut found = values(&folder, "out.csv");
+        for (row, values) in found.iter_mut().enumerate() {
+            values.iter_mut().for_each(|value| *value /= unit(row).1);
+        }
+        let share = distance(&found, &plain) / distance(&rows, &plain);
+        assert!(share < 0.01, "{options}: {share}");
     }
 }
 

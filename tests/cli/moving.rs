@@ -168,6 +168,31 @@ fn a_talker_who_moves_is_followed_and_one_who_stays_is_not() {
 }
 
 #[test]
+fn a_talker_who_changes_seats_and_comes_back_is_one_source_among_spare_microphones() {
+    let seat = |t: usize| {
+        if (12 * RATE..24 * RATE).contains(&t) {
+            3
+        } else {
+            0
+        }
+    };
+    let [mut channels, truth] = talkers(36, |t| Some([seat(t), 7]));
+    let [more, _] = talkers(36, |t| Some([8 - 2 * seat(t), 5]));
+    channels.extend(with_noise(&mut rng(9), &vec![more[1].clone()], |_| 1e-4));
+    let (summary, sources) = separate(&channels, RATE, "");
+    assert_eq!(sources.len(), 2, "{summary}");
+    assert_separated(&sources, &truth, 13.0);
+}
+
+#[test]
+fn a_clip_that_loops_has_not_moved() {
+    let looped = |row: &Vec<f64>| Vec::from_iter(row.iter().cycle().take(2_000_000).copied());
+    let channels = read_wav(&fixture("room.wav")).iter().map(looped).collect();
+    let (summary, _) = separate(&channels, 16_000, "");
+    assert!(finding(&summary, "tracked").is_none(), "{summary}");
+}
+
+#[test]
 fn talkers_who_swap_seats_keep_their_outputs() {
     let [channels, truth] = talkers(24, |t| match t / RATE {
         ..9 => Some([1, 7]),

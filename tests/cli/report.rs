@@ -5,9 +5,11 @@ mod browser;
 use std::fmt::Write;
 
 use assert_cmd::assert::OutputAssertExt;
+use base64::prelude::*;
 use serde_json::{Value, json};
 
-use crate::support::{Folder, Rows, covariance, easy_sources, fixture, mix, rng};
+use crate::eeg;
+use crate::support::{Folder, Rows, covariance, easy_sources, fixture, mix, peak, rng};
 
 fn page(folder: &Folder, name: &str) -> String {
     String::from_utf8(folder.read(name)).unwrap()
@@ -38,6 +40,16 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> Vec<&'a str> {
 fn data(folder: &Folder, name: &str) -> Value {
     let html = page(folder, name);
     serde_json::from_str(between(&html, "application/json\">", "</script>")[0]).unwrap()
+}
+
+/// The values that the page holds as tiles of a least value, a step and 128 counts of steps.
+fn unpacked(packed: &Value) -> Vec<f64> {
+    let bytes = BASE64_STANDARD.decode(packed.as_str().unwrap()).unwrap();
+    let values = |tile: &[u8]| {
+        let [low, step] = [0, 1].map(|at| f32::from_le_bytes(tile.as_chunks().0[at]));
+        Vec::from_iter((tile[8..].iter()).map(|&steps| f64::from(low + step * f32::from(steps))))
+    };
+    bytes.chunks(8 + 128).flat_map(values).collect()
 }
 
 /// The times of the blinks in [`write_paused`]. That at 131 s is the largest.
@@ -183,6 +195,50 @@ fn the_figures_are_those_of_the_files_and_the_blinks_are_found() {
     );
     assert_eq!(times, BLINKS);
     assert!(page(&folder, "page.html").contains("120.0 s at 100 Hz, over 170.0 s"));
+}
+
+#[test]
+fn the_beat_locked_average_is_that_of_the_files() {
+    let (folder, mut rows) = (Folder::new(), eeg::brain(eeg::FRAMES));
+    let [beat, _] = eeg::heartbeat(1.2, 0.012);
+    (rows[7].iter_mut().zip(&beat)).for_each(|(x, beat)| *x += 60.0 * beat);
+    rows.push(beat.iter().map(|x| 1000.0 * x).collect());
+    eeg::write(&folder, "in.csv", &rows, &["ECG"]);
+    folder.run("clean in.csv --rate 200 -o out.csv --report page.html");
+    let locked = &data(&folder, "page.html")["locked"][0];
+    assert_eq!(locked["names"], json!(["heartbeats", "ECG"]));
+    let events: Vec<usize> = serde_json::from_value(locked["events"].clone()).unwrap();
+    assert!(events.len() >= 70 && events.iter().all(|&at| beat[at] > 0.8));
+    for (version, file) in ["in.csv", "out.csv"].into_iter().enumerate() {
+        let (values, shown) = (
+            channel(&folder, file, "T7"),
+            unpacked(&locked["channels"][7][version]),
+        );
+        let at = |lag: usize| {
+            events.iter().map(|at| values[at + lag - 100]).sum::<f64>() / events.len() as f64
+        };
+        let baseline = (0..25).map(at).sum::<f64>() / 25.0;
+        assert!(
+            (0..200).all(|lag| (at(lag) - baseline - shown[lag]).abs() < 0.3),
+            "{file}"
+        );
+    }
+}
+
+#[test]
+fn a_map_does_not_depend_on_the_unit_of_each_channel() {
+    let (folder, mut rows) = (Folder::new(), eeg::brain(eeg::FRAMES));
+    eeg::add_blinks(&mut rows);
+    let map = |rows: &Rows, name: &str| {
+        eeg::write(&folder, "in.csv", rows, &[]);
+        folder.write("in.csv", page(&folder, "in.csv").replacen("O2", name, 1));
+        folder.run("fit in.csv --rate 200 -fo model.json --report page.html");
+        unpacked(&data(&folder, "page.html")["montages"][0]["maps"][0])
+    };
+    let plain = map(&rows, "O2");
+    rows[18].iter_mut().for_each(|x| *x *= 1000.0);
+    let differences = Vec::from_iter(map(&rows, "O2 (nV)").iter().zip(plain).map(|(a, b)| a - b));
+    assert!(peak(&differences) < 0.02);
 }
 
 #[test]

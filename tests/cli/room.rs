@@ -117,6 +117,24 @@ fn spare_microphones_count_a_quiet_talker_unless_told_otherwise() {
 }
 
 #[test]
+fn one_talker_is_one_source_at_any_number_of_microphones() {
+    for (seed, microphones) in (0..).zip([2, 3, 4, 6, 8]) {
+        let [channels, _] = meeting(&mut rng(seed), &[1.0], microphones, 8000.0, 3.0);
+        let (_, sources) = separate(&Folder::new(), &channels, 8000, "");
+        assert_eq!(sources.len(), 1, "{microphones} microphones");
+    }
+}
+
+#[test]
+#[ignore = "needs ICA_DATA"]
+fn one_real_talker_in_noise_is_one_source() {
+    let folder = Folder::new();
+    folder.take(&real("rooms/array_5ch_noisy.wav"));
+    folder.run("separate array_5ch_noisy.wav -o out.wav");
+    assert_eq!(folder.read_wav("out.wav").len(), 1);
+}
+
+#[test]
 fn panned_voices_stay_with_the_linear_method_and_one_delay_does_not() {
     let folder = Folder::new();
     for seed in 0..4 {

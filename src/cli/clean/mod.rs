@@ -165,26 +165,29 @@ impl Clean {
                 opened[0].match_model(model)?;
                 rescreened(&mut opened[0], model, memory, progress)?
             }
-            None if self.choice.among(0).automatic && opened[0].description.is_sound() => self
-                .fitting
-                .untracked()?
-                .fit_expecting(true, &mut opened, memory, progress)?,
-            None => self
-                .fitting
-                .untracked()?
-                .fit(&mut opened, memory, progress)?,
+            None => {
+                let bleed = self.choice.among(0).automatic && opened[0].description.is_sound();
+                (self.fitting).fit_to_clean(bleed, &mut opened, memory, progress)?
+            }
         };
         let (recording, choice) = (&opened[0], self.choice.among(run.sources.len()));
         let (mut provenance, mut subtracted) = (Provenance::default(), None);
-        let cleaned = clean(recording, &run, &choice, memory, progress, |copy, done| {
-            subtracted = page.is_some().then(|| copy.into());
-            provenance = done.clone();
-            let model = Model {
-                cleaning: Some(done.clone()),
-                ..saved.unwrap_or(&run).clone()
-            };
-            plan.write_copy(copy, files, &model)
-        })?;
+        let cleaned = clean(
+            recording,
+            &mut run,
+            &choice,
+            memory,
+            progress,
+            |copy, run, done| {
+                subtracted = page.is_some().then(|| copy.into());
+                provenance = done.clone();
+                let model = Model {
+                    cleaning: Some(done.clone()),
+                    ..saved.unwrap_or(run).clone()
+                };
+                plan.write_copy(copy, files, &model)
+            },
+        )?;
 
         excuse_blends(&mut run, &provenance.taken_as_fitted());
         advise(&mut run, cleaned.findings);

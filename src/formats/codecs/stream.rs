@@ -22,7 +22,7 @@ use crate::formats::{Chunk, Format, Input, MAX_CHANNELS, Reader, Store};
 use crate::recording::{Block, Finding};
 
 /// The samples that are decoded in one go from a file. FLAC shares them out among the threads.
-const BATCH_SAMPLES: u64 = 1 << 17;
+const BATCH_SAMPLES: u64 = 1 << 19;
 /// The most samples in a packet: FLAC's longest block, in all its eight channels.
 const MAX_PACKET_SAMPLES: u64 = 8 << 16;
 /// The times of Ogg pages may be out by up to the longest Vorbis block.

@@ -1,7 +1,10 @@
 //! The integers that stand for physical values, and the ranges that relate the two.
 
+use fearless_simd::dispatch;
+
 use super::header::{Signal, in_field};
 use crate::formats::rewrite::Extremes;
+use crate::numeric::cpu;
 
 /// The least and the greatest integer of `width` bytes.
 pub fn digital_range(width: usize) -> [f64; 2] {
@@ -39,12 +42,13 @@ pub fn quantise(
     values: impl Iterator<Item = f64>,
     bytes: &mut [u8],
 ) -> [u64; 2] {
-    match width {
+    dispatch!(cpu::level(), _simd => match width {
         2 => quantise_to::<2>(signal, values, bytes),
         _ => quantise_to::<3>(signal, values, bytes),
-    }
+    })
 }
 
+#[inline(always)]
 fn quantise_to<const WIDTH: usize>(
     signal: &Signal,
     values: impl Iterator<Item = f64>,
@@ -64,7 +68,8 @@ fn quantise_to<const WIDTH: usize>(
         };
         missing += u64::from(value.is_nan());
         clipped += u64::from(digital < low - 0.5 || digital > high + 0.5);
-        let word = (digital.max(low).min(high) + ROUNDER).to_bits() as u32;
+        let digital = if digital > low { digital } else { low };
+        let word = (if digital < high { digital } else { high } + ROUNDER).to_bits() as u32;
         sample.copy_from_slice(&word.to_le_bytes()[..WIDTH]);
     }
     [clipped, missing]

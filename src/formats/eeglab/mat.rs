@@ -18,6 +18,7 @@ pub const HEADER_BYTES: u64 = 128;
 pub const SUBSYSTEM: Range<usize> = 116..124;
 /// What is unpacked stays in memory up to this size.
 pub const UNPACKED_IN_MEMORY: u64 = 1 << 20;
+const PIECE_BYTES: u64 = 1 << 19;
 const MAX_FIELDS: usize = 4096;
 
 // The types of elements.
@@ -103,7 +104,7 @@ impl Mat {
         let (mut spool, mut length) = (Spool::new(UNPACKED_IN_MEMORY), HEADER_BYTES);
         let mut sources = Vec::new();
         for (start, element) in elements {
-            let source = move |store: &Arc<Store>| -> Box<dyn Read> {
+            let source = move |store: &Arc<Store>| -> Box<dyn Read + Send> {
                 let from = |at| Input::from_offset(store.clone(), at).take(element.end - at);
                 match element.kind {
                     COMPRESSED => Box::new(ZlibDecoder::new(from(element.content.start))),
@@ -123,7 +124,12 @@ impl Mat {
         spool.write_all(&header)?;
         for (start, size, source) in sources {
             // One byte more takes the decoder to its checksum.
-            match io::copy(&mut source(&store).take(size + 8), &mut spool) {
+            let mut rest = source(&store).take(size + 8);
+            let filled = spool.fill(|piece| {
+                piece.clear();
+                Ok(rest.by_ref().take(PIECE_BYTES).read_to_end(piece)? > 0)
+            });
+            match filled.map(|()| size + 8 - rest.limit()) {
                 Ok(copied) if (size..=size.next_multiple_of(8)).contains(&copied) => {
                     spool.write_all(&[0; 8][..(size.next_multiple_of(8) - copied) as usize])?;
                 }

@@ -9,6 +9,8 @@ pub mod scaled;
 mod shuffle;
 mod unpack;
 
+use std::cell::RefCell;
+
 use fearless_simd::{Level, dispatch};
 
 pub use sample::Sample;
@@ -140,10 +142,13 @@ impl Pcm {
             && 4 * channels.len() > self.channels
             && channels.is_sorted_by(|a, b| a < b)
         {
-            let (mut block, origin) = (Block::default(), vec![0.0; channels.len()]);
-            self.decode(cpu::level(), &chunk.bytes, channels, &origin, &mut block);
-            return dispatch!(cpu::level(), _simd => for (row, from) in block.rows().enumerate() {
-                (values.row_mut(row).iter_mut().zip(from)).for_each(|(to, &from)| *to = from.into());
+            thread_local!(static NARROW: RefCell<Block> = RefCell::default());
+            return NARROW.with_borrow_mut(|block| {
+                let origin = vec![0.0; channels.len()];
+                self.decode(cpu::level(), &chunk.bytes, channels, &origin, block);
+                dispatch!(cpu::level(), _simd => for (row, from) in block.rows().enumerate() {
+                    (values.row_mut(row).iter_mut().zip(from)).for_each(|(to, &from)| *to = from.into());
+                });
             });
         }
         self.specialised(

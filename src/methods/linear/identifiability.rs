@@ -32,14 +32,18 @@ pub struct Outputs<'a> {
     unmixing: &'a DMatrix<f64>,
     /// Runs of consecutive frames.
     excerpt: Block,
+    /// The sum of the squares of each output there.
+    energies: Vec<f64>,
 }
 
 impl<'a> Outputs<'a> {
     pub fn new(white: &'a White<'a>, unmixing: &'a DMatrix<f64>) -> Self {
+        let excerpt = Projection::new(unmixing).of(&Block::joined(&white.excerpt.blocks));
         Self {
             white,
             unmixing,
-            excerpt: Projection::new(unmixing).of(&Block::joined(&white.excerpt.blocks)),
+            energies: excerpt.rows().map(|y| product_sum(y, y)).collect(),
+            excerpt,
         }
     }
 
@@ -116,7 +120,7 @@ impl<'a> Outputs<'a> {
 
     fn autocorrelation(&self, output: usize, lag: usize) -> f64 {
         let y = self.excerpt.row(output);
-        product_sum(y, y.get(lag..).unwrap_or(&[])) / product_sum(y, y).max(f64::MIN_POSITIVE)
+        product_sum(y, y.get(lag..).unwrap_or(&[])) / self.energies[output].max(f64::MIN_POSITIVE)
     }
 
     /// Those of `outputs` whose spectrum cannot be told from another's among them.

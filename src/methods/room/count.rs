@@ -1,191 +1,223 @@
 //! Which outputs hold a source.
 //!
 //! A spare output holds noise and the echoes that no filter cancelled, often louder than a quiet
-//! talker. Level alone cannot tell them apart, so timing must: echoes follow the other sources and
-//! noise is steady, while a source of its own comes and goes as nothing else predicts.
+//! talker, so level cannot tell them apart. But an echo sounds only where its source has just
+//! sounded, and noise is steady. A talker has cells of time and frequency to themselves, all over
+//! the spectrum. So the output with the least to itself is dropped, again and again, until each
+//! that is left has enough.
 
-use fearless_simd::dispatch;
+use std::array::from_fn;
+
+use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
-use super::leakage::refit;
 use super::unmixer::Unmixer;
-use crate::model::room::{Bands, Grid, predict};
-use crate::numeric::cpu;
+use crate::model::room::Grid;
 use crate::numeric::lanes::{LANES, Reals};
+use crate::numeric::quantile::quantile;
+use crate::recording::sampling::thinned;
 
-/// How fast the model of an echo dies away, as the share lost in each frame.
-const ECHO_DECAY: f32 = 0.4;
-/// Powers this far below an output's mean count as equally silent.
-const SILENCE: f32 = 0.01;
-/// Updates of the weights of a prediction.
-const STEPS: usize = 10;
-
-/// An echo passes its prediction afresh in each frame, and a talker for a syllable at a time.
-/// Frames this far apart hardly overlap, yet often lie in one syllable.
-const LAG: usize = 2;
-/// The [`Candidate::evidence`] from which an output holds a source. Over 930 random rooms it loses
-/// a quarter as many talkers as it takes echoes for them, as a spare output does less harm.
-const LEAST_EVIDENCE: f32 = 6e-6;
-/// A steady source such as a fan has no bursts, but then even the last output has this share.
+/// The loudest bands are searched, in cells of two frames and so many bins: a voice's harmonic.
+const MOST_BANDS: usize = 32;
+const BINS: usize = 4;
+const CELLS: usize = LANES / BINS;
+/// The share of an echo's power that is left a frame later.
+const ECHO: f32 = 0.6;
+/// An output has a cell to itself with this many times what noise and echoes account for.
+const MARGIN: f32 = 4.0;
+/// The lower quartile of steady noise is about this share of its mean, and no output's counts as
+/// less than the second.
+const STEADY_QUARTILE: f32 = 0.6;
+const LEAST_QUARTILE: f32 = 0.005;
+/// The [evidence](Candidate) from which an output holds a source: beside the others, or alone.
+const LEAST_EVIDENCE: [f32; 2] = [0.07, 0.35];
+/// A steady source such as a fan has no such cells, but this share of the recording's power.
 const LOUD_SHARE: f32 = 0.3;
 
-/// An output, and the evidence that it holds a source.
+/// An output, and the evidence that it holds a source. That is a mean over bands of the fourth
+/// root of [`Voice::excess`], so that no few bands decide.
 pub struct Candidate {
     pub output: usize,
-    /// The Itakura-Saito divergence, in nats, of its power from what likelier outputs predict.
-    /// It is the root mean square over bands, as a quiet talker shows in only some.
-    divergence: f32,
-    /// The autocovariance, at [`LAG`], of the log of its power's excess over that prediction.
-    bursts: f32,
-    /// Its share of the recording's power.
-    share: f32,
-    /// The part of its power that follows no likelier output.
-    own: f32,
+    /// The evidence that it and all likelier outputs have in the same bands. One talker, whose
+    /// bands are in the wrong order, has the most in one output here and in another there.
+    beside: f32,
+    alone: f32,
+    /// The share of the recording's power that is steady in it.
+    steady: f32,
 }
 
-impl Candidate {
-    /// How much it is like a talker: it has bursts, and power of its own. What comes after an echo
-    /// is seldom one, so the divergence of the output `before` counts too.
-    fn evidence(&self, before: &Self) -> f32 {
-        (self.bursts.max(0.0) * before.divergence).powf(1.5) * self.share * self.own
+/// An output in one band. Its grids have a row a cell, and a column a frame.
+struct Voice {
+    powers: Grid<f32>,
+    /// The most that its echoes could give another output.
+    echoes: Grid<f32>,
+    /// The lower quartile of each row of the powers.
+    floors: [f32; CELLS],
+    /// Its power in all channels, and how much of that is steady.
+    energy: f32,
+    steady: f32,
+}
+
+impl Voice {
+    /// Those of all outputs in `band`. Frames that are `cut` have nothing to themselves.
+    fn all(unmixer: &Unmixer, band: usize, cut: &[usize]) -> Vec<Self> {
+        let mixing = &unmixer.bands[band].mixing;
+        let loudness = |output: usize| -> [f32; CELLS] {
+            from_fn(|cell| {
+                let lanes =
+                    (mixing[output].iter()).cartesian_product(cell * BINS..(cell + 1) * BINS);
+                lanes
+                    .map(|(weight, lane)| weight.lane(lane).norm_sqr())
+                    .sum()
+            })
+        };
+        let all = (0..unmixer.outputs()).map(loudness).collect_vec();
+        let total =
+            from_fn(|cell| all.iter().map(|own| own[cell]).sum::<f32>() + f32::MIN_POSITIVE);
+        let voice = |(output, &loudness): (usize, &[f32; CELLS])| {
+            let mut voice = Self::new(&unmixer.powers[band][output], loudness, total);
+            for (cell, &frame) in (0..CELLS).cartesian_product(cut) {
+                voice.powers[cell][frame] = 0.0;
+            }
+            voice
+        };
+        all.iter().enumerate().map(voice).collect()
     }
+
+    /// From its `powers`, which have a mean of 1, and its `loudness` in each cell. The loudness of
+    /// all outputs together is `total`.
+    fn new(powers: &[Reals], loudness: [f32; CELLS], total: [f32; CELLS]) -> Self {
+        // Outputs are compared half way from equal levels to their own. At the first a faint echo
+        // would hide a talker, and at the second a loud talker would hide a quiet one.
+        let gains: [f32; CELLS] = from_fn(|cell| (loudness[cell] / total[cell]).sqrt());
+        let powers = Grid::from_fn(CELLS, powers.len(), |cell, frame| {
+            let sum = |frame: usize| powers[frame].0[cell * BINS..][..BINS].iter().sum::<f32>();
+            gains[cell] * (sum(frame.saturating_sub(1)) + sum(frame)) / (2 * BINS) as f32
+        });
+        let quartiles: [f32; CELLS] =
+            from_fn(|cell| quantile(&mut thinned(&powers[cell], 256), 0.25));
+        let mut echoes = powers.clone();
+        for (frame, cell) in (1..powers.columns()).cartesian_product(0..CELLS) {
+            echoes[cell][frame] = echoes[cell][frame].max(ECHO * echoes[cell][frame - 1]);
+        }
+        let steady = izip!(quartiles, gains, total).map(|(low, gain, all)| low * gain * all);
+        Self {
+            powers,
+            echoes,
+            floors: from_fn(|cell| quartiles[cell] + LEAST_QUARTILE * gains[cell]),
+            energy: loudness.iter().sum(),
+            steady: steady.sum::<f32>() / STEADY_QUARTILE,
+        }
+    }
+
+    /// The mean over cells of the nats by which it passes its noise and the echoes of `others`.
+    fn excess<'a>(&self, others: impl Iterator<Item = &'a Self>) -> f32 {
+        let mut echoes = Grid::filled(CELLS, self.powers.columns(), 0.0f32);
+        for other in others {
+            let pairs = echoes.values.iter_mut().zip(&other.echoes.values);
+            pairs.for_each(|(most, &echo)| *most = if echo > *most { echo } else { *most });
+        }
+        let mut sum = 0.0;
+        for (cell, floor) in self.floors.iter().enumerate() {
+            for (&power, echo) in self.powers[cell].iter().zip(&echoes[cell]) {
+                let explained = MARGIN * (floor + echo) + f32::MIN_POSITIVE;
+                if power > explained {
+                    sum += (power / explained).ln();
+                }
+            }
+        }
+        sum / echoes.values.len() as f32
+    }
+}
+
+/// The frames that hold a cut of the excerpt. No room fades a sound so, and it passes for a source.
+fn cut_frames(unmixer: &Unmixer) -> Vec<usize> {
+    let (stft, cuts) = (&unmixer.stft, &unmixer.excerpt.cuts);
+    let is_cut = |&frame: &usize| {
+        let first = stft.start(frame) - stft.hop() as isize;
+        let next = cuts.get(cuts.partition_point(|&cut| (cut as isize) < first));
+        next.is_none_or(|&cut| cut as isize - first < (stft.length() + 2 * stft.hop()) as isize)
+    };
+    (0..unmixer.powers[0].columns()).filter(is_cut).collect()
 }
 
 /// All outputs, from the likeliest source to the least likely.
 pub fn rank(unmixer: &mut Unmixer) -> Vec<Candidate> {
     unmixer.measure();
-    let (envelopes, weights, outputs) = (
-        unmixer.envelopes(),
+    let (weights, outputs, cut) = (
         unmixer.band_weights(),
         unmixer.outputs(),
+        cut_frames(unmixer),
     );
-    // Sixteen bands side by side are fitted as sixteen bins are elsewhere.
-    let side_by_side = |bands: &[Grid<f32>]| {
-        Grid::from_fn(outputs, bands[0].columns(), |output, frame| {
-            Reals(std::array::from_fn(|lane| {
-                bands.get(lane).map_or(0.0, |band| band[output][frame]) + SILENCE
-            }))
-        })
-    };
-    let powers: Bands<Reals> = envelopes.par_chunks(LANES).map(side_by_side).collect();
-    let energy = |output: usize| {
-        unmixer
-            .bands
+    let by_weight = |&a: &usize, &b: &usize| weights[a].total_cmp(&weights[b]);
+    let loudest = (0..weights.len()).k_largest_by(MOST_BANDS, by_weight);
+    let loudest = loudest.sorted().collect_vec();
+    let bands: Vec<_> = loudest
+        .par_iter()
+        .map(|&band| Voice::all(unmixer, band, &cut))
+        .collect();
+    let sum = |output: usize, part: fn(&Voice) -> f32| -> f32 {
+        bands
             .iter()
-            .flat_map(|band| &band.mixing[output])
-            .map(|a| a.energy())
-            .sum()
+            .map(|voices| part(&voices[output]))
+            .sum::<f32>()
+            + f32::MIN_POSITIVE
     };
-    let energies: Vec<f32> = (0..outputs).map(energy).collect();
-    let total: f32 = energies.iter().sum();
+    let total: f32 = (0..outputs)
+        .map(|output| sum(output, |voice| voice.energy))
+        .sum();
+    // Bands are judged in pairs, which hold a harmonic of any voice.
+    let weights = loudest
+        .iter()
+        .step_by(2)
+        .map(|&band| weights[band])
+        .collect_vec();
+    let evidence = |output: usize, excesses: &[f32]| {
+        let roots = excesses
+            .iter()
+            .zip(&weights)
+            .map(|(x, weight)| weight * x.sqrt().sqrt());
+        // Real noise has its peaks too, so what is mostly steady needs more.
+        let unsteady = 1.0 - sum(output, |voice| voice.steady) / sum(output, |voice| voice.energy);
+        unsteady.max(0.05).powf(1.5) * roots.sum::<f32>() / weights.iter().sum::<f32>()
+    };
 
-    let mut ranked: Vec<Candidate> = Vec::new();
-    let mut rest: Vec<usize> = (0..outputs).collect();
+    let (mut rest, mut ranked) = (Vec::from_iter(0..outputs), Vec::new());
     while !rest.is_empty() {
-        let divergences: Vec<Vec<[Reals; 3]>> = powers
-            .par_iter()
-            .map(|powers| divergences(powers, &ranked, &rest))
-            .collect();
-        let candidates = rest.iter().enumerate().map(|(index, &output)| {
-            let weighted = |part: usize, power: i32| {
-                let by_band = divergences.iter().flat_map(|bands| bands[index][part].0);
-                let terms = by_band
-                    .zip(&weights)
-                    .map(|(x, weight)| x.powi(power) * weight);
-                terms.sum::<f32>()
+        let excesses = |&output: &usize| {
+            let in_band = |voices: &Vec<Voice>| {
+                let others = rest.iter().filter(|&&other| other != output);
+                voices[output].excess(others.map(|&other| &voices[other]))
             };
-            Candidate {
-                output,
-                divergence: weighted(0, 2).sqrt(),
-                bursts: weighted(1, 1),
-                own: weighted(2, 1),
-                share: energies[output] / total,
-            }
+            let in_pair = |pair: &[Vec<Voice>]| pair.iter().map(in_band).sum::<f32>() / 2.0;
+            bands.chunks(2).map(in_pair).collect_vec()
+        };
+        let all: Vec<_> = rest.par_iter().map(excesses).collect();
+        let least = |pair: usize| all.iter().map(|own| own[pair]).fold(f32::MAX, f32::min);
+        let alone = rest
+            .iter()
+            .zip(&all)
+            .map(|(&output, own)| evidence(output, own));
+        let weakest = alone.enumerate().min_by(|a, b| a.1.total_cmp(&b.1));
+        let (place, alone) = weakest.expect("outputs are left");
+        let output = rest.remove(place);
+        ranked.push(Candidate {
+            output,
+            beside: evidence(output, &(0..weights.len()).map(least).collect_vec()),
+            alone,
+            steady: sum(output, |voice| voice.steady) / total,
         });
-        let best = candidates
-            .max_by(|a, b| a.divergence.total_cmp(&b.divergence))
-            .expect("outputs are left");
-        rest.retain(|&output| output != best.output);
-        ranked.push(best);
     }
+    ranked.reverse();
     ranked
 }
 
 /// How many of the `ranked` outputs hold sources.
 pub fn count(ranked: &[Candidate]) -> usize {
-    if ranked.last().is_some_and(|last| last.share > LOUD_SHARE) {
-        return ranked.len();
+    let [beside, alone] = LEAST_EVIDENCE;
+    let is_source = |own: &Candidate| own.beside > beside || own.alone > alone;
+    match ranked.last().is_some_and(|last| last.steady > LOUD_SHARE) {
+        true => ranked.len(),
+        false => 1 + ranked.iter().rposition(is_source).unwrap_or(0),
     }
-    let is_source = |&index: &usize| ranked[index].evidence(&ranked[index - 1]) > LEAST_EVIDENCE;
-    1 + (1..ranked.len()).rfind(is_source).unwrap_or(0)
-}
-
-/// For each of the outputs `rest`, what the `known` ones leave unexplained of its `powers`: the
-/// divergence, the bursts and the steady part in each band.
-fn divergences(powers: &Grid<Reals>, known: &[Candidate], rest: &[usize]) -> Vec<[Reals; 3]> {
-    let frames = powers.columns();
-    // Each known source as it sounds and as it dies away, after a row for steady noise.
-    let mut causes = Grid::filled(1 + 2 * known.len(), frames, Reals::splat(1.0));
-    for (index, source) in known.iter().enumerate() {
-        let (power, [direct, echoes]) = (
-            &powers[source.output],
-            causes.pair_mut(1 + 2 * index, 2 + 2 * index),
-        );
-        let mut echo = power[0];
-        for frame in 0..frames {
-            let (before, after) = (
-                &power[frame.saturating_sub(1)],
-                &power[(frame + 1).min(frames - 1)],
-            );
-            for lane in 0..LANES {
-                direct[frame].0[lane] =
-                    (before.0[lane] + power[frame].0[lane] + after.0[lane]) / 3.0;
-                echo.0[lane] += ECHO_DECAY * (before.0[lane] - echo.0[lane]);
-            }
-            echoes[frame] = echo;
-        }
-    }
-
-    let measured = Grid::from_fn(rest.len(), frames, |row, frame| powers[rest[row]][frame]);
-    let mut weights = Grid::filled(
-        causes.rows() + 1,
-        rest.len(),
-        Reals::splat(1.0 / causes.rows() as f32),
-    );
-    let mut precisions = Grid::default();
-    dispatch!(cpu::level(), simd => for step in 0..=STEPS {
-        predict(simd, &weights, &causes, &mut precisions);
-        if step < STEPS {
-            refit(simd, &mut weights, &causes, &precisions, &measured);
-        }
-    });
-    let of_output = |row: usize| {
-        let [divergence, bursts] = departures(&measured[row], &precisions[row]);
-        // The prediction has a steady term of its own, beside the first cause.
-        let [first, last] = [0, causes.rows()].map(|cause| weights[cause][row].0);
-        [
-            divergence,
-            bursts,
-            Reals(std::array::from_fn(|lane| first[lane] + last[lane])),
-        ]
-    };
-    (0..rest.len()).map(of_output).collect()
-}
-
-/// The divergence and the bursts of `powers`, whose predictions have these reciprocals.
-fn departures(powers: &[Reals], precisions: &[Reals]) -> [Reals; 2] {
-    let (mut divergence, mut bursts, frames) = (Reals::default(), Reals::default(), powers.len());
-    let mut excesses = vec![0.0; frames];
-    for lane in 0..LANES {
-        for ((excess, power), precision) in excesses.iter_mut().zip(powers).zip(precisions) {
-            let ratio = power.0[lane] * precision.0[lane];
-            let log = ratio.ln();
-            divergence.0[lane] += (ratio - log - 1.0) / frames as f32;
-            *excess = log.max(0.0);
-        }
-        let mean = excesses.iter().sum::<f32>() / frames as f32;
-        let pairs = excesses.iter().zip(excesses.iter().skip(LAG));
-        bursts.0[lane] = pairs.map(|(a, b)| (a - mean) * (b - mean)).sum::<f32>() / frames as f32;
-    }
-    [divergence, bursts]
 }

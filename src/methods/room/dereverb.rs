@@ -13,9 +13,10 @@ use rayon::prelude::*;
 use super::excerpt::Excerpt;
 use super::hermitian::{cholesky, inner, solve_adjoint, solve_lower};
 use crate::dsp::stft::Stft;
+use crate::engine::kernels::{lanes, load};
 use crate::model::room::{Dry, Grid, Room, convolve};
 use crate::numeric::cpu;
-use crate::numeric::lanes::{Complex, LANES, Phasors, Reals};
+use crate::numeric::lanes::{LANES, Phasors, Reals};
 use crate::recording::Block;
 
 /// The window, and how many of it the excerpt must hold end to end.
@@ -33,6 +34,8 @@ const ROUGH_ROUNDS: usize = 2;
 const FULL_ROUNDS: usize = 2;
 /// No moment counts as quieter than this share of the source's mean power.
 const FLOOR: f32 = 0.1;
+/// The next frame has this share in a frame's power, so that an onset does not count as silence.
+const NEXT: f32 = 0.3;
 /// The frames that stay in the nearest cache while a covariance is summed over them.
 const RUN: usize = 64;
 
@@ -175,9 +178,13 @@ fn covariance<S: Simd>(
     let past = heard.columns() - frames;
     let mean = inner(simd, source, source).re / frames as f32 + f32::MIN_POSITIVE.sqrt();
     let mut weights = vec![Reals::default(); frames + lags + 8];
-    for (weight, y) in weights.iter_mut().zip(source) {
-        weight.store(mean / mean.mul_add(FLOOR, y.load(simd).power()));
+    for (frame, weight) in weights[..frames].iter_mut().enumerate() {
+        let (now, next) = (&source[frame], &source[(frame + 1).min(frames - 1)]);
+        let power = now.load(simd).power() * (1.0 - NEXT) + next.load(simd).power() * NEXT;
+        weight.store(mean / mean.mul_add(FLOOR, power));
     }
+    // As many as the registers hold sums for.
+    let shifts = if lanes::<S>() == LANES { 8 } else { 5 };
     let mut sums = Grid::filled(lags * channels, lags * channels, Phasors::default());
     for start in (0..frames).step_by(RUN) {
         for gap in 0..lags {
@@ -190,8 +197,8 @@ fn covariance<S: Simd>(
                     &heard[earlier][past + start - gap..][..RUN.min(frames - start)],
                     &heard[later][past + start..],
                 ];
-                for lag in (0..lags - gap).step_by(8) {
-                    let (weights, count) = (&weights[start + lag..], lags - gap - lag);
+                for lag in (0..lags - gap).step_by(shifts) {
+                    let (weights, count) = (&weights[start + lag..], shifts.min(lags - gap - lag));
                     let first = ((lag + gap) * channels + earlier) * sums.columns()
                         + lag * channels
                         + later;
@@ -218,14 +225,35 @@ fn add_shifted<'a, S: Simd, const N: usize>(
     weights: &[Reals],
     cells: impl Iterator<Item = &'a mut Phasors>,
 ) {
-    let mut sums = [Complex::splat(simd, 0.0); N];
-    for ((a, b), weights) in a.iter().zip(b).zip(weights.windows(N)) {
-        let product = a.load(simd) * b.load(simd).conj();
-        for shift in 0..N {
-            sums[shift] = product.scale_add(weights[shift].load(simd), sums[shift]);
+    let mut totals = [Phasors::default(); N];
+    // A band may be several of the processor's vectors, which take turns in its registers.
+    for part in 0..LANES / lanes::<S>() {
+        let mut sums = [[S::f32s::splat(simd, 0.0); 2]; N];
+        for ((a, b), weights) in a.iter().zip(b).zip(weights.windows(N)) {
+            let (a_re, a_im) = (load(simd, &a.re.0, part), load(simd, &a.im.0, part));
+            let (b_re, b_im) = (load(simd, &b.re.0, part), load(simd, &b.im.0, part));
+            let (re, im) = (
+                a_re.mul_add(b_re, a_im * b_im),
+                a_im.mul_sub(b_re, a_re * b_im),
+            );
+            for shift in 0..N {
+                let weight = load(simd, &weights[shift].0, part);
+                sums[shift] = [
+                    re.mul_add(weight, sums[shift][0]),
+                    im.mul_add(weight, sums[shift][1]),
+                ];
+            }
+        }
+        for (total, [re, im]) in totals.iter_mut().zip(sums) {
+            re.store_slice(&mut total.re.0[part * lanes::<S>()..][..lanes::<S>()]);
+            im.store_slice(&mut total.im.0[part * lanes::<S>()..][..lanes::<S>()]);
         }
     }
-    for (sum, cell) in sums.into_iter().zip(cells) {
-        cell.store(sum.scale_add(f32x16::splat(simd, 1.0), cell.load(simd)));
+    for (total, cell) in totals.iter().zip(cells) {
+        cell.store(
+            total
+                .load(simd)
+                .scale_add(f32x16::splat(simd, 1.0), cell.load(simd)),
+        );
     }
 }

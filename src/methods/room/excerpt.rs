@@ -4,12 +4,11 @@
 //! recording gives the passages that add the most. Silences are left out at any length: the fit
 //! heeds quiet moments as much as loud ones, and would model their hiss.
 
-use std::f32::consts::FRAC_PI_2;
-
 use rand::{RngExt, SeedableRng};
 
 use super::microphones::Microphones;
 use super::novelty::Passages;
+use crate::dsp::filter::fade_ends;
 use crate::dsp::stft::Stft;
 use crate::methods::{FitError, Problem};
 use crate::model::room::{LONGEST_WINDOW, Room};
@@ -113,6 +112,8 @@ impl<'a> Sound<'a> {
 pub struct Excerpt {
     /// Scaled to a power near 1, which the matrices of a model must allow for.
     pub samples: Block,
+    /// The frames at which a passage starts or ends.
+    pub cuts: Vec<usize>,
     /// The factor by which the samples were scaled.
     pub gain: f32,
     pub rate: f64,
@@ -123,13 +124,17 @@ impl Excerpt {
     /// The excerpt of `samples`, which are these `runs` of a recording.
     pub fn new(mut samples: Block, runs: &Spans, rate: f64, microphones: Microphones) -> Self {
         let gain = (1.0 / microphones.levels.max()) as f32;
+        let mut cuts = vec![0];
+        for run in runs.iter() {
+            cuts.push(cuts[cuts.len() - 1] + (run.end - run.start) as usize);
+        }
         let mut rng = Generator::seed_from_u64(0);
         for (row, &level) in samples.rows_mut().zip(&microphones.levels) {
-            runs.iter().fold(0, |start, run| {
-                let end = start + (run.end - run.start) as usize;
-                fade(&mut row[start..end], (FADE_SECONDS * rate) as usize);
-                end
-            });
+            // A cut is a click that reaches all microphones at once, as no source does.
+            for &[start, end] in cuts.array_windows() {
+                let fade = ((FADE_SECONDS * rate) as usize).min((end - start) / 4);
+                fade_ends(&mut row[start..end], fade);
+            }
             let dither = DITHER * level as f32 * gain;
             for x in row {
                 *x = *x * gain + dither * (rng.random::<f32>() - 0.5);
@@ -137,6 +142,7 @@ impl Excerpt {
         }
         Self {
             samples,
+            cuts,
             gain,
             rate,
             microphones,
@@ -185,15 +191,5 @@ impl Excerpt {
         stream.finish(&mut output);
         keep(&output);
         sources
-    }
-}
-
-/// Fades both ends. A cut is a click that reaches all microphones at once, as no source does.
-fn fade(run: &mut [f32], length: usize) {
-    let (length, last) = (length.min(run.len() / 4), run.len().saturating_sub(1));
-    for n in 0..length {
-        let gain = (FRAC_PI_2 * n as f32 / length as f32).sin().powi(2);
-        run[n] *= gain;
-        run[last - n] *= gain;
     }
 }

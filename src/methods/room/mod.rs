@@ -58,7 +58,7 @@ const LEAKY_STEPS: usize = 2;
 
 /// Sources that are well parted overlap by less than the first if they are two, and by the second
 /// more for each further one.
-const CROWDED: [f64; 2] = [0.18, 0.095];
+const CROWDED: [f64; 2] = [0.18, 0.075];
 
 /// Fits a room model.
 pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
@@ -132,7 +132,8 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
             microphones,
         });
     }
-    if sources == outputs && overlap > CROWDED[0] + CROWDED[1] * (sources - 2) as f64 {
+    // Among too many talkers, one output may have too little to itself to count.
+    if sources + 1 >= outputs && overlap > CROWDED[0] + CROWDED[1] * (sources as f64 - 2.0) {
         findings.push(Finding::Overlapping {
             microphones: outputs,
         });

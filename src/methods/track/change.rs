@@ -3,18 +3,21 @@
 use std::ops::Range;
 
 use itertools::Itertools;
+use rand::{RngExt, SeedableRng};
 
 use super::survey::{Leak, Moment};
 use crate::methods::identity::Timbre;
+use crate::numeric::Generator;
 
 /// Cuts are tried at this many places, and then beside the best of them.
 const TRIALS: usize = 16;
 /// Two talkers at one seat differ in power by less than this factor.
 const LEVELS: f32 = 4.0;
-/// In a handover, the shares of the two sources' power that come before it differ by more than
-/// this, and their voices by less than this many nats a frame.
+/// In a handover, the shares of the two sources' power that lie within it differ by more than this,
+/// and their voices by less than this many nats a frame. One voice in two places differs by about
+/// 2, and two voices by 3.4 or more.
 const APART: f64 = 0.7;
-const UNLIKE: f64 = 2.0;
+const UNLIKE: f64 = 2.75;
 
 /// The best place to cut some moments in two.
 pub struct Cut {
@@ -64,9 +67,13 @@ impl Totals {
         let places = moments.start + least..(moments.end + 1).saturating_sub(least);
         let at = peak(places, |at| counted(gain(at)).into())?.0;
 
-        // Moments dealt into two heaps by turns differ only by chance.
-        let alternate = moments.clone().step_by(2).map(|at| self.over(at..at + 1));
-        let heap = alternate.reduce(|heap, moment| combined(&heap, &moment, 1.0))?;
+        // Two heaps that each get one of every two moments differ only by chance. A coin says
+        // which, as taking turns would give both the same moments of a sound that repeats.
+        let mut rng = Generator::seed_from_u64(0);
+        let pairs = (moments.start..moments.end - 1).step_by(2);
+        let dealt = pairs.map(|first| first + usize::from(rng.random::<bool>()));
+        let dealt = dealt.map(|at| self.over(at..at + 1));
+        let heap = dealt.reduce(|heap, moment| combined(&heap, &moment, 1.0))?;
         let mut chance = counted(contrast(&heap, &whole));
         let gains @ [_, imaginary, size] = gain(at);
         if self.real {
@@ -177,23 +184,34 @@ pub fn swap(moments: &[Moment], least: usize) -> Option<Range<usize>> {
     Some(hush(span.start)..end).filter(|span| gain > 0.0 && span.len() >= least)
 }
 
-/// The moment at which one source stops for good and another starts in the same voice. A model
-/// with outputs to spare explains a talker who has moved as two.
-pub fn handover(moments: &[Moment], least: usize) -> Option<usize> {
+/// The moments in which one source is silent and another speaks in the same voice. A model with
+/// outputs to spare explains a talker who has moved as two.
+pub fn handover(moments: &[Moment], least: usize) -> Option<Range<usize>> {
     let (before, count) = (timbres_before(moments), moments.len());
+    let shares_before = |source: usize| {
+        let mut sums = vec![0.0];
+        for moment in moments {
+            sums.push(sums[sums.len() - 1] + f64::from(moment.powers[source]));
+        }
+        let total = sums[count].max(f64::MIN_POSITIVE);
+        sums.into_iter().map(|sum| sum / total).collect_vec()
+    };
+    let shares = (0..before.len()).map(shares_before).collect_vec();
     let mut pairs = (0..before.len()).cartesian_product(0..before.len());
     pairs.find_map(|(old, new)| {
-        let share = |source: usize, at: usize| {
-            let power = |moments: &[Moment]| moments.iter().map(|m| m.powers[source]).sum::<f32>();
-            f64::from(power(&moments[..at]) / power(moments).max(f32::MIN_POSITIVE))
-        };
-        let places = least..(count + 1).saturating_sub(least);
-        let (at, apart) = peak(places, |at| share(old, at) - share(new, at))?;
-        let (first, second) = (before[old][at], &before[new][count] - &before[new][at]);
+        let lead = |at: usize| shares[old][at] - shares[new][at];
+        let ends = (least..(count + 1).saturating_sub(least)).chain([count]);
+        let spans = ends
+            .array_combinations()
+            .filter(|[from, to]| from + least <= *to);
+        let spans = spans.map(|[from, to]| (lead(from) - lead(to), from..to));
+        let (apart, span) = spans.max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let within = |source: usize| &before[source][span.end] - &before[source][span.start];
+        let (first, second) = (&before[old][count] - &within(old), within(new));
         let mut both = first;
         both += &second;
         let frames = first.frames * second.frames / both.frames.max(1.0);
         let unlike = (both.cost() - first.cost() - second.cost()) / frames.max(1.0);
-        (apart > APART && unlike < UNLIKE).then_some(at)
+        (apart > APART && unlike < UNLIKE).then_some(span)
     })
 }

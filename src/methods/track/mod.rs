@@ -5,6 +5,7 @@
 //! is still is fitted whole, and what glides ends up in short stretches, which fade into each other.
 
 mod change;
+mod sensors;
 mod survey;
 
 use std::ops::Range;
@@ -12,10 +13,10 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use self::change::Totals;
-use self::survey::{Moment, survey};
-use super::identity::{Identities, Timbre};
+use self::survey::{Moment, survey, timbres};
+use super::identity::Identities;
 use super::window::{Fitter, Window};
-use super::{FitError, Method, Options, Outcome, Problem, Track};
+use super::{Count, FitError, Method, Options, Outcome, Problem, Track};
 use crate::model::Kind;
 use crate::model::tracked::{Stretch, Tracked};
 use crate::preprocess::{Conditions, Highpass, View};
@@ -42,6 +43,15 @@ const FIRST_EVIDENCE: f32 = 60.0;
 const FURTHER_EVIDENCE: f32 = 4.0;
 /// A leak between sensor sources that changes by less than this power may be only their noise.
 const LEAST_SIZE: f32 = 0.01;
+
+/// Where some frames stop suiting their model.
+#[derive(Default)]
+struct Cuts {
+    /// In order.
+    at: Vec<u64>,
+    /// The number of sources, once a talker has been found to be two of the model's.
+    sources: Option<usize>,
+}
 
 /// Frames that are not cut further, and their fit if they have had one.
 struct Part {
@@ -121,10 +131,10 @@ pub fn track(
         return Ok(whole);
     }
     let mut cuts = tracker.cuts(&all, &whole.kind, !forced)?;
-    if forced && cuts.is_empty() {
-        cuts.push(all.end / 2);
+    if forced && cuts.at.is_empty() {
+        cuts.at.push(all.end / 2);
     }
-    if cuts.is_empty() {
+    if cuts.at.is_empty() {
         return Ok(whole);
     }
     let mut parts = Vec::new();
@@ -137,10 +147,6 @@ impl Tracker<'_> {
         Selection::new(self.signals, &Spans::from_iter([frames.clone()]))
     }
 
-    fn survey(&self, frames: &Range<u64>, kind: &Kind) -> Result<Vec<Moment>, FitError> {
-        Ok(survey(&self.select(frames), kind, self.rate)?)
-    }
-
     /// The fit of `frames`, unless they hold too little to fit.
     fn fit(&self, frames: &Range<u64>, sources: Option<usize>) -> Result<Option<Window>, FitError> {
         let total = self.signals.frames() as u64;
@@ -151,12 +157,11 @@ impl Tracker<'_> {
         }
     }
 
-    /// The frames, in order, at which `frames` stop suiting `kind`. The `first` cut of all must
-    /// be beyond doubt.
-    fn cuts(&self, frames: &Range<u64>, kind: &Kind, first: bool) -> Result<Vec<u64>, FitError> {
-        let moments = self.survey(frames, kind)?;
+    /// Where `frames` stop suiting `kind`. The `first` cut of all must be beyond doubt.
+    fn cuts(&self, frames: &Range<u64>, kind: &Kind, first: bool) -> Result<Cuts, FitError> {
+        let moments = survey(&self.select(frames), kind, self.rate)?;
         let [_, second, ..] = &moments[..] else {
-            return Ok(Vec::new());
+            return Ok(Cuts::default());
         };
         let least = self.least.div_ceil(second.start) as usize;
         let totals = Totals::new(&moments, !self.in_room);
@@ -167,46 +172,54 @@ impl Tracker<'_> {
                 (false, true) => cut.evidence > FIRST_EVIDENCE && cut.size > LEAST_SIZE,
                 (false, false) => cut.evidence > FURTHER_EVIDENCE,
             });
+        let ends = |span: Range<usize>| vec![span.start, span.end];
+        let in_room = |find: fn(&[Moment], usize) -> Option<Range<usize>>| {
+            self.in_room.then(|| find(&moments, least))?.map(ends)
+        };
         // Voices change outputs only at a cut, so a swap has the first say in where that is.
-        let swap = self.in_room.then(|| change::swap(&moments, least));
-        let ends = (swap.into_iter().flatten()).flat_map(|span| [span.start, span.end]);
-        let mut cuts = ends.filter(|&at| at < moments.len()).collect_vec();
-        if cuts.is_empty() {
-            cuts.extend(cut.map(|cut| cut.at));
-        }
-        if self.in_room && cuts.is_empty() {
-            cuts.extend(change::handover(&moments, least));
-        }
-        Ok(cuts
+        let (cut, handover) = (cut.map(|cut| vec![cut.at]), in_room(change::handover));
+        let is_counted = self.fitter.options.count() == Count::Auto;
+        let sources = (handover.is_some() && is_counted).then(|| moments[0].powers.len() - 1);
+        let places = in_room(change::swap)
+            .or(cut)
+            .or(handover)
             .into_iter()
-            .map(|at| frames.start + moments[at].start)
-            .collect())
+            .flatten();
+        let at = places.filter_map(|at| Some(frames.start + moments.get(at)?.start));
+        Ok(Cuts {
+            at: at.collect(),
+            sources,
+        })
     }
 
     /// Adds to `parts` the pieces of `frames` between `cuts`, each divided as far as it needs.
     fn divide(
         &self,
         frames: Range<u64>,
-        cuts: Vec<u64>,
+        cuts: Cuts,
         parts: &mut Vec<Part>,
     ) -> Result<(), FitError> {
-        let edges = [frames.start].into_iter().chain(cuts).chain([frames.end]);
+        let edges = [frames.start]
+            .into_iter()
+            .chain(cuts.at)
+            .chain([frames.end]);
         for frames in edges.tuple_windows().map(|(start, end)| start..end) {
             let is_divisible = frames.end - frames.start >= 2 * self.least;
             let window = if is_divisible {
-                self.fit(&frames, None)?
+                self.fit(&frames, cuts.sources)?
             } else {
                 None
             };
-            let cuts = match &window {
+            let mut inner = match &window {
                 Some(window) if self.in_room || window.sources() > 1 => {
                     self.cuts(&frames, &window.outcome.kind, false)?
                 }
-                _ => Vec::new(),
+                _ => Cuts::default(),
             };
-            match cuts.is_empty() {
+            inner.sources = inner.sources.or(cuts.sources);
+            match inner.at.is_empty() {
                 true => parts.push(Part { frames, window }),
-                false => self.divide(frames, cuts, parts)?,
+                false => self.divide(frames, inner, parts)?,
             }
         }
         Ok(())
@@ -257,13 +270,7 @@ impl Tracker<'_> {
         let (mean, mut described) = (whole.kind.separation().origin().to_vec(), None);
         for (index, (frames, fade, window)) in fitted.into_iter().enumerate() {
             let mut kind = window.outcome.kind.clone();
-            let mut timbres = vec![Timbre::default(); sources];
-            for moment in self.survey(&frames, &kind)? {
-                timbres
-                    .iter_mut()
-                    .zip(&moment.timbres)
-                    .for_each(|(sum, more)| *sum += more);
-            }
+            let timbres = timbres(&self.select(&frames), &kind, self.rate)?;
             let places = identities.place(&kind, self.rate, &timbres);
             identities.remember(1.0, &places, &timbres);
             identities.level(&mut kind, &places, &self.problem.screened.axes.deviations);

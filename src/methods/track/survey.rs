@@ -3,35 +3,30 @@
 //! Where the model holds, output `i` weighted by its own power is uncorrelated with source `j`.
 //! That correlation is the gradient of the likelihood with respect to the leak of `j` into `i`.
 
-use bytemuck::cast_slice;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::sensors;
 use crate::dsp::stft::{Complex32, Stft, Workspace};
-use crate::methods::identity::{SENSOR_FRAME, Timbre, VOICE_HERTZ};
+use crate::methods::identity::{Timbre, VOICE_HERTZ};
+use crate::model::Kind;
 use crate::model::room::Room;
-use crate::model::{Kind, Linear};
 use crate::numeric::lanes::LANES;
-use crate::numeric::quantile::product_sum;
-use crate::recording::{Block, Instant, Projection, ReadError, Signals, Spans};
+use crate::recording::{Block, ReadError, Signals, Spans};
 
 /// A stretch is divided into at most this many moments, of which a few frames each are read.
 const MOST_MOMENTS: usize = 256;
 const MOST_FRAMES: usize = 2;
 /// Moments are read together, so that a block of the recording is seldom decoded twice.
 const MOMENTS_A_JOB: usize = 16;
-/// The leaks of the strongest sensor sources stand for all.
-const MOST_SOURCES: usize = 12;
 /// A room's leaks are taken at these frequencies, where speech is strong.
 const HERTZ: [f64; 2] = [200.0, 2200.0];
 /// The bins over which an output's power is averaged.
-const NEIGHBOURS: usize = 4;
+pub const NEIGHBOURS: usize = 4;
 /// The least power of an output, whose mean is 1.
-const FLOOR: f32 = 0.01;
+pub const FLOOR: f32 = 0.01;
 /// A source with less power than this has paused, and its output holds only leaks and noise.
-const PAUSED: f32 = 0.15;
-/// The noise of sensors is in phase at all outputs, and passes for a leak under this power.
-const NOISY: f32 = 0.6;
+pub const PAUSED: f32 = 0.15;
 
 /// The gradient and the curvature of the likelihood with respect to one leak.
 #[derive(Clone, Copy, Default)]
@@ -46,7 +41,7 @@ pub struct Moment {
     pub start: u64,
     /// For each source and each other output, and in a room each frequency.
     pub leaks: Vec<Leak>,
-    /// For each source.
+    /// For each source in a room.
     pub timbres: Vec<Timbre>,
     pub powers: Vec<f32>,
 }
@@ -58,13 +53,26 @@ type Frame = Vec<Vec<Complex32>>;
 pub fn survey(signals: &dyn Signals, kind: &Kind, rate: f64) -> Result<Vec<Moment>, ReadError> {
     match kind {
         Kind::Room(room) => in_room(signals, room, rate),
-        Kind::Linear(linear) => of_sensors(signals, linear),
+        Kind::Linear(linear) => sensors::survey(signals, linear),
         _ => unreachable!("only linear and room models are tracked"),
     }
 }
 
+/// How each source of the same model sounds in all of `signals`.
+pub fn timbres(signals: &dyn Signals, kind: &Kind, rate: f64) -> Result<Vec<Timbre>, ReadError> {
+    if let Kind::Linear(linear) = kind {
+        return sensors::timbres(signals, linear);
+    }
+    let mut timbres = Vec::new();
+    for moment in survey(signals, kind, rate)? {
+        timbres.resize(moment.timbres.len(), Timbre::default());
+        (timbres.iter_mut().zip(&moment.timbres)).for_each(|(sum, more)| *sum += more);
+    }
+    Ok(timbres)
+}
+
 /// `visit` of each moment's start and samples, which are whole frames of `length`.
-fn each_moment<T: Send>(
+pub fn each_moment<T: Send>(
     signals: &dyn Signals,
     length: usize,
     visit: impl Fn(u64, &Block) -> T + Sync,
@@ -112,9 +120,8 @@ impl Moment {
         }
     }
 
-    /// Adds a frame of `outputs`, of which the first are `sources`. Each pair has `width` leaks:
-    /// one, or one a bin. A source counts only if its power is over `faint`.
-    fn add_leaks(&mut self, outputs: &[&[Complex32]], sources: usize, width: usize, faint: f32) {
+    /// Adds a frame of `outputs`, of which the first are `sources`. Each pair has a leak a bin.
+    fn add_leaks(&mut self, outputs: &[&[Complex32]], sources: usize) {
         let weigh = |output: &&[Complex32]| {
             let weight = |near: &[Complex32]| [(power(near) + FLOOR).recip(); NEIGHBOURS];
             let weights = output
@@ -126,20 +133,13 @@ impl Moment {
             (weighted.collect_vec(), weights)
         };
         let weighted = outputs.iter().map(weigh).collect_vec();
-        let mut rows = self.leaks.chunks_mut(width);
+        let mut rows = self.leaks.chunks_mut(outputs[0].len());
         for (source, &leaking) in outputs[..sources].iter().enumerate() {
-            let is_active = power(leaking) > faint;
+            let is_active = power(leaking) > PAUSED;
             let powers = leaking.iter().map(|s| s.norm_sqr() + FLOOR).collect_vec();
-            let turned = leaking.iter().map(|s| s * Complex32::I).collect_vec();
             let others = (0..outputs.len()).filter(|&output| output != source);
             for (output, leaks) in others.zip(&mut rows).filter(|_| is_active) {
                 let (y, weights) = &weighted[output];
-                if let [leak] = leaks {
-                    let dot = |s| product_sum(cast_slice(y), cast_slice(s)) as f32;
-                    leak.gradient += Complex32::new(dot(leaking), dot(&turned));
-                    leak.curvature += product_sum(&powers, weights) as f32;
-                    continue;
-                }
                 for (bin, leak) in leaks.iter_mut().enumerate() {
                     leak.gradient += y[bin] * leaking[bin].conj();
                     leak.curvature += powers[bin] * weights[bin];
@@ -147,46 +147,6 @@ impl Moment {
             }
         }
     }
-}
-
-fn of_sensors(signals: &dyn Signals, model: &Linear) -> Result<Vec<Moment>, ReadError> {
-    let (stft, projection) = (Timbre::stft(None), Projection::new(&model.unmixing));
-    let frames = each_moment(signals, SENSOR_FRAME, |start, block| {
-        let mut outputs = Block::default();
-        projection.apply(block, &mut outputs);
-        let mut frames = analyse(&stft, &outputs);
-        // The two lowest bins hold the offset, and drift.
-        for spectrum in frames.iter_mut().flatten() {
-            spectrum[..2].fill(Complex32::ZERO);
-        }
-        (start, frames)
-    })?;
-    let (count, all) = (model.unmixing.nrows(), frames.iter().flat_map(|m| &m.1));
-    let gain = |source: usize| {
-        let cells = all.clone().flat_map(|frame| &frame[source]);
-        let squares = cells.map(|y| f64::from(y.re).powi(2) + f64::from(y.im).powi(2));
-        let gain =
-            ((all.clone().count() * stft.bins()) as f64 / squares.sum::<f64>()).sqrt() as f32;
-        if gain.is_finite() { gain } else { 0.0 }
-    };
-    let (gains, strongest) = ((0..count).map(gain).collect_vec(), count.min(MOST_SOURCES));
-    let moment = |(start, frames): (u64, Vec<Frame>)| {
-        let mut moment = Moment::new(start, count, strongest * (strongest - 1));
-        for mut frame in frames {
-            for (source, spectrum) in frame.iter_mut().enumerate() {
-                spectrum.iter_mut().for_each(|y| *y *= gains[source]);
-                moment.powers[source] += power(spectrum);
-                if power(spectrum) > PAUSED {
-                    moment.timbres[source]
-                        .add(&spectrum.iter().map(Complex32::norm_sqr).collect_vec());
-                }
-            }
-            let outputs = frame[..strongest].iter().map(|y| &y[2..]).collect_vec();
-            moment.add_leaks(&outputs, strongest, 1, NOISY);
-        }
-        moment
-    };
-    Ok(frames.into_par_iter().map(moment).collect())
 }
 
 fn in_room(signals: &dyn Signals, room: &Room, rate: f64) -> Result<Vec<Moment>, ReadError> {
@@ -230,7 +190,7 @@ fn in_room(signals: &dyn Signals, room: &Room, rate: f64) -> Result<Vec<Moment>,
                 .map(|output| unmix(&channels, output))
                 .collect_vec();
             let parts = frame.iter().map(|y| &y[tested.clone()]).collect_vec();
-            moment.add_leaks(&parts, sources, tested.len(), PAUSED);
+            moment.add_leaks(&parts, sources);
 
             let mut voices = Block::zeros(sources, low.length());
             for (source, row) in voices.rows_mut().enumerate() {

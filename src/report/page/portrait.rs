@@ -14,7 +14,7 @@ use crate::entropy::landscape::{Pair, SampledPair, Smoothing};
 use crate::entropy::sample::{Estimator, PAPER_BANDWIDTH, Sample};
 use crate::model::{Kind, Model};
 use crate::numeric::quantile::range;
-use crate::recording::{Block, Channel};
+use crate::recording::{Block, Channel, common_unit};
 
 /// The channels on which a source's weights are shown.
 const BARS: usize = 8;
@@ -58,8 +58,11 @@ impl Portraits {
             true => weights::convolutive(&digest.sources, &digest.channels, &digest.stft),
             false => weights::instantaneous(&digest.sources, &digest.channels),
         };
-        // A map is of the field itself, so it is in the channels' own units.
-        let field = |source, channel| weights[(source, channel)] * digest.channels[channel].sigma;
+        // A map is of the field itself, and not of standardised channels.
+        let units = common_unit(channels.iter().copied());
+        let field = |source, channel| {
+            weights[(source, channel)] * digest.channels[channel].sigma * units[channel]
+        };
         // A saved model remembers the positions that its fit was given.
         let remembered = model.described();
         let placed =
