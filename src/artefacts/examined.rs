@@ -8,7 +8,7 @@ use nalgebra::{DMatrix, DVector};
 use super::hum::Hum;
 use super::pulse::Pulse;
 use super::scalp::{Repair, Scalp};
-use super::study::{BROAD, Study};
+use super::study::{RHYTHMS, Study};
 use super::{Excerpt, Lead, Paths, through};
 use crate::entropy::mean_and_sigma;
 use crate::model::{Kind, Label, Model};
@@ -105,7 +105,7 @@ impl<'a> Examined<'a> {
         self.hum.get_or_init(find).as_ref()
     }
 
-    pub(super) fn hum(&self) -> Option<&Hum> {
+    pub fn hum(&self) -> Option<&Hum> {
         self.humming().map(|(hum, _)| hum)
     }
 
@@ -128,8 +128,12 @@ impl<'a> Examined<'a> {
     }
 
     pub(super) fn study_of(&self, sources: &Block) -> Study {
-        let units = DMatrix::from_diagonal(&self.excerpt.units);
-        Study::of(sources, units * self.mixing(), self.excerpt.second)
+        let Excerpt { units, second, .. } = self.excerpt;
+        let mut study = Study::of(sources, self.mixing(), units.clone(), *second);
+        if let Some(scalp) = self.scalp {
+            study.amplify(&scalp.gains(&study.backgrounds(RHYTHMS), &study.channel_covariance()));
+        }
+        study
     }
 
     /// The scalp without its dead electrodes, and their repairs.
@@ -140,12 +144,10 @@ impl<'a> Examined<'a> {
                 &self.model.screening.as_ref()?.channels,
             );
             let study = self.study();
-            let sources: DMatrix<f64> = BROAD.map(|band| study.covariance(band, |_| 1.0).0).sum();
-            let covariance = &study.mixing * sources * study.mixing.transpose();
-            let mut repairs = scalp.bury(&covariance, |row| {
+            let mut repairs = scalp.bury(&study.channel_covariance(), |row| {
                 states.get(row) == Some(&ChannelState::Dead)
             });
-            let units = &self.excerpt.units;
+            let units = &study.units;
             for Repair { row, weights } in &mut repairs {
                 (weights.iter_mut())
                     .for_each(|(from, weight)| *weight *= units[*from] / units[*row]);

@@ -3,10 +3,11 @@
 use itertools::Itertools;
 use nalgebra::DVector;
 
+use super::hum::MAINS;
 use super::mean;
 use crate::methods::FitError;
 use crate::model::Model;
-use crate::preprocess::Screening;
+use crate::preprocess::{Cause, Screening};
 use crate::recording::sampling::passages;
 use crate::recording::{Block, Channel, Description, Spans, common_unit};
 
@@ -18,6 +19,9 @@ pub(super) const LEAST_RATE: f64 = 50.0;
 const RUNS: usize = 16;
 /// Its study holds about this many copies of an excerpt.
 const COPIES: usize = 12;
+/// Up to this many frames in a row that lack a value stay in it, as copies of the one before. To cut
+/// them out would break the phase of the mains.
+const HELD: u64 = 4;
 /// Levels are compared over this many seconds, in which any mains hum averages out.
 const SEAM: f64 = 0.1;
 
@@ -81,18 +85,23 @@ pub struct Gatherer<'a> {
 }
 
 impl<'a> Gatherer<'a> {
-    /// For some `channels` and `leads` of a recording with this `screening`: up to `most` of its
-    /// first `frames`, and as many as can be studied in `memory` bytes.
+    /// For some `channels` and `leads` of a recording with this `screening` and `sample_rate`: up to
+    /// `most` of its first `frames`, and as many as can be studied in `memory` bytes.
     pub fn new(
         screening: &'a Screening,
         [channels, leads]: [usize; 2],
         [frames, most]: [u64; 2],
+        sample_rate: Option<f64>,
         memory: u64,
     ) -> Self {
         let rows = channels + leads;
         let room = memory as usize / (size_of::<f32>() * rows * COPIES);
         let most = room.clamp(1, most as usize);
-        let valid: Spans = screening.valid().within(0..frames).collect();
+        let may_hum = sample_rate.is_some_and(|rate| rate > 2.0 * MAINS[0]);
+        let brief = screening.spans(|cause| may_hum && cause == Cause::Missing);
+        let brief = brief.iter().filter(|span| span.end - span.start <= HELD);
+        let valid: Spans = screening.valid().iter().chain(brief).collect();
+        let valid: Spans = valid.within(0..frames).collect();
         let kept = valid.select(&passages(valid.frames() as usize, most, most / RUNS));
         Self {
             screening,

@@ -18,7 +18,7 @@ use crate::dsp::stft::Complex32;
 use crate::recording::{Block, Projection};
 
 /// The frequencies of the mains, in hertz, and the most harmonics that are looked for.
-const MAINS: [f64; 2] = [50.0, 60.0];
+pub const MAINS: [f64; 2] = [50.0, 60.0];
 const HARMONICS: u32 = 20;
 /// A line reaches this many hertz to each side, and its background is measured as far again.
 const WIDTH: f64 = 2.0;

@@ -100,10 +100,20 @@ impl Examined<'_> {
         let [sources, mut rest] =
             [sources, &trace].map(|rows| standardised(rows, drift.then_some(second)));
 
+        // A lead comes back as it was, so a source that is only that lead would take nothing.
+        let on_scalp = self.living_scalp().map(|(scalp, _)| self.on_scalp(scalp));
+        let is_lead = |source: usize| {
+            let is_own = on_scalp
+                .as_ref()
+                .is_some_and(|all| !all[source] && all.contains(&true));
+            is_own && labels.get(source).is_some_and(|label| !label.is_artefact())
+        };
         let mut found: Vec<Match> = Vec::new();
         while found.len() < sources.channels() {
             let with_rest = |source| (source, correlation(sources.row(source), rest.row(0)));
-            let is_free = |source: &usize| found.iter().all(|found| found.source != *source);
+            let is_free = |&source: &usize| {
+                !is_lead(source) && found.iter().all(|found| found.source != source)
+            };
             let all: Vec<_> = (0..sources.channels())
                 .into_par_iter()
                 .filter(is_free)

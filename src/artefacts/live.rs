@@ -230,8 +230,13 @@ impl Teacher {
 
         let (mut centred, screening) = (Block::default(), &screened.screening);
         Shift::new(&signals, model.kind.separation().origin()).apply(past, &mut centred);
-        let mut gatherer =
-            Gatherer::new(screening, [all.len(), 0], [past.frames() as u64; 2], memory);
+        let mut gatherer = Gatherer::new(
+            screening,
+            [all.len(), 0],
+            [past.frames() as u64; 2],
+            sample_rate,
+            memory,
+        );
         gatherer.push(&screening.levelled(centred), std::iter::empty());
         let excerpt = gatherer.finish(&model, &self.description, [&[], &all])?;
         let examined = Examined::new(&model, &excerpt, Some(&self.scalp), false);

@@ -231,7 +231,7 @@ fn unmixing(examined: &Examined, rows: &[usize]) -> Option<DMatrix<f64>> {
     let Kind::Linear(linear) = &examined.model.kind else {
         return None;
     };
-    let (sizes, units) = (&examined.basis.sizes, &examined.excerpt.units);
+    let (sizes, units) = (&examined.basis.sizes, &examined.study().units);
     Some(
         (linear.unmixing.select_columns(rows)).map_with_location(|source, index, weight| {
             weight / (sizes[source] * units[rows[index]])

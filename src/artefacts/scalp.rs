@@ -26,6 +26,9 @@ const NEAR: f64 = 0.9;
 /// correlates under this with every other, where the rest correlate by twice that.
 const FAINT: f64 = 0.02;
 const UNRELATED: f64 = 0.35;
+/// No scalp gives an electrode a background outside these times the usual power. One that still
+/// follows the others has another gain, or a unit that its file does not state.
+const PLAUSIBLE: [f64; 2] = [1e-4, 25.0];
 /// A silent electrode whose neighbours predict under this share of the usual power is the
 /// reference.
 const REFERENCE: f64 = 0.25;
@@ -119,6 +122,36 @@ impl Scalp {
         &fields * fields.transpose() * (fields.nrows() as f64 / fields.norm_squared())
     }
 
+    /// The closest correlation of the channel in `row` with an electrode, by their `covariance`.
+    fn closest(&self, covariance: &DMatrix<f64>, row: usize) -> f64 {
+        let others = self.electrodes.iter().filter(|other| other.0 != row);
+        let with = |&(other, _): &(usize, _)| {
+            let powers = covariance[(row, row)] * covariance[(other, other)];
+            covariance[(row, other)].abs() / powers.sqrt()
+        };
+        others.map(with).fold(0.0, f64::max)
+    }
+
+    /// For each channel, the gain under which it hides no topography, and is not taken for dead.
+    /// The channels have these `backgrounds` and this `covariance`.
+    pub(super) fn gains(
+        &self,
+        backgrounds: &DVector<f64>,
+        covariance: &DMatrix<f64>,
+    ) -> DVector<f64> {
+        let (rows, [least, most]) = (self.rows(), PLAUSIBLE);
+        let usual = median(backgrounds.select_rows(&rows).as_mut_slice());
+        let mut gains = DVector::repeat(backgrounds.len(), 1.0);
+        for row in rows {
+            let power = backgrounds[row] / usual;
+            if power.is_normal() && !(least..most).contains(&power) {
+                let follows = self.closest(covariance, row) > 2.0 * UNRELATED;
+                gains[row] = (if follows { 1.0 } else { power.min(most) } / power).sqrt();
+            }
+        }
+        gains
+    }
+
     /// Leaves out the electrodes that are dead, as the `covariance` of all channels shows or as
     /// `is_dead` says of a row. Returns how to repair them.
     pub(super) fn bury(
@@ -128,15 +161,7 @@ impl Scalp {
     ) -> Vec<Repair> {
         let rows = self.rows();
         let power = |row: usize| covariance[(row, row)];
-        let closest = |row: usize| {
-            let with = |&other: &usize| {
-                covariance[(row, other)].abs() / (power(row) * power(other)).sqrt()
-            };
-            rows.iter()
-                .filter(|&&other| other != row)
-                .map(with)
-                .fold(0.0, f64::max)
-        };
+        let closest = |row: usize| self.closest(covariance, row);
         let usual = median(&mut rows.iter().map(|&row| power(row)).collect_vec());
         let related =
             median(&mut rows.iter().map(|&row| closest(row)).collect_vec()) > 2.0 * UNRELATED;

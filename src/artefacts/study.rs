@@ -53,6 +53,8 @@ pub struct Study {
     pub bands: Vec<Block>,
     /// How the sources, each of unit variance, reach the channels, all in one unit.
     pub mixing: DMatrix<f64>,
+    /// What each channel is multiplied by to be in that unit.
+    pub units: DVector<f64>,
     /// Each source's mean power and its [`background`], a row a band.
     pub mean: DMatrix<f64>,
     pub own: DMatrix<f64>,
@@ -61,7 +63,8 @@ pub struct Study {
 }
 
 impl Study {
-    pub fn of(sources: &Block, mixing: DMatrix<f64>, second: f64) -> Self {
+    pub fn of(sources: &Block, mixing: DMatrix<f64>, units: DVector<f64>, second: f64) -> Self {
+        let mixing = DMatrix::from_diagonal(&units) * mixing;
         let octaves = Octaves::new(sources.frames(), second);
         let bands = octaves.analyse(sources, octaves.count());
         let (count, size) = (bands.len(), sources.channels());
@@ -95,10 +98,17 @@ impl Study {
             octaves,
             bands,
             mixing,
+            units,
             mean,
             own,
             shape,
         }
+    }
+
+    /// Multiplies the channels by these `gains`.
+    pub fn amplify(&mut self, gains: &DVector<f64>) {
+        self.mixing = DMatrix::from_diagonal(gains) * &self.mixing;
+        self.units.component_mul_assign(gains);
     }
 
     pub fn sources(&self) -> usize {
@@ -144,11 +154,21 @@ impl Study {
         )
     }
 
-    /// The background power of the usual one among the channels in `rows`.
+    /// The covariance of the channels where EEG is read.
+    pub fn channel_covariance(&self) -> DMatrix<f64> {
+        let sources: DMatrix<f64> = BROAD.map(|band| self.covariance(band, |_| 1.0).0).sum();
+        &self.mixing * sources * self.mixing.transpose()
+    }
+
+    /// The background power of each channel in some `bands`.
+    pub fn backgrounds(&self, bands: RangeInclusive<usize>) -> DVector<f64> {
+        let own = |source: usize, _| total(&self.own, bands.clone(), source);
+        self.mixing.map(|weight| weight * weight) * DVector::from_fn(self.sources(), own)
+    }
+
+    /// That of the usual one among the channels in `rows`.
     pub fn usual(&self, rows: &[usize]) -> f64 {
-        let own = DVector::from_fn(self.sources(), |source, _| total(&self.own, BROAD, source));
-        let powers = self.mixing.select_rows(rows).map(|weight| weight * weight) * own;
-        median(&mut powers.iter().copied().collect_vec())
+        median(self.backgrounds(BROAD).select_rows(rows).as_mut_slice())
     }
 
     /// The power of `source` in some `bands` when it is at its loudest, at that channel among

@@ -139,7 +139,7 @@ OnlyNoise => "; record the sources more strongly, or for longer",
              more channels"
         }
         NoCloseMicrophones => ". Give --like CHANNEL, --remove LIST or --keep LIST",
-        NothingToRecognise => ". Choose sources with --like CHANNEL, --remove NUMBERS or --keep NUMBERS, or give --remove heart or --remove line",
+        NothingToRecognise => ". For EEG, give the places with --montage. Otherwise choose sources with --like CHANNEL, --remove NUMBERS or --keep NUMBERS, or give --remove heart or --remove line",
         NotLive(_) => "; leave that out, or leave out --live",
         CannotTrack(_) => "; leave out --track on",
         TrackedModel => ". Fit one with --track off, or write the sources with `ica separate`",

@@ -77,14 +77,6 @@ pub struct InputArgs {
     pub max_memory: u64,
 }
 
-/// Has the allocator reuse large blocks, up to a small share of `max_memory`. Fresh ones come from
-/// the kernel a page at a time, which can take a quarter of a run. Once glibc has freed a block of
-/// up to 32 MB, it keeps twice that for reuse (`M_MMAP_THRESHOLD` in mallopt(3)).
-fn recycle_memory(max_memory: u64) {
-    let bytes = (max_memory / 32).min(30 << 20) as usize;
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(bytes)));
-}
-
 /// How often a recording will be read.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Passes {
@@ -163,7 +155,7 @@ impl InputArgs {
         passes: Passes,
         progress: &dyn Progress,
     ) -> Result<Recording> {
-        recycle_memory(self.max_memory);
+        super::allocator::keep_within(self.max_memory);
         if let [file] = files.as_slice() {
             return self.selected(self.open_file(file, passes)?);
         }

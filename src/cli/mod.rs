@@ -1,6 +1,7 @@
 //! The command line: one file a subcommand. Only this module prints.
 
 mod advice;
+mod allocator;
 mod batch;
 mod clean;
 mod console;

@@ -1,21 +1,26 @@
 //! The Fourier transform of a whole stretch of signal.
 
-use std::cell::RefCell;
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
 use num_complex::Complex32;
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::{Fft, FftPlanner};
 
-thread_local! {
-    // A long plan costs as much as several transforms, and a planner remembers it.
-    static REAL: RefCell<RealFftPlanner<f32>> = RefCell::default();
-    static COMPLEX: RefCell<FftPlanner<f32>> = RefCell::new(FftPlanner::new());
+/// A plan for each length that has been asked for, as a long one costs several transforms.
+/// Each comes from a new planner: one that had made others would build on them, and round otherwise.
+type Plans<T> = Mutex<BTreeMap<usize, T>>;
+
+fn planned<T: Clone>(plans: &Plans<T>, length: usize, plan: impl FnOnce() -> T) -> T {
+    let mut plans = plans.lock().expect("planning does not panic");
+    plans.entry(length).or_insert_with(plan).clone()
 }
 
 /// The forward and the inverse transform of `length` complex values.
 pub fn complex_plans(length: usize) -> [Arc<dyn Fft<f32>>; 2] {
-    COMPLEX.with_borrow_mut(|planner| {
+    static PLANS: Plans<[Arc<dyn Fft<f32>>; 2]> = Mutex::new(BTreeMap::new());
+    planned(&PLANS, length, || {
+        let mut planner = FftPlanner::new();
         [
             planner.plan_fft_forward(length),
             planner.plan_fft_inverse(length),
@@ -31,6 +36,7 @@ pub fn fast_length(samples: usize) -> usize {
 }
 
 /// A planned transform of real signals.
+#[derive(Clone)]
 pub struct Transform {
     forward: Arc<dyn RealToComplex<f32>>,
     inverse: Arc<dyn ComplexToReal<f32>>,
@@ -39,10 +45,14 @@ pub struct Transform {
 impl Transform {
     /// One that is no shorter than `samples`.
     pub fn at_least(samples: usize) -> Self {
+        static PLANS: Plans<Transform> = Mutex::new(BTreeMap::new());
         let length = fast_length(samples);
-        REAL.with_borrow_mut(|planner| Self {
-            forward: planner.plan_fft_forward(length),
-            inverse: planner.plan_fft_inverse(length),
+        planned(&PLANS, length, || {
+            let mut planner = RealFftPlanner::new();
+            Self {
+                forward: planner.plan_fft_forward(length),
+                inverse: planner.plan_fft_inverse(length),
+            }
         })
     }
 

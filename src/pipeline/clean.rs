@@ -12,6 +12,7 @@ use super::{Recording, Subtraction};
 use crate::artefacts::{Correction, Examined, Excerpt, Lead, Match, Plan, Pulse, Timing, Wanted};
 use crate::methods::FitError;
 use crate::model::{Change, Choice, Followed, Kind, Label, Model, Provenance, Removal, Treatment};
+use crate::preprocess::Cause;
 use crate::recording::{ChannelType, Finding, Operator, Progress};
 
 /// The part of the memory limit that may hold all of a correction.
@@ -70,19 +71,35 @@ pub fn clean<T>(
     if recording.scalp(model).is_none() {
         choice.check_unlabelled(recording).with_context(named)?;
     }
-    let (mut provenance, of_eeg) = job.decide(memory)?;
+    let (mut provenance, of_eeg) = job.decide(memory - memory / REPLAY_SHARE)?;
     let (correction, mut findings, labels) = (job.correction, job.findings, job.labels);
     model.set_labels(&labels);
 
     let origin = model.kind.separation().origin();
+    let rate = recording.description.sample_rate;
+    // What a plan takes changes slowly, so it holds through a missing value. To leave that frame as
+    // it was would make a spike of it.
+    let fills_gaps = correction.plan.is_some() && correction.wholes.is_empty();
+    let declared = |work: Operator| {
+        if fills_gaps {
+            work.filling_gaps()
+        } else {
+            work
+        }
+    };
     let afresh = || {
         let correction = correction.clone();
-        let rate = recording.description.sample_rate;
         screening(model).bridged(rate, move || correction.operator())
     };
-    // A plan is costly, and measuring the change, finding the range and writing each need it.
+    // A plan is costly, and writing, finding the range and measuring EEG's change each need it.
     let replay = match correction.plan {
-        Some(_) => Replay::record(recording, origin, afresh(), memory / REPLAY_SHARE, progress)?,
+        Some(_) => Replay::record(
+            recording,
+            origin,
+            declared(afresh()),
+            memory / REPLAY_SHARE,
+            progress,
+        )?,
         None => None,
     };
     if let Some(excerpt) = of_eeg {
@@ -94,15 +111,21 @@ pub fn clean<T>(
         origin,
         linear: model.linear(),
         correction: &|| {
-            (replay.clone()).map_or_else(afresh, |replay| Operator::Stream(Box::new(replay)))
+            declared(
+                (replay.clone()).map_or_else(afresh, |replay| Operator::Stream(Box::new(replay))),
+            )
         },
         bounded: false,
         progress,
     };
     let (output, remarks) = write(&subtraction, model, &provenance)?;
     findings.extend(remarks);
-    if provenance.removed.is_empty() && provenance.treatments.is_empty() {
+    let is_idle = provenance.removed.is_empty() && provenance.treatments.is_empty();
+    if is_idle || fills_gaps {
         findings.retain(|finding| !matches!(finding, Finding::RowsNotCleaned { .. }));
+        let missing = screening(model).spans(|cause| cause == Cause::Missing);
+        let rows = missing.frames() - missing.without(&screening(model).unbridged(rate)).frames();
+        findings.extend((rows > 0 && !is_idle).then_some(Finding::RowsNotCleaned { rows }));
     }
     Ok(Cleaned {
         output,
@@ -302,6 +325,7 @@ impl Job<'_> {
         for (&source, removal) in &mut self.removals {
             removal.label = wanted.labels.get(source).copied();
             let is_treated = removal.label.is_some_and(|label| match label {
+                Label::Line => wanted.hum || examined.hum().is_some(),
                 Label::Heart => wanted.beats.is_some() || self.choice.wants(label),
                 _ => label.is_artefact(),
             });

@@ -66,11 +66,14 @@ impl Recording {
             screening(model),
             [self.chosen.len(), leads.len()],
             [frames, most as u64],
+            description.sample_rate,
             memory / 2,
         );
         let mut visit = |block: &Block, values: &mut Values| gatherer.push(block, values.rows());
         let same = || Operator::Instant(Box::new(Same));
-        let channels = screening(model).bridged(description.sample_rate, same);
+        let channels = screening(model)
+            .bridged(description.sample_rate, same)
+            .filling_gaps();
         let origin = model.kind.separation().origin();
         beside(self, origin, channels, &leads, progress, &mut visit)?;
         let excerpt = gatherer.finish(model, description, [&leads, &self.chosen]);

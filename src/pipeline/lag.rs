@@ -38,7 +38,7 @@ impl Lag {
         gaps: bool,
     ) -> Result<Vec<(Chunk, Block)>> {
         let mut complete = vec![true; input.frames()];
-        if gaps {
+        if gaps && !self.stream.fills_gaps() {
             complete = complete_frames(input);
         }
         self.last.resize(input.channels(), 0.0);

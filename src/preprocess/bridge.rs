@@ -8,11 +8,20 @@ use super::{Cause, Screening};
 use crate::recording::{Block, Operator, Spans, Stream};
 
 /// Whether a fault is too long to bridge: over a second, or what a high-pass filter remembers.
-pub fn is_long(span: &Range<u64>, sample_rate: Option<f64>) -> bool {
+fn is_long(span: &Range<u64>, sample_rate: Option<f64>) -> bool {
     (span.end - span.start) as f64 * cutoff(sample_rate) > 1.0
 }
 
 impl Screening {
+    /// The faults that are too long to bridge.
+    pub(crate) fn unbridged(&self, sample_rate: Option<f64>) -> Spans {
+        let faults = self.spans(Cause::is_fault);
+        faults
+            .iter()
+            .filter(|span| is_long(span, sample_rate))
+            .collect()
+    }
+
     /// The work of `make` over every frame, begun afresh in each segment, which it sees less its
     /// offset. It gets the last valid frame in place of each fault. Its output is zero in
     /// dropouts, rests and long faults, where none could be trusted.
@@ -22,7 +31,7 @@ impl Screening {
         make: impl Fn() -> Operator + Send + 'static,
     ) -> Operator {
         let faults = self.spans(Cause::is_fault);
-        let long = Spans::from_iter(faults.iter().filter(|span| is_long(span, sample_rate)));
+        let long = self.unbridged(sample_rate);
         let frozen = self.spans(|cause| matches!(cause, Cause::Dropout | Cause::Rest));
         let voids: Spans = long.iter().chain(frozen.iter()).collect();
         let (joins, work) = (self.joins.clone(), make());

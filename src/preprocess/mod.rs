@@ -117,11 +117,8 @@ pub fn screen<'a>(
     let rounding = rank::rounding(&survey);
     stuck::find(&survey, &rounding, &complete, &present, &mut screening)?;
     // Electrodes settle anew after a long gap.
-    let faults = screening.spans(Cause::is_fault);
-    let long = faults
-        .iter()
-        .filter(|s| bridge::is_long(s, conditions.sample_rate));
-    screening.split(long.map(|span| span.end));
+    let long = screening.unbridged(conditions.sample_rate);
+    screening.split(long.iter().map(|span| span.end));
 
     let screen = Screen {
         recording,

@@ -21,6 +21,11 @@ pub trait Stream: Send {
 
     /// Reshapes and fills `output` with the frames still owed.
     fn finish(&mut self, output: &mut Block);
+
+    /// Whether its output holds in a frame that lacks a value, and is not missing there too.
+    fn fills_gaps(&self) -> bool {
+        false
+    }
 }
 
 impl dyn Stream {
@@ -97,6 +102,32 @@ impl Stream for Beside {
 pub enum Operator {
     Instant(Box<dyn Instant>),
     Stream(Box<dyn Stream>),
+}
+
+impl Operator {
+    /// The same work, declared to [fill gaps](Stream::fills_gaps) if it is a stream.
+    pub fn filling_gaps(self) -> Self {
+        match self {
+            Self::Stream(work) => Self::Stream(Box::new(Filling(work))),
+            instant => instant,
+        }
+    }
+}
+
+struct Filling(Box<dyn Stream>);
+
+impl Stream for Filling {
+    fn push(&mut self, input: &Block, output: &mut Block) {
+        self.0.push(input, output);
+    }
+
+    fn finish(&mut self, output: &mut Block) {
+        self.0.finish(output);
+    }
+
+    fn fills_gaps(&self) -> bool {
+        true
+    }
 }
 
 /// Instant work is a stream that never lags.

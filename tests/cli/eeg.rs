@@ -271,6 +271,66 @@ fn the_unit_of_each_channel_changes_neither_the_labels_nor_the_cleaning() {
 }
 
 #[test]
+fn an_electrode_with_the_wrong_gain_keeps_it_and_the_blinks_still_go() {
+    for gain in [1e-3, 10.0, 1e3] {
+        let mut truth = brain(FRAMES);
+        truth.iter_mut().flatten().for_each(|x| *x *= 100.0);
+        let mut rows = brain(FRAMES);
+        add_blinks(&mut rows);
+        rows.iter_mut().flatten().for_each(|x| *x *= 100.0);
+        let mut faulty = rows.clone();
+        faulty[9].iter_mut().for_each(|x| *x *= gain);
+        let (summary, mut found) = clean(&Folder::new(), &faulty, &[], "");
+        assert_eq!(labels(&summary), ["eye"], "{gain}");
+        found[9].iter_mut().for_each(|x| *x /= gain);
+        let left = distance(&found, &truth) / distance(&rows, &truth);
+        assert!(left < 0.15, "{gain}: {left}");
+    }
+}
+
+#[test]
+fn rows_that_lack_a_value_lose_their_blinks_and_hum_in_the_other_channels() {
+    let (folder, truth) = (Folder::new(), brain(FRAMES));
+    let mut rows = truth.clone();
+    add_blinks(&mut rows);
+    let hum = wave(FRAMES, |t| 20.0 * (TAU * 50.0 * t + 0.4).sin());
+    add(&mut rows, &field(50.0, 70.0, 90.0), &hum);
+    let mut holed = rows.clone();
+    (0..FRAMES)
+        .step_by(31)
+        .for_each(|frame| holed[18][frame] = f64::NAN);
+    let (summary, found) = clean(&folder, &holed, &[], "--strict");
+    assert_eq!(summary["treatments"][0]["treatment"], "line");
+    assert!((found[18].iter().zip(&holed[18])).all(|(a, b)| a.is_nan() == b.is_nan()));
+    let at_holes = |rows: &Rows| {
+        Rows::from_iter(
+            rows[..18]
+                .iter()
+                .map(|row| row.iter().step_by(31).copied().collect()),
+        )
+    };
+    let left = distance(&at_holes(&found), &at_holes(&truth))
+        / distance(&at_holes(&rows), &at_holes(&truth));
+    assert!(left < 0.15, "{left}");
+}
+
+#[test]
+fn like_an_eye_lead_takes_the_eyes_though_the_lead_has_a_source_of_its_own() {
+    let truth = brain(FRAMES);
+    let mut rows = truth.clone();
+    add_blinks(&mut rows);
+    let mut rng = rng(6);
+    let lead = rows[0]
+        .iter()
+        .zip(&truth[0])
+        .map(|(x, brain)| 2.0 * (x - brain) + rng.random_range(-9.0..9.0));
+    rows.push(lead.collect());
+    let (_, found) = clean(&Folder::new(), &rows, &["VEOG"], "--like VEOG");
+    let left = distance(&found[..19], &truth) / distance(&rows[..19], &truth);
+    assert!(left < 0.15, "{left}");
+}
+
+#[test]
 fn a_clench_of_the_jaw_goes_and_the_rest_of_the_time_is_untouched() {
     let (truth, mut rng) = (brain(FRAMES), rng(6));
     let mut rows = truth.clone();

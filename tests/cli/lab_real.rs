@@ -76,3 +76,23 @@ fn an_meg_fit_takes_neither_reference_sensors_nor_clocks_nor_triggers() {
     let mut channels = column(&report, "type").zip(column(&report, "used"));
     assert!(channels.all(|(kind, used)| *used == (kind == "mag")));
 }
+
+#[test]
+#[ignore = "needs ICA_DATA"]
+fn edf_gets_the_date_in_a_measurements_id_and_triggers_that_are_voltages() {
+    let folder = Folder::new();
+    folder.take(&real("lab-formats/test_bin_raw.fif"));
+    folder.run("clean test_bin_raw.fif --remove none -o dated.edf");
+    assert_eq!(&folder.read("dated.edf")[168..184], b"14.11.1306.02.08");
+
+    let name = "neuromag122_test_file-raw.fif";
+    folder.take(&real(&format!("lab-formats/{name}")));
+    folder.run(&format!("clean {name} --remove none -o meg.edf"));
+    let peak = |file: &str| {
+        let listed = folder.json(&format!("inspect {file}"));
+        let mut channels = listed["channels"].as_array().unwrap().iter();
+        let trigger = channels.find(|channel| channel["name"] == "STI 001");
+        trigger.unwrap()["max"].as_f64().unwrap()
+    };
+    assert!((peak("meg.edf") / peak(name) - 1.0).abs() < 1e-3);
+}

@@ -126,6 +126,29 @@ fn one_talker_is_one_source_at_any_number_of_microphones() {
 }
 
 #[test]
+fn a_loud_fan_is_a_source_and_diffuse_noise_is_not() {
+    let [talker, _] = meeting(&mut rng(1), &[1.0], 3, 8000.0, 5.0);
+    let level = covariance(&talker[0], &talker[0]).sqrt();
+    let hiss = with_noise(
+        &mut rng(2),
+        &vec![vec![0.0; talker[0].len() + 9]; 3],
+        |_| level,
+    );
+    for (is_diffuse, count) in [(false, 2), (true, 1)] {
+        let heard = |(microphone, voice): (usize, &Vec<f64>)| {
+            let noise = if is_diffuse {
+                &hiss[microphone]
+            } else {
+                &hiss[0][4 * microphone..]
+            };
+            voice.iter().zip(noise).map(|(a, b)| a + 0.5 * b).collect()
+        };
+        let channels = talker.iter().enumerate().map(heard).collect();
+        assert_eq!(separate(&Folder::new(), &channels, 8000, "").1.len(), count);
+    }
+}
+
+#[test]
 #[ignore = "needs ICA_DATA"]
 fn one_real_talker_in_noise_is_one_source() {
     let folder = Folder::new();

@@ -189,7 +189,7 @@ impl Clean {
             },
         )?;
 
-        excuse_blends(&mut run, &provenance.taken_as_fitted());
+        excuse_blends(&mut run, &provenance);
         advise(&mut run, cleaned.findings);
         let page = page.zip(subtracted).map(|(page, subtracted)| {
             let cleaning = Some(Cleaning {
@@ -232,12 +232,15 @@ impl Clean {
     }
 }
 
-/// Turns into notes the warnings about sources of which none is `removed` as the fit gave it.
+/// Turns into notes the warnings about sources of which none was removed as the fit gave it.
 /// However they are blended, much the same is subtracted: an artefact with a label is measured anew.
-fn excuse_blends(model: &mut Model, removed: &[usize]) {
+/// But with too few samples, the labels are in doubt too.
+fn excuse_blends(model: &mut Model, done: &Provenance) {
+    let (removed, is_idle) = (done.taken_as_fitted(), done.removed.is_empty());
     let is_moot = |warning: &mut Finding| {
         let doubted = warning.doubted();
-        !doubted.is_empty() && !doubted.iter().any(|source| removed.contains(source))
+        let is_short = warning.code() == "too_few_samples" && !is_idle;
+        !is_short && !doubted.is_empty() && !doubted.iter().any(|source| removed.contains(source))
     };
     let moot: Vec<Finding> = model.warnings.extract_if(.., is_moot).collect();
     model.add_findings(moot.into_iter().map(|warning| {

@@ -75,11 +75,14 @@ pub fn encoder<'a>(
                 extremes,
                 width,
             ),
-            None => with_codes(
-                Signal::marker(&channels[channel].name, frames),
-                extremes,
-                width,
-            ),
+            None => {
+                let signal = Signal::marker(&channels[channel].name, frames);
+                // A trigger line may be recorded as a voltage, whose levels are no whole numbers.
+                match extremes.filter(|ends| ends.iter().any(|end| end.fract() != 0.0)) {
+                    Some(ends) => signal.with_ranges(stated_range(ends), digital_range(width)),
+                    None => with_codes(signal, extremes, width),
+                }
+            }
         }
     };
     let sources = (0..layout.names.len()).map(source);

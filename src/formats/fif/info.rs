@@ -158,6 +158,25 @@ pub fn date(chain: &Chain, file: &mut Window, block: i32) -> io::Result<Option<f
     })
 }
 
+/// When the measurement began. A file that states no date has it in the measurement's ID, after
+/// the version and two words for the machine.
+pub fn start(chain: &Chain, file: &mut Window) -> io::Result<Option<f64>> {
+    let ids = [
+        (block::MEAS_INFO, kind::PARENT_BLOCK_ID),
+        (block::MEAS, kind::BLOCK_ID),
+    ];
+    let id = ids
+        .into_iter()
+        .find_map(|(block, kind)| chain.find(block, kind));
+    match (date(chain, file, block::MEAS_INFO)?, id) {
+        (None, Some(id)) if id.size >= 16 => {
+            let [.., seconds] = file.words::<4>(id.place().start)?;
+            Ok(Some(i32::from_be_bytes(seconds).into()))
+        }
+        (stated, _) => Ok(stated),
+    }
+}
+
 /// MNE's annotations, in a recording whose first sample is `delay` seconds into the measurement.
 pub fn annotations(chain: &Chain, file: &mut Window, delay: f64) -> io::Result<Vec<Event>> {
     let found =

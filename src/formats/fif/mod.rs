@@ -53,7 +53,7 @@ fn open(input: Input, _: &ReadOptions) -> io::Result<Opened> {
     let mut buffers = Buffers::new(info.channels.len(), &chain, &mut file)?;
     let delay = buffers.first as f64 / info.rate;
     let mut events = info::annotations(&chain, &mut file, delay)?;
-    let date = info::date(&chain, &mut file, block::MEAS_INFO)?;
+    let date = info::start(&chain, &mut file)?;
     let mut next = next_name(&chain, &mut file, &folder, 1)?;
     let mut room = MAX_TAGS - chain.tags.len();
     let mut parts = vec![(file.store, chain)];

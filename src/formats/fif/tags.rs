@@ -15,10 +15,12 @@ pub mod kind {
     pub const FILE_ID: i32 = 100;
     pub const DIR_POINTER: i32 = 101;
     pub const DIR: i32 = 102;
+    pub const BLOCK_ID: i32 = 103;
     pub const BLOCK_START: i32 = 104;
     pub const BLOCK_END: i32 = 105;
     pub const FREE_LIST: i32 = 106;
     pub const NOP: i32 = 108;
+    pub const PARENT_BLOCK_ID: i32 = 110;
     pub const REF_ROLE: i32 = 115;
     pub const REF_FILE_NUM: i32 = 117;
     pub const REF_FILE_NAME: i32 = 118;

@@ -100,7 +100,10 @@ impl Encoder for Rewriter<'_> {
                     &chunk.bytes[place.clone()],
                     amount(correction.row(row)[frame]),
                 );
-                let Some(value) = notation.read(cell).filter(|_| taken != 0.0) else {
+                let Some(value) = notation
+                    .read(cell)
+                    .filter(|value| taken != 0.0 && !value.is_nan())
+                else {
                     continue;
                 };
                 number.clear();

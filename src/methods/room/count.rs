@@ -31,8 +31,8 @@ const STEADY_QUARTILE: f32 = 0.6;
 const LEAST_QUARTILE: f32 = 0.005;
 /// The [evidence](Candidate) from which an output holds a source: beside the others, or alone.
 const LEAST_EVIDENCE: [f32; 2] = [0.07, 0.35];
-/// A steady source such as a fan has no such cells, but this share of the recording's power.
-const LOUD_SHARE: f32 = 0.3;
+/// A steady source such as a fan has no such cells. It has this share of the usual band's power.
+const LOUD_SHARE: f32 = 0.1;
 
 /// An output, and the evidence that it holds a source. That is a mean over bands of the fourth
 /// root of [`Voice::excess`], so that no few bands decide.
@@ -42,8 +42,6 @@ pub struct Candidate {
     /// bands are in the wrong order, has the most in one output here and in another there.
     beside: f32,
     alone: f32,
-    /// The share of the recording's power that is steady in it.
-    steady: f32,
 }
 
 /// An output in one band. Its grids have a row a cell, and a column a frame.
@@ -141,6 +139,25 @@ fn cut_frames(unmixer: &Unmixer) -> Vec<usize> {
     (0..unmixer.powers[0].columns()).filter(is_cut).collect()
 }
 
+/// The output that holds a loud, steady source, if any does. Diffuse noise is steady too, but it
+/// does not gather in one output. The `bands` have these `weights`.
+fn fan(bands: &[Vec<Voice>], weights: &[f32]) -> Option<usize> {
+    let mut shares = vec![0.0; bands[0].len()];
+    for (voices, weight) in bands.iter().zip(weights) {
+        let total = voices.iter().map(|voice| voice.energy).sum::<f32>() + f32::MIN_POSITIVE;
+        for (share, voice) in shares.iter_mut().zip(voices) {
+            *share += weight * voice.steady / total;
+        }
+    }
+    let (all, loud) = (
+        shares.iter().sum::<f32>(),
+        LOUD_SHARE * weights.iter().sum::<f32>(),
+    );
+    shares
+        .iter()
+        .position(|&own| own > loud && own > 2.0 * (all - own))
+}
+
 /// All outputs, from the likeliest source to the least likely.
 pub fn rank(unmixer: &mut Unmixer) -> Vec<Candidate> {
     unmixer.measure();
@@ -163,9 +180,10 @@ pub fn rank(unmixer: &mut Unmixer) -> Vec<Candidate> {
             .sum::<f32>()
             + f32::MIN_POSITIVE
     };
-    let total: f32 = (0..outputs)
-        .map(|output| sum(output, |voice| voice.energy))
-        .sum();
+    let fan = fan(
+        &bands,
+        &loudest.iter().map(|&band| weights[band]).collect_vec(),
+    );
     // Bands are judged in pairs, which hold a harmonic of any voice.
     let weights = loudest
         .iter()
@@ -182,11 +200,14 @@ pub fn rank(unmixer: &mut Unmixer) -> Vec<Candidate> {
         unsteady.max(0.05).powf(1.5) * roots.sum::<f32>() / weights.iter().sum::<f32>()
     };
 
-    let (mut rest, mut ranked) = (Vec::from_iter(0..outputs), Vec::new());
+    let mut rest = (0..outputs)
+        .filter(|&output| Some(output) != fan)
+        .collect_vec();
+    let mut ranked = Vec::new();
     while !rest.is_empty() {
         let excesses = |&output: &usize| {
             let in_band = |voices: &Vec<Voice>| {
-                let others = rest.iter().filter(|&&other| other != output);
+                let others = rest.iter().chain(&fan).filter(|&&other| other != output);
                 voices[output].excess(others.map(|&other| &voices[other]))
             };
             let in_pair = |pair: &[Vec<Voice>]| pair.iter().map(in_band).sum::<f32>() / 2.0;
@@ -205,9 +226,13 @@ pub fn rank(unmixer: &mut Unmixer) -> Vec<Candidate> {
             output,
             beside: evidence(output, &(0..weights.len()).map(least).collect_vec()),
             alone,
-            steady: sum(output, |voice| voice.steady) / total,
         });
     }
+    ranked.extend(fan.map(|output| Candidate {
+        output,
+        beside: 0.0,
+        alone: f32::INFINITY,
+    }));
     ranked.reverse();
     ranked
 }
@@ -216,8 +241,5 @@ pub fn rank(unmixer: &mut Unmixer) -> Vec<Candidate> {
 pub fn count(ranked: &[Candidate]) -> usize {
     let [beside, alone] = LEAST_EVIDENCE;
     let is_source = |own: &Candidate| own.beside > beside || own.alone > alone;
-    match ranked.last().is_some_and(|last| last.steady > LOUD_SHARE) {
-        true => ranked.len(),
-        false => 1 + ranked.iter().rposition(is_source).unwrap_or(0),
-    }
+    1 + ranked.iter().rposition(is_source).unwrap_or(0)
 }

@@ -133,7 +133,8 @@ pub fn fit(problem: &Problem, options: &Options) -> Result<Outcome, FitError> {
         });
     }
     // Among too many talkers, one output may have too little to itself to count.
-    if sources + 1 >= outputs && overlap > CROWDED[0] + CROWDED[1] * (sources as f64 - 2.0) {
+    let is_full = sources + usize::from(options.count() == Count::Auto) >= outputs;
+    if is_full && overlap > CROWDED[0] + CROWDED[1] * (sources as f64 - 2.0) {
         findings.push(Finding::Overlapping {
             microphones: outputs,
         });
