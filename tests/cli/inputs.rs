@@ -93,11 +93,12 @@ fn transposed_and_pooled_tables_keep_under_max_memory() {
         .zip(&rows[1])
         .map(|(a, b)| format!("{a},{b}\n"));
     folder.write("tall.csv", String::from_iter(tall.take(20_000)));
-    // Each of the pooled files adds a note, so that the model fills the pipe.
+    // A note names the unused column, so the model fills the pipe and the process waits to be read.
     let short = String::from_utf8(folder.read("tall.csv")).unwrap();
-    let notes = "x".repeat(1000);
-    folder.write("tall.csv", format!("a,b,{notes}\n{short}"));
-    let pool = format!("fit{}", " tall.csv".repeat(200));
+    for (name, letters) in [("first.csv", 100_000), ("tall.csv", 1000)] {
+        folder.write(name, format!("a,b,{}\n{short}", "x".repeat(letters)));
+    }
+    let pool = format!("fit first.csv{}", " tall.csv".repeat(200));
     for job in ["clean wide.csv --transpose --remove 1", &pool] {
         let child = blocked(
             &folder,
