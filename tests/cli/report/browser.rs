@@ -151,7 +151,10 @@ fn a_planted_event_is_at_its_time_with_the_values_of_the_files() {
         const [trace, lost] = panel.querySelectorAll(".surface");
         const [value, shown] = [panel.querySelector("output"), one("#shown")];
         const seen = { variance: numbers(panel.querySelector("header b")), whole: numbers(shown) };
-        seen.held = [(await drawn(trace), panel.querySelector(".held").textContent)];
+        await drawn(trace);
+        // The first drawing waits for an observer, which keeps no count of frames.
+        await until(() => panel.querySelector(".held").textContent);
+        seen.held = [panel.querySelector(".held").textContent];
         press(lost, "n");
         await drawn(trace);
         seen.held.push(panel.querySelector(".held").textContent);
